@@ -55,6 +55,21 @@ class InputColumn:
         found = [positions.get(table.label_key(level), _UNSEEN) for level in labels.levels]
         return np.array([*found, np.nan])[labels.codes]
 
+    def note_unseen(self, values: Array, unseen: Array) -> None:
+        """Write into `unseen` which of the `values` that were read are new to this column."""
+        if self.levels:
+            unseen[values == _UNSEEN] = f"{self.name} has a label that no evaluated row had"
+        if not self.has_missing:
+            unseen[np.isnan(values)] = f"{self.name} is missing, which it was in no evaluated row"
+
+
+@dataclass(frozen=True)
+class EncodedRows:
+    """`unseen` says in words why a row is unlike the evaluated ones; it is '' for the others."""
+
+    x: Array
+    unseen: Array
+
 
 @dataclass(frozen=True)
 class Encoding:
@@ -80,6 +95,11 @@ class Encoding:
 
     def encode(self, data: Any) -> tuple[Array, Array]:
         """`x` for new rows, and for each whether its categories and gaps were seen before."""
+        rows = self.read(data)
+        return rows.x, rows.unseen == ""
+
+    def read(self, data: Any) -> EncodedRows:
+        """New rows as `x`, and what in each was never seen."""
         names = [column.name for column in self.columns]
         table = named_table(data, names) or _by_position(data, names)
         try:
@@ -92,13 +112,10 @@ class Encoding:
                 f"Give each of {listed_quoted(names)} its own column, spelled exactly so."
             )
         values = [c.read(table, name) for c, name in zip(self.columns, found, strict=True)]
-        known = np.ones(len(table.frame), dtype=bool)
-        for column, value in zip(self.columns, values, strict=True):
-            if not column.has_missing:
-                known &= ~np.isnan(value)
-            if column.levels:
-                known &= value != _UNSEEN
-        return self._spread(values), known
+        unseen = np.full(len(table.frame), "", dtype=object)
+        for column, value in reversed(list(zip(self.columns, values, strict=True))):
+            column.note_unseen(value, unseen)  # the first column has the last word
+        return EncodedRows(self._spread(values), unseen)
 
     def _spread(self, values: Sequence[Array]) -> Array:
         x = np.empty((len(values[0]), len(self.features)), order="F")
