@@ -57,6 +57,7 @@ def command(
     from harness.workflows.command_line import command_line
     from harness.workflows.compare import row_scores
     from harness.workflows.evaluate.outcomes import failures, outcomes_in
+    from harness.workflows.evaluate.saving import save_evaluation
     from harness.workflows.evaluate.scored_predictions import ScoredPredictions
     from harness.workflows.gate.contents import check_place
 
@@ -94,7 +95,8 @@ def command(
     }
     scored, line = ScoredPredictions(given, settings, seed), command_line("evaluate", typed, file)
     comparison = None if old is None else compare_rows(old, scored.row_scores())
-    folder = scored.save(
+    folder = save_evaluation(
+        scored,
         out,
         "model" if str(file) == "-" else storable(file.stem),
         line,

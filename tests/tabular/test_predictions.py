@@ -4,6 +4,7 @@ import pytest
 
 from harness.base.errors import InputError
 from harness.tabular.predictions import load_predictions
+from harness.workflows.evaluate.evaluation import evaluation_of
 from harness.workflows.evaluate.scored_predictions import ScoredPredictions
 
 NORMAL = {"mean": "m", "sd": "s"}
@@ -100,7 +101,7 @@ def test_a_saved_residual_is_flagged(load):
     x, y, m = np.random.default_rng(0).normal(size=(3, 30))
     frame = pd.DataFrame({"x": x, "y": y, "m": m, "s": 1, "miss": abs(m - y)})
     loaded = load(frame.to_csv(index=False), **NORMAL)
-    note = ScoredPredictions(loaded, {}, seed=0).evaluation().notes[0]
+    note = evaluation_of(ScoredPredictions(loaded, {}, seed=0)).notes[0]
     assert "'miss' duplicates the absolute error" in note
 
 

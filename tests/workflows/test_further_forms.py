@@ -10,6 +10,7 @@ import harness
 from harness import InputError
 from harness.tabular.forms.levels import levels_in
 from harness.tabular.predictions import load_predictions
+from harness.workflows.evaluate.evaluation import evaluation_of
 from harness.workflows.evaluate.scored_predictions import ScoredPredictions
 
 
@@ -28,7 +29,7 @@ def read(workspace):
 
 
 def evaluated(given, **settings):
-    return ScoredPredictions(given, settings, 0).evaluation()
+    return evaluation_of(ScoredPredictions(given, settings, 0))
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,8 @@ from harness.tabular.features.encoding import encode_inputs
 from harness.tabular.features.groups_and_time import dependence_in_memory
 from harness.tabular.features.labels import labels_to_binary, labels_to_positions
 from harness.tabular.predictions import Predictions, prediction_as_inputs
-from harness.workflows.evaluate.evaluation import Evaluation
+from harness.workflows.evaluate.evaluation import Evaluation, evaluation_of
+from harness.workflows.evaluate.saving import save_evaluation
 from harness.workflows.evaluate.scored_predictions import ScoredPredictions
 from harness.workflows.evaluate.slips import refuse_shuffled_rows
 
@@ -108,8 +109,10 @@ def evaluate(
         arguments = "".join(f", {k}={value!r}" for k, value in {**settings, "seed": seed}.items())
         arguments += "".join(f", {name}=..." for name in dependence.arrays())
         command = f"harness.evaluate(x, y, predictive{arguments})"
-        scored.save(out, Path(out).resolve().name, command, overwrite=overwrite, pdf=pdf)
-    evaluation = scored.evaluation()
+        save_evaluation(
+            scored, out, Path(out).resolve().name, command, overwrite=overwrite, pdf=pdf
+        )
+    evaluation = evaluation_of(scored)
     for note in evaluation.notes:
         if note.startswith("Warning: "):  # a script may read the numbers and never the notes
             warnings.warn(note.removeprefix("Warning: "), stacklevel=2)

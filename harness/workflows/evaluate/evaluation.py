@@ -8,15 +8,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from harness.results.advice import advice
 from harness.results.lookup import look_up
-from harness.tabular.features.encoding import Encoding
-from harness.trust.regions.partition import Partition
+from harness.results.map_rows import bound_rows, map_rows
+from harness.results.schema import TABLES
+from harness.workflows.evaluate.saving import temporary_folder
+from harness.workflows.evaluate.scored_predictions import ScoredPredictions
 from harness.workflows.gate.gate import Gate
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from harness.workflows.evaluate.scored_predictions import ScoredPredictions
+_FINDING_COLUMNS = list(TABLES["findings"])[list(TABLES["findings"]).index("rank") :]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -44,9 +47,7 @@ class Evaluation:
     bounds: pd.DataFrame
     findings: pd.DataFrame
     notes: tuple[str, ...]
-    _encoding: Encoding
-    _partition: Partition
-    _scored: "ScoredPredictions"
+    _scored: ScoredPredictions
 
     def gate(self) -> Gate:
         """Learn where the predictions are off, to judge and repair new ones. See `Gate`."""
@@ -60,7 +61,7 @@ class Evaluation:
         """
         from harness.workflows.plots import plot_folder  # Matplotlib is slow to import
 
-        with self._scored.temporary_folder() as folder:
+        with temporary_folder(self._scored) as folder:
             return plot_folder(folder, name, None)
 
     def lookup(self, x: Any, *, strict: bool = False) -> pd.DataFrame:
@@ -72,7 +73,14 @@ class Evaluation:
             strict: also reject inputs in a place that the scan found.
         """
         verdicts, findings = np.asarray(self.regions["verdict"]), self.findings.to_dict("records")
-        return look_up(x, self._encoding, self._partition, verdicts, findings, strict)
+        return look_up(
+            x,
+            self._scored.given.encoding,
+            self._scored.held_out.partition,
+            verdicts,
+            findings,
+            strict,
+        )
 
     def __repr__(self) -> str:
         return "\n".join(self._lines())
@@ -93,3 +101,21 @@ class Evaluation:
             *(f"Found: {description}" for description in self.findings["description"]),
             *(f"Note: {note}" for note in self.notes),
         ]
+
+
+def evaluation_of(scored: ScoredPredictions) -> Evaluation:
+    """The scored predictions as users see them."""
+    score, held_out = scored.score, scored.held_out
+    rows = map_rows(score, held_out, scored.settings.level)
+    (whole,) = rows["maps"]
+    return Evaluation(
+        verdict=whole["verdict"],
+        reason=whole["reason"],
+        metrics=score.metrics,
+        standard_errors=score.errors,
+        regions=pd.DataFrame(rows["regions"]),
+        bounds=pd.DataFrame(bound_rows(held_out)),
+        findings=pd.DataFrame(rows["findings"], columns=_FINDING_COLUMNS),
+        notes=(*scored.notes, *score.summary.notes, *advice(score.trust, held_out)),
+        _scored=scored,
+    )

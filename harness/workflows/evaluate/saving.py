@@ -1,0 +1,111 @@
+"""Write scored predictions as a run folder."""
+
+import contextlib
+import platform
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from harness.base.archive import Archive
+from harness.execution.environment import versions
+from harness.results.folder import RunFolder
+from harness.results.maps import MapWriter
+from harness.results.schema import (
+    TRUTH,
+    ComparisonRecord,
+    GateRecord,
+    Manifest,
+    MethodRecord,
+    TaskRecord,
+)
+from harness.results.write import FolderWriter, disk_errors, open_folder
+from harness.workflows.evaluate.scored_predictions import ScoredPredictions
+
+
+def save_evaluation(
+    scored: ScoredPredictions,
+    out: str | Path | None,
+    method: str,
+    command: str,
+    *,
+    overwrite: bool,
+    pdf: bool,
+    gate: Path | None = None,
+    comparison: ComparisonRecord | None = None,
+) -> Path:
+    """Write a run folder and, where a file is named for it, the gate."""
+    from harness.workflows.drawing import draw  # matplotlib is slow to import
+
+    with open_folder(out, command=command, overwrite=overwrite) as writer:
+        record = GateRecord.model_validate(scored.gate.record) if gate else None
+        folder = _write(scored, writer, method, command, gate=record, comparison=comparison)
+        draw(folder, writer.staging, pdf=pdf)
+        if gate:
+            scored.gate.save(gate)
+        writer.publish()
+    return writer.folder
+
+
+@contextlib.contextmanager
+def temporary_folder(scored: ScoredPredictions) -> Iterator[RunFolder]:
+    """Figures are drawn from a run folder, so an evaluation in memory writes one."""
+    with disk_errors("a temporary file"), tempfile.TemporaryDirectory() as path:
+        yield _write(scored, FolderWriter(Path(path)), "model", "")
+
+
+def _write(
+    scored: ScoredPredictions, writer: FolderWriter, method: str, command: str, **more: Any
+) -> RunFolder:
+    """In the run folder, the target's name is the task's. `more` goes into the manifest."""
+    if method == TRUTH:  # that row means the generating distribution
+        method += " (model)"
+    task = scored.given.target
+    fit = {"task": task, "method": method, "repeat": 0, "status": "ok", "cached": False}
+    writer.add_row("fits", fit)
+    maps = MapWriter(writer, task, 0, scored.held_out, scored.settings.level, paired_by_row=True)
+    maps.add_data(scored.given.y, scored.given.encoding)
+    maps.add_map(method, scored.score)
+    writer.write_tables(_manifest(scored, method, command).model_copy(update=more))
+    return RunFolder(writer.staging)
+
+
+def _manifest(scored: ScoredPredictions, method: str, command: str) -> Manifest:
+    points = {name: values for name, values in scored.score.summary.points.items() if name != "y"}
+    predicted = Archive({}, {"test": points}).digest()[:16]
+    return Manifest(
+        kind="evaluate",
+        command=command,
+        seed=scored.seed,
+        settings=scored.settings,
+        references=list(scored.score.distances),
+        methods=[MethodRecord(label=method, name=method, source_digest=predicted)],
+        tasks=[_task_record(scored)],
+        versions=versions(),
+        platform=platform.platform(),
+    )
+
+
+def _task_record(scored: ScoredPredictions) -> TaskRecord:
+    given = scored.given
+    groups = given.dependence.groups
+    read_by = {}
+    if given.saved_columns and not given.has_inputs:
+        read_by = given.saved_columns.flags
+    return TaskRecord(
+        label=given.target,
+        name=given.target,
+        kind=given.predictive.task_kind,
+        features=[feature.name for feature in given.encoding.features],
+        target=given.target,
+        n_train=0,
+        n_test=len(given.y),
+        n_groups=None if groups is None else len(np.unique(groups)),
+        is_series=given.dependence.time is not None,
+        notes=scored.notes,
+        outputs=scored.score.summary.outputs,
+        read_by=read_by,
+        data_digests=[Archive({}, {"test": {"x": given.x, "y": given.y}}).digest()[:16]],
+    )
