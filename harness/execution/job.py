@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from harness.base.errors import InputError
-from harness.plugins.source import is_installed
+from harness.plugins.libraries import is_installed
 
 
 @dataclass(frozen=True)

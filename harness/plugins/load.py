@@ -1,4 +1,4 @@
-"""Import a plugin, keeping its helpers apart from other plugins' helpers of the same name."""
+"""Import a plugin, keeping its helpers and its settings apart from those of other plugins."""
 
 import contextlib
 import importlib
@@ -12,20 +12,57 @@ from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
 
-from harness.plugins.source import Source, is_installed
+from harness.plugins.libraries import KNOWN_LIBRARIES, is_installed, top_package
+from harness.plugins.source import Source
+from harness.plugins.switches import (
+    Switches,
+    changes_since,
+    current_switches,
+    remember_jax_defaults,
+    switched,
+)
 
 PACKAGE_PREFIX = "harness_plugin_"
 
 
 class _FreshLoader(SourceFileLoader):
-    """Ignores .pyc files, which miss an edit made within the same second."""
+    """Loads the user's own code, and adds to `switches` those that it changes on import.
+
+    It ignores .pyc files, which miss an edit made within the same second.
+    """
+
+    def __init__(self, fullname: str, path: str, switches: Switches) -> None:
+        super().__init__(fullname, path)
+        self._switches = switches
+        self._text = b""
+
+    def __reduce__(self) -> tuple[type, tuple[str, str]]:
+        """A module that is sent to a worker takes its loader along, but not our switches."""
+        return SourceFileLoader, (self.name, self.path)
 
     def get_code(self, fullname: str) -> CodeType:
-        return compile(self.get_data(self.path), self.path, "exec", dont_inherit=True)
+        self._text = self.get_data(self.path)
+        return compile(self._text, self.path, "exec", dont_inherit=True)
+
+    def exec_module(self, module: ModuleType) -> None:
+        before = current_switches()
+        super().exec_module(module)
+        self._switches.update(changes_since(before))
+
+    def is_outdated(self) -> bool:
+        return not _holds(Path(self.path), self._text)
+
+
+class _JaxLoader(SourceFileLoader):
+    """Sees JAX's options before the plugin that imports it can change them."""
+
+    def exec_module(self, module: ModuleType) -> None:
+        super().exec_module(module)
+        remember_jax_defaults()
 
 
 class _Loaded:
-    """One plugin's modules. While it is active it is also the finder of its helpers."""
+    """One plugin's modules. While it is active it is also the finder of what it imports."""
 
     def __init__(self, source: Source) -> None:
         self.source = source
@@ -35,6 +72,7 @@ class _Loaded:
         }
         self.modules: dict[str, ModuleType] = {}
         self.added: list[str] = []
+        self.switches: Switches = {}
         self.function: Callable[..., Any] | None = None
         self.folder = source.folder
         if not all(_holds(source.folder / name, data) for name, data in source.files.items()):
@@ -51,10 +89,28 @@ class _Loaded:
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        if name.split(".")[0] not in {self.package, *self.helpers}:
-            return None
+        is_beside = top_package(name) in {self.package, *self.helpers}
+        spec = self._find_beside(name, path) if is_beside else self._find_as_usual(name, path)
+        if spec is None or type(spec.loader) is not SourceFileLoader:
+            return spec
+        file = spec.loader.path
+        is_library = is_installed(file) or top_package(name) in {"harness", *KNOWN_LIBRARIES}
+        if is_beside or not is_library:
+            spec.loader = _FreshLoader(name, file, self.switches)
+        elif name == "jax":
+            spec.loader = _JaxLoader(name, file)
+        return spec
+
+    def _find_beside(self, name: str, path: Sequence[str] | None) -> ModuleSpec | None:
         folder = next(iter(path)) if path else str(self.folder)
-        return FileFinder(folder, (_FreshLoader, [".py"])).find_spec(name)
+        return FileFinder(folder, (SourceFileLoader, [".py"])).find_spec(name)
+
+    def _find_as_usual(self, name: str, path: Sequence[str] | None) -> ModuleSpec | None:
+        for finder in sys.meta_path:
+            is_usual = not isinstance(finder, _Loaded) and hasattr(finder, "find_spec")
+            if is_usual and (spec := finder.find_spec(name, path, None)):
+                return spec
+        return None
 
     def take_helpers(self) -> dict[str, ModuleType]:
         if not self.helpers:
@@ -65,7 +121,7 @@ class _Loaded:
     def take_added_folders(self, path_before: list[str], modules_before: set[str]) -> None:
         """Folders that the plugin put on `sys.path`, and the pure Python in them, are its own.
 
-        Another plugin then reads these files anew, so the cache knows that it depends on them.
+        Another plugin may add other folders, with other modules of the same names.
         """
         self.added = [folder for folder in sys.path if folder not in path_before]
         sys.path[:] = [folder for folder in sys.path if folder in path_before]
@@ -83,13 +139,19 @@ class _Loaded:
             ):
                 self.modules[name] = sys.modules.pop(name)
 
-    def import_module(self) -> ModuleType:
+    def import_function(self) -> Callable[..., Any]:
+        before = current_switches()
+        function = getattr(self._import_module(), self.source.function)
+        self.switches.update(changes_since(before))
+        return function
+
+    def _import_module(self) -> ModuleType:
         if self.source.module:
             return importlib.import_module(self.source.module)
         package = sys.modules[self.package] = ModuleType(self.package)
         package.__path__ = [str(self.folder)]
         name, path = f"{self.package}.plugin", str(self.folder / self.source.main)
-        spec = spec_from_file_location(name, path, loader=_FreshLoader(name, path))
+        spec = spec_from_file_location(name, path, loader=_FreshLoader(name, path, self.switches))
         assert spec and spec.loader
         module = sys.modules[name] = module_from_spec(spec)
         spec.loader.exec_module(module)
@@ -101,7 +163,10 @@ _LOADED: dict[tuple[Path, str], _Loaded] = {}
 
 @contextlib.contextmanager
 def activate(source: Source) -> Iterator[Callable[..., Any]]:
-    """The plugin's function, imported once a process. Call it within the block."""
+    """The plugin's function, imported once a process. Call it within the block.
+
+    What its import set for the whole process, such as JAX's options, holds within the block alone.
+    """
     key = (source.folder, source.digest)
     loaded = _LOADED.get(key) or _LOADED.setdefault(key, _Loaded(source))
     displaced = loaded.take_helpers()
@@ -110,9 +175,10 @@ def activate(source: Source) -> Iterator[Callable[..., Any]]:
     sys.modules.update(loaded.modules)
     sys.meta_path.insert(0, loaded)
     try:
-        if loaded.function is None:
-            loaded.function = getattr(loaded.import_module(), source.function)
-        yield loaded.function
+        with switched(loaded.switches):
+            if loaded.function is None:
+                loaded.function = loaded.import_function()
+            yield loaded.function
     finally:
         sys.meta_path.remove(loaded)
         loaded.modules = loaded.take_helpers()
@@ -121,10 +187,24 @@ def activate(source: Source) -> Iterator[Callable[..., Any]]:
 
 
 def forget(source: Source) -> None:
-    """Make the next `activate` import the plugin afresh."""
+    """Make the next `activate` import the plugin afresh, with any code that has been edited."""
+    _forget_edited_modules()
     if loaded := _LOADED.pop((source.folder, source.digest), None):
         stale = [n for n in sys.modules if n.startswith(loaded.package) or n == source.module]
         for name in stale:
+            del sys.modules[name]
+
+
+def _forget_edited_modules() -> None:
+    """After one edit all the modules that plugins imported go, since they may hold its values."""
+    loaders = {
+        name: loader
+        for name, module in sys.modules.copy().items()
+        if isinstance(loader := getattr(module, "__dict__", {}).get("__loader__"), _FreshLoader)
+        and not name.startswith(PACKAGE_PREFIX)
+    }
+    if any(loader.is_outdated() for loader in loaders.values()):
+        for name in loaders:
             del sys.modules[name]
 
 

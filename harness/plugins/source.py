@@ -2,10 +2,7 @@
 
 import ast
 import contextlib
-import os
-import site
 import sys
-import sysconfig
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,15 +11,7 @@ from harness.base.errors import InputError
 from harness.base.seeds import digest
 from harness.plugins.describe import Plugin, parse_source
 from harness.plugins.find import locate_module
-
-_LIBRARY_FOLDERS = tuple(
-    f"{folder}{os.sep}"
-    for folder in (
-        *site.getsitepackages(),
-        site.getusersitepackages(),
-        sysconfig.get_path("stdlib"),
-    )
-)
+from harness.plugins.libraries import is_installed
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,11 +48,6 @@ def read_source(plugin: Plugin) -> Source:
         libraries=frozenset(elsewhere),
         digest=digest(entry, list(files), *files.values(), *edited),
     )
-
-
-def is_installed(path: Path) -> bool:
-    """Whether a file belongs to Python or to an installed library."""
-    return str(path).startswith(_LIBRARY_FOLDERS)
 
 
 def _follow_imports(main: Path) -> tuple[set[Path], set[str]]:

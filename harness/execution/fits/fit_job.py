@@ -6,20 +6,17 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from harness.base.settings import Settings
 from harness.core.task import Task
 from harness.execution.fits.fit_scoring import RepeatRegions, score_fit
 from harness.execution.fits.fitting import Fitted, fit_and_predict
-from harness.execution.fits.global_state import Switches, import_frameworks, seed_globals
+from harness.execution.fits.global_state import as_in_a_run
 from harness.execution.fits.opened_files import OpenedFiles
 from harness.execution.fits.task_archive import task_from_bytes
-from harness.execution.fits.unfamiliar import fit_or_decline
 from harness.execution.job import Channel
 from harness.execution.protocols.interface import Protocol
-from harness.plugins.load import activate
 from harness.plugins.source import Source
 from harness.predictives.parts.laws import NotStorable
 
@@ -28,10 +25,7 @@ _STARTUP_SECONDS = 300.0
 
 @dataclass(frozen=True, kw_only=True)
 class FitJob:
-    """Sends the bytes of `fitted`, unless they are given, and then those of the `scored` fit.
-
-    `may_decline` lets a plugin be n/a on a kind of model that it was not written for.
-    """
+    """Sends the bytes of `fitted`, unless they are given, and then those of the `scored` fit."""
 
     task: bytes
     regions: bytes
@@ -42,7 +36,6 @@ class FitJob:
     options: dict[str, Any] = field(default_factory=dict)
     seed: int = 0
     timeout: float | None = None
-    may_decline: bool = False
     protocol: Protocol | None = None
 
     def perform(self, channel: Channel) -> None:
@@ -79,25 +72,13 @@ class FitJob:
         fit: Callable[..., Fitted] = fit_and_predict
         if self.protocol:
             fit = partial(self.protocol.run, level=self.settings.level, shared_seed=self.score_seed)
-        return partial(fit_or_decline, fit) if self.may_decline else fit
+        return fit
 
 
-_SWITCHES: dict[tuple[str, Path, Path], Switches] = {}
 _OPENED: dict[str, OpenedFiles] = defaultdict(OpenedFiles)
 
 
 @contextlib.contextmanager
 def _isolated(source: Source) -> Iterator[Callable[..., Any]]:
-    """The plugin's function, under the switches that its own import left, and only for so long."""
-    before = Switches.current()
-    key = source.digest, source.folder, before.folder
-    try:
-        _SWITCHES.get(key, before.with_default_precision()).apply()
-        seed_globals(0)
-        with _OPENED[source.digest].watching(), activate(source) as function:
-            if key not in _SWITCHES:
-                import_frameworks(source.libraries)
-                _SWITCHES[key] = Switches.current()
-            yield function
-    finally:
-        before.apply()
+    with _OPENED[source.digest].watching(), as_in_a_run(source) as function:
+        yield function

@@ -2,22 +2,31 @@
 
 import contextlib
 import importlib
-import os
 import random
 import sys
-import warnings
-from dataclasses import dataclass, replace
-from pathlib import Path
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
-_JAX_OPTIONS = {"jax_enable_x64": False, "jax_debug_nans": False, "jax_disable_jit": False}
+from harness.plugins.load import activate
+from harness.plugins.source import Source
+from harness.plugins.switches import SINGLE_PRECISION, switched
+
+_USERS_OF_FRAMEWORK = {"torch": {"torch", "pyro"}, "jax": {"jax", "numpyro"}}
+
+
+@contextlib.contextmanager
+def as_in_a_run(source: Source) -> Iterator[Callable[..., Any]]:
+    """A method's function, imported and active under the libraries' default precision."""
+    seed_globals(0)  # for what it draws on import
+    with switched(SINGLE_PRECISION), activate(source) as function:
+        import_frameworks(source.libraries)
+        yield function
 
 
 def frameworks_of(libraries: frozenset[str]) -> list[str]:
-    users = {"torch": {"torch", "pyro"}, "jax": {"jax", "numpyro"}}
-    return [framework for framework, names in users.items() if names & libraries]
+    return [framework for framework, users in _USERS_OF_FRAMEWORK.items() if users & libraries]
 
 
 def import_frameworks(libraries: frozenset[str]) -> None:
@@ -38,49 +47,3 @@ def seed_globals(seed: int) -> None:
         torch.default_generator.manual_seed(seed)
     if pyro := sys.modules.get("pyro"):
         pyro.clear_param_store()
-
-
-@dataclass(frozen=True)
-class Switches:
-    """What plugins commonly change for the whole process. The defaults are the libraries'."""
-
-    folder: Path
-    environment: dict[str, str]
-    float_errors: Any
-    warning_filters: list[Any]
-    jax_options: dict[str, Any]
-    torch_dtype: Any
-    torch_gradients: bool
-
-    @classmethod
-    def current(cls) -> "Switches":
-        jax, torch = sys.modules.get("jax"), sys.modules.get("torch")
-        return cls(
-            Path.cwd(),
-            dict(os.environ),
-            np.geterr(),
-            list(warnings.filters),
-            {name: getattr(jax.config, name) for name in _JAX_OPTIONS} if jax else _JAX_OPTIONS,
-            torch and torch.get_default_dtype(),
-            not torch or torch.is_grad_enabled(),
-        )
-
-    def with_default_precision(self) -> "Switches":
-        return replace(
-            self, jax_options=self.jax_options | {"jax_enable_x64": False}, torch_dtype=None
-        )
-
-    def apply(self) -> None:
-        os.chdir(self.folder)
-        for name in os.environ.keys() - self.environment.keys():
-            del os.environ[name]
-        os.environ.update({k: v for k, v in self.environment.items() if os.environ.get(k) != v})
-        np.seterr(**self.float_errors)
-        warnings.resetwarnings()
-        warnings.filters.extend(self.warning_filters)  # type: ignore[attr-defined]
-        if jax := sys.modules.get("jax"):
-            for name, value in self.jax_options.items():
-                jax.config.update(name, value)
-        if torch := sys.modules.get("torch"):
-            torch.set_default_dtype(self.torch_dtype or torch.float32)
-            torch.set_grad_enabled(self.torch_gradients)

@@ -12,7 +12,8 @@ from typing import Any
 
 import harness
 from harness.execution.compiled_code import FOLDER_VARIABLE
-from harness.plugins.source import Source, is_installed
+from harness.plugins.libraries import is_installed
+from harness.plugins.source import Source
 
 _HARNESS = f"{Path(harness.__file__).parent}{os.sep}"
 _SYSTEM = ("/proc/", "/sys/", "/dev/", "/etc/", "/usr/lib/", "/usr/share/", _HARNESS)

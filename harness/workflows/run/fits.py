@@ -11,13 +11,11 @@ from harness.execution.cache import Cache
 from harness.execution.environment import code_digest, libraries_digest
 from harness.execution.fits.fit_job import FitJob
 from harness.execution.fits.fit_scoring import ScoredFit, score_fit
-from harness.execution.fits.fitting import FitFacts, Fitted
+from harness.execution.fits.fitting import FitFacts, Fitted, fit_and_predict
 from harness.execution.fits.global_state import frameworks_of
 from harness.execution.fits.opened_files import are_unchanged
-from harness.execution.fits.unfamiliar import fit_or_decline
 from harness.execution.job import Outcome
 from harness.execution.pool import Executor, QueuedJob
-from harness.plugins.find import BUNDLED
 from harness.plugins.select import Selected
 from harness.results.schema import TRUTH
 from harness.workflows.run.instances import Instance
@@ -52,7 +50,7 @@ class PlannedFit:
 
 def plan_fits(plan: Plan, instances: Sequence[Instance]) -> list[PlannedFit]:
     libraries, fits = libraries_digest(), []
-    fitting_code, scoring_code = (code_digest(f.__module__) for f in (fit_or_decline, score_fit))
+    fitting_code, scoring_code = (code_digest(f.__module__) for f in (fit_and_predict, score_fit))
     options = {method.label: method.resolved_options for method in plan.all_methods}
     for instance in instances:
         names = (plan.seed, instance.source.name, instance.repeat)
@@ -148,7 +146,6 @@ def _job(fit: PlannedFit, plan: Plan, cache: Cache, timeout: float | None) -> Fi
         seed=fit.seed,
         timeout=timeout,
         protocol=method.protocol if method and not fitted else None,
-        may_decline=bool(method and method.source.folder != BUNDLED / "methods") and not plan.debug,
     )
 
 

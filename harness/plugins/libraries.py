@@ -1,0 +1,50 @@
+"""Tell the user's own code from the libraries that it calls."""
+
+import os
+import site
+import sysconfig
+from pathlib import Path
+
+_LIBRARY_FOLDERS = tuple(
+    f"{folder}{os.sep}"
+    for folder in (
+        *site.getsitepackages(),
+        site.getusersitepackages(),
+        sysconfig.get_path("stdlib"),
+    )
+)
+
+# The harness's own dependencies, by the names that are imported. Their compiled code is known to
+# compute, and to leave the finding of a user's files to Python, where the cache can see it.
+KNOWN_LIBRARIES = frozenset(
+    {
+        "arviz_stats",
+        "blackjax",
+        "cloudpickle",
+        "jax",
+        "jaxlib",
+        "matplotlib",
+        "ml_dtypes",
+        "numpy",
+        "numpyro",
+        "optax",
+        "pandas",
+        "pydantic",
+        "pydantic_core",
+        "pyro",
+        "scipy",
+        "sklearn",
+        "threadpoolctl",
+        "torch",
+        "tqdm",
+    }
+)
+
+
+def is_installed(path: Path | str) -> bool:
+    """Whether a file belongs to Python or to an installed library."""
+    return str(path).startswith(_LIBRARY_FOLDERS)
+
+
+def top_package(module: str) -> str:
+    return module.partition(".")[0]

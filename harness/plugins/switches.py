@@ -1,0 +1,134 @@
+"""The settings that hold for a whole process, so that what a plugin changes can be undone."""
+
+import contextlib
+import os
+import sys
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+# A switch is named by its panel and its name there, such as ("jax", "jax_enable_x64").
+Switches = dict[tuple[str, str], object]
+
+SINGLE_PRECISION: Switches = {("jax", "jax_enable_x64"): False, ("torch", "dtype"): "float32"}
+
+_jax_defaults: Switches = {}
+
+
+def current_switches() -> Switches:
+    return {
+        (panel_name, name): value
+        for panel_name, panel in _PANELS.items()
+        for name, value in panel.read().items()
+    }
+
+
+def changes_since(before: Switches) -> Switches:
+    """The switches that differ from `before`, with their present values."""
+    return _differences(_jax_defaults | before, current_switches())
+
+
+def set_switches(switches: Switches) -> None:
+    for (panel_name, name), value in switches.items():
+        _PANELS[panel_name].write(name, value)
+
+
+@contextlib.contextmanager
+def switched(switches: Switches) -> Iterator[None]:
+    """Set these for the block. Afterwards every switch is as before, whoever changed it."""
+    before = current_switches()
+    try:
+        set_switches(switches)
+        yield
+    finally:
+        set_switches(_differences(current_switches(), _jax_defaults | before))
+
+
+def remember_jax_defaults() -> None:
+    """Call it as soon as JAX is imported: JAX cannot tell later what its options were."""
+    _jax_defaults.update({("jax", name): value for name, value in _read_jax().items()})
+
+
+def _differences(old: Switches, new: Switches) -> Switches:
+    changed = {}
+    for switch in old.keys() | new.keys():
+        # A variable may come or go. A library's option that one side lacks was not yet defined.
+        is_comparable = switch[0] == "environment" or (switch in old and switch in new)
+        if is_comparable and old.get(switch) != new.get(switch):
+            changed[switch] = new.get(switch)
+    return changed
+
+
+@dataclass(frozen=True)
+class _Panel:
+    """The switches of one library: how to read them all, and how to write one."""
+
+    read: Callable[[], Mapping[str, object]]
+    write: Callable[[str, Any], None]
+
+
+def _read_python() -> dict[str, object]:
+    return {"folder": Path.cwd(), "warnings": list(warnings.filters)}
+
+
+def _write_python(name: str, value: Any) -> None:
+    if name == "folder":
+        os.chdir(value)
+    else:
+        warnings.resetwarnings()
+        warnings.filters.extend(value)  # type: ignore[attr-defined]
+
+
+def _write_variable(name: str, value: str | None) -> None:
+    if value is None:
+        os.environ.pop(name, None)
+    else:
+        os.environ[name] = value
+
+
+def _write_numpy(name: str, value: Any) -> None:
+    np.seterr(**{name: value})
+
+
+def _read_jax() -> dict[str, object]:
+    if jax := sys.modules.get("jax"):
+        return jax.config.values
+    # A plugin may ask for double precision through this variable, before it imports JAX.
+    asked = os.environ.get("JAX_ENABLE_X64", "").lower()
+    return {"jax_enable_x64": asked in ("1", "true", "t", "yes", "y", "on")}
+
+
+def _write_jax(name: str, value: object) -> None:
+    if jax := sys.modules.get("jax"):
+        jax.config.update(name, value)
+
+
+def _read_torch() -> dict[str, object]:
+    if not (torch := sys.modules.get("torch")):
+        return {"dtype": "float32", "gradients": True}
+    return {
+        "dtype": str(torch.get_default_dtype()).removeprefix("torch."),
+        "gradients": torch.is_grad_enabled(),
+    }
+
+
+def _write_torch(name: str, value: Any) -> None:
+    if not (torch := sys.modules.get("torch")):
+        return
+    if name == "dtype":
+        torch.set_default_dtype(getattr(torch, value))
+    else:
+        torch.set_grad_enabled(value)
+
+
+_PANELS = {
+    "python": _Panel(_read_python, _write_python),
+    "environment": _Panel(os.environ.copy, _write_variable),
+    "numpy": _Panel(np.geterr, _write_numpy),
+    "jax": _Panel(_read_jax, _write_jax),
+    "torch": _Panel(_read_torch, _write_torch),
+}
