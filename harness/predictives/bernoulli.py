@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+from scipy.special import expit, log_expit, logsumexp
 
 from harness.base.arrays import Array, as_floats, as_vector, require, require_labels, row_blocks
 from harness.base.errors import InputError
 from harness.predictives.interface import Predictive
 from harness.predictives.parts.draws import STORED_EXACTLY_UP_TO, as_draws, at_position
+from harness.predictives.parts.ownership import sealed
 from harness.predictives.parts.sketches import ChanceSketch
 from harness.predictives.parts.summary import Summary
 from harness.predictives.parts.views import EventView
@@ -33,6 +35,8 @@ class Bernoulli(Predictive):
     task_kind = "classification"
 
     p: Array
+    # Of the mean of p, where it came from logits. It stays exact where p rounds to 0 or 1.
+    log_odds: Array | None
 
     def __init__(self, p: Any) -> None:
         p = as_floats(p, "p", keep_single=True)
@@ -44,7 +48,25 @@ class Bernoulli(Predictive):
                 "predict_proba or a softmax, and not draws. Pass them to Categorical, or pass the "
                 "column of one class alone: p[:, 1]."
             )
-        self._set(p=p)
+        self._set(p=p, log_odds=None)
+
+    @classmethod
+    def from_logits(cls, logits: Any) -> Self:
+        """From log odds of shape (points,) or (points, draws), which may be infinite."""
+        logits = as_floats(logits, "logits")
+        require(~np.isnan(logits), logits, "logits must be numbers")
+        made = cls(sealed(expit(logits)))
+        draws = logits.reshape(len(logits), -1)
+        log_odds = np.empty(len(draws))
+        for rows in row_blocks(*draws.shape):
+            for_one = logsumexp(log_expit(draws[rows]), axis=1)
+            for_zero = logsumexp(log_expit(-draws[rows]), axis=1)
+            log_odds[rows] = for_one - for_zero
+        return made._with(log_odds=log_odds)
+
+    def take(self, rows: Array) -> Self:
+        log_odds = None if self.log_odds is None else self.log_odds[rows]
+        return self._with(p=sealed(self.p[rows]), log_odds=log_odds)
 
     def rescaled(self, shift: float, scale: float) -> "Bernoulli":
         return self  # labels have no units
@@ -63,14 +85,16 @@ class Bernoulli(Predictive):
     def stored_fields(self) -> dict[str, Any]:
         p = self.p
         if p.ndim == 1 or p.size <= STORED_EXACTLY_UP_TO:
-            return {"p": p}
+            return {"p": p, "log_odds": self.log_odds}
         # The signed distance to the nearer of 0 and 1 keeps both tails in single precision.
-        return {"tail": np.where(p > 0.5, -(1 - p), np.abs(p)).astype(np.float32)}
+        tail = np.where(p > 0.5, -(1 - p), np.abs(p)).astype(np.float32)
+        return {"tail": tail, "log_odds": self.log_odds}
 
     @classmethod
     def from_stored(cls, stored: dict[str, Any]) -> Self:
         tail = stored.get("tail")
-        return cls(stored["p"] if tail is None else np.signbit(tail) + tail.astype(float))
+        p = stored["p"] if tail is None else np.signbit(tail) + tail.astype(float)
+        return cls(sealed(p))._with(log_odds=stored["log_odds"])
 
     def _summarise(self, y: Array, level: float, seed: int, sketch: bool) -> Summary:
         require_labels(y, "y")
@@ -80,11 +104,14 @@ class Bernoulli(Predictive):
             spread["p_sd"][rows] = draws.std(axis=1, ddof=1)
             spread["p_low"][rows] = at_position(draws, 0.1 * (draws.shape[1] - 1))
             spread["p_high"][rows] = at_position(draws, 0.9 * (draws.shape[1] - 1))
+        points = {"p": p, "nll": -self._log_probability(y, p), **spread}
+        return Summary(points, [CLASS_ONE], ChanceSketch(p), {"predicted p": "p"})
+
+    def _log_probability(self, y: Array, p: Array) -> Array:
+        if self.log_odds is not None:
+            return log_expit(np.where(y == 1, self.log_odds, -self.log_odds))
         with np.errstate(divide="ignore"):
-            nll = -np.where(y == 1, np.log(p), np.log1p(-p))
-        return Summary(
-            {"p": p, "nll": nll, **spread}, [CLASS_ONE], ChanceSketch(p), {"predicted p": "p"}
-        )
+            return np.where(y == 1, np.log(p), np.log1p(-p))
 
     def _mean(self) -> Array:
         return self.p.mean(axis=1, dtype=float) if self.p.ndim == 2 else self.p

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import entr
+from scipy.special import entr, log_softmax
 
 from harness.base.arrays import Array, as_floats, require, row_blocks
 from harness.base.errors import InputError
 from harness.base.wording import listed_quoted
 from harness.predictives.bernoulli import Bernoulli, as_probabilities, rounding_slack
 from harness.predictives.interface import Predictive
+from harness.predictives.parts.ownership import sealed
 from harness.predictives.parts.sketches import ClassSketch
 from harness.predictives.parts.summary import Summary
 from harness.predictives.parts.views import EventView, Points, View
@@ -22,6 +23,7 @@ _LEAST_SINGLE_SHARE = 0.025  # with more classes than that, rarer ones are poole
 _POOL_SHARE = 0.05
 _FEWEST_TO_SHOW = 5  # a class with fewer cases than this, predicted and seen, can only deny trust
 _BINS = 10
+_LEAST_LOG = -700.0  # a smaller probability rounds to 0
 
 TOP_LABEL = EventView(
     event="the top label", happened="right", chance="confidence", is_top_label=True
@@ -48,6 +50,8 @@ class Categorical(Predictive):
 
     p: Array
     classes: list[str]
+    # Kept only where logits are so far apart that some probability rounds to 0.
+    log_p: Array | None
 
     def __init__(self, p: Any, classes: Any = None) -> None:
         p = as_floats(p, "p", keep_single=True)
@@ -63,10 +67,26 @@ class Categorical(Predictive):
                 f"{len(set(names))}: {listed_quoted(names)}."
             )
         _require_sums_of_one(p)
-        self._set(p=as_probabilities(p, "p"), classes=names)
+        self._set(p=as_probabilities(p, "p"), classes=names, log_p=None)
+
+    @classmethod
+    def from_logits(cls, logits: Any, classes: Any = None) -> Self:
+        """From logits of shape (points, classes). One of -inf rules its class out."""
+        with np.errstate(invalid="ignore"):  # NaN is refused below
+            log_p = log_softmax(as_floats(logits, "logits"), axis=-1)
+        rule = "Each row needs a finite logit, and none that is NaN or +inf"
+        require(~np.isnan(log_p), log_p, rule)
+        if (np.isfinite(log_p) & (log_p < _LEAST_LOG)).any():
+            return cls(sealed(np.exp(log_p)), classes)._with(log_p=sealed(log_p))
+        return cls(sealed(np.exp(log_p, out=log_p)), classes)
+
+    @classmethod
+    def from_stored(cls, stored: dict[str, Any]) -> Self:
+        return cls(sealed(stored["p"]), stored["classes"])._with(log_p=stored["log_p"])
 
     def take(self, rows: Array) -> Self:
-        return type(self)(self.p[rows], self.classes)
+        log_p = None if self.log_p is None else sealed(self.log_p[rows])
+        return self._with(p=sealed(self.p[rows]), log_p=log_p)
 
     def rescaled(self, shift: float, scale: float) -> "Categorical":
         return self  # labels have no units
@@ -92,13 +112,13 @@ class Categorical(Predictive):
             )
         p = np.zeros((len(self), len(labels)))
         p[:, places] = self.probabilities(slice(None))
-        return type(self)(p, labels)
+        return type(self)(sealed(p), labels)
 
     def for_pooling(self) -> Self:
         return self
 
     def followed_by(self, other: Self) -> Self:
-        return type(self)(np.vstack([self.p, other.p]), self.classes)
+        return type(self)(sealed(np.vstack([self.p, other.p])), self.classes)
 
     def probabilities(self, rows: slice | Array) -> Array:
         """Of some rows: the mean over any draws, made to sum to 1, in double precision."""
@@ -106,7 +126,7 @@ class Categorical(Predictive):
         return p / p.sum(axis=1, keepdims=True)
 
     def with_probabilities(self, p: Array) -> Self:
-        return type(self)(p, self.classes)
+        return self._with(p=sealed(p), log_p=None)
 
     def coordinates(self, y: Array | None = None) -> dict[str, Array]:
         top, confidence, entropy = (
@@ -148,6 +168,8 @@ class Categorical(Predictive):
             predicted += p.sum(axis=0)
         with np.errstate(divide="ignore"):
             points["nll"] = -np.log(points.pop("p_true"))
+        if self.log_p is not None:
+            points["nll"] = -self.log_p[np.arange(len(y)), label]
         points["classwise_gap"] = np.full(len(y), np.abs(gaps).sum() / len(y) / count)
         views = self._class_views(points, label, predicted)
         own_sketch = ClassSketch(self.probabilities(slice(None))) if sketch else None

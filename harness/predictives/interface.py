@@ -1,5 +1,6 @@
 """What every form of prediction offers."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
@@ -10,6 +11,7 @@ import numpy as np
 from harness.base.arrays import Array, as_vector
 from harness.base.errors import InputError
 from harness.base.records import Record
+from harness.predictives.parts.ownership import owned, sealed
 from harness.predictives.parts.summary import Summary
 from harness.predictives.parts.warps import TargetValues, Warp
 
@@ -21,7 +23,8 @@ class Predictive(Record, ABC):
     """A prediction of y, observation noise included, at each of several points.
 
     It is the base of all forms, for annotations and `isinstance`; `len` counts its points. Its
-    methods serve the evaluator, and are not public.
+    methods serve the evaluator, and are not public. Its arrays are read-only copies of those that
+    it was given; one that is read-only already is not copied.
 
     >>> isinstance(harness.Normal([1.0, 2.0], 0.5), harness.Predictive)
     True
@@ -37,6 +40,10 @@ class Predictive(Record, ABC):
         indexes = [each.index for each in (*given, *named.values()) if hasattr(each, "iloc")]
         self._set(_pandas_indexes=indexes)
         return self
+
+    def __post_init__(self) -> None:
+        """For a form without an `__init__` of its own."""
+        self._set(**{each.name: getattr(self, each.name) for each in fields(self)})
 
     def __len__(self) -> int:
         return len(self.main_array)
@@ -108,7 +115,8 @@ class Predictive(Record, ABC):
 
     def take(self, rows: Array) -> Self:
         """The prediction at some of its points. By default every field has one row a point."""
-        return type(self)(*(getattr(self, each.name)[rows] for each in fields(self)))
+        taken = {each.name: sealed(getattr(self, each.name)[rows]) for each in fields(self)}
+        return self._with(**taken)
 
     @abstractmethod
     def _summarise(self, y: Array, level: float, seed: int, sketch: bool) -> Summary:
@@ -158,9 +166,15 @@ class Predictive(Record, ABC):
         raise InputError(f"A {type(self).__name__} cannot be repaired.")
 
     def _set(self, **values: Any) -> None:
-        """For `__init__`, since the fields are frozen."""
+        """For `__init__`, since the fields are frozen. Arrays become the prediction's own."""
         for name, value in values.items():
-            object.__setattr__(self, name, value)
+            object.__setattr__(self, name, owned(value) if isinstance(value, np.ndarray) else value)
+
+    def _with(self, **values: Any) -> Self:
+        """A copy with other values in some fields. They are not checked again."""
+        changed = copy.copy(self)
+        changed._set(_pandas_indexes=[], **values)
+        return changed
 
 
 def require_predictive(given: Any, rule: str) -> Predictive:

@@ -23,6 +23,7 @@ from harness.predictives.parts.draws import (
     pack_draws,
     unpack_draws,
 )
+from harness.predictives.parts.ownership import sealed
 from harness.predictives.parts.sketches import QuantileSketch
 from harness.predictives.parts.summary import Summary, summary_of_scores
 from harness.predictives.parts.views import Points
@@ -63,11 +64,12 @@ class NormalMixture(Predictive):
         self._set(means=means, sd=np.atleast_2d(sd))
 
     def take(self, rows: Array) -> Self:
-        return type(self)(*self._components(rows))
+        means, sd = self._components(rows)
+        return self._with(means=sealed(means), sd=sealed(sd))
 
     def rescaled(self, shift: float, scale: float) -> "NormalMixture":
         wide = np.float64(scale)  # lifts float32 to float64, in which a large shift loses nothing
-        return NormalMixture(shift + wide * self.means, wide * self.sd)
+        return NormalMixture(sealed(shift + wide * self.means), sealed(wide * self.sd))
 
     def draw(self, count: int, rng: np.random.Generator) -> Array:
         chosen = np.arange(len(self))[:, None], rng.choice(self.means.shape[1], (len(self), count))
@@ -90,7 +92,7 @@ class NormalMixture(Predictive):
         (low, high), (new_low, new_high) = (map(self._value_at, z.T) for z in (own, warp.scores))
         scale = np.maximum((new_high - new_low) / (high - low), 1e-9)[:, None]
         means = new_low[:, None] + scale * (self.means - low[:, None])
-        return NormalMixture(means, scale * self.sd)
+        return NormalMixture(sealed(means), sealed(scale * self.sd))
 
     def _value_at(self, scores: Array) -> Array:
         """It lies between the least and the largest of the components' values at that score."""
@@ -113,7 +115,7 @@ class NormalMixture(Predictive):
 
     @classmethod
     def from_stored(cls, stored: dict[str, Any]) -> Self:
-        return cls(unpack_draws(stored), stored["sd"])
+        return cls(sealed(unpack_draws(stored)), sealed(stored["sd"]))
 
     def _summarise(self, y: Array, level: float, seed: int, sketch: bool) -> Summary:
         points: Points = defaultdict(lambda: np.empty(len(y)))

@@ -21,6 +21,7 @@ from harness.predictives.parts.joint_draws import (
     summary_of_joint_draws,
 )
 from harness.predictives.parts.outputs import as_targets, check_outputs
+from harness.predictives.parts.ownership import sealed
 from harness.predictives.parts.sketches import QuantileSketch
 from harness.predictives.parts.summary import Summary, summary_of_scores
 from harness.predictives.parts.views import Points
@@ -83,7 +84,7 @@ class Samples(Predictive):
 
     def rescaled(self, shift: Any, scale: Any) -> "Samples":
         shift, scale = (np.asarray(each, float)[..., None] for each in (shift, scale))
-        return Samples(shift + scale * self.values)
+        return Samples(sealed(shift + scale * self.values))
 
     def draw(self, count: int, rng: np.random.Generator) -> Array:
         chosen = rng.choice(
@@ -125,7 +126,7 @@ class Samples(Predictive):
             moved = np.where(are_whole, np.rint(moved), moved)
         values = np.empty(self.values.shape)
         np.put_along_axis(values, np.argsort(self.values), target.bounded(moved, self.values), 1)
-        return Samples(values)
+        return Samples(sealed(values))
 
     def _ladder(self, target: TargetValues) -> Ladder:
         draws = np.sort(self.values, axis=1).astype(float, copy=False)
