@@ -20,7 +20,7 @@ def command(
     sd: Annotated[str | None, flag("Predicted sds of y, noise included.", "COLUMN")] = None,
     variance: Annotated[str | None, flag("Predicted variances, noise included.", "COLUMN")] = None,
     draws: Annotated[str | None, flag("Columns of predictive draws of y.", "'PATTERN*'")] = None,
-    low: Annotated[str | None, flag("Lower ends of intervals at --level.", "COLUMN")] = None,
+    low: Annotated[str | None, flag("Lower ends of intervals, such as lower_95.", "COLUMN")] = None,
     high: Annotated[str | None, flag("Their upper ends.", "COLUMN")] = None,
     quantiles: Annotated[str | None, flag("Quantiles, named like q0.05.", "'PATTERN*'")] = None,
     probability: Annotated[str | None, flag("The probability of one class.", "COLUMN")] = None,
@@ -68,7 +68,8 @@ def command(
         "reference",
     ]
     columns = {name: context.params[name] for name in named}
-    chosen = Settings(**given_settings(settings))
+    asked = given_settings(settings)
+    Settings(**asked)  # refuses a bad one before the file is read
     outcomes = outcomes_in(fail_on, has_baseline=baseline is not None)
     if gate is not None:
         check_place(gate, file, overwrite=overwrite)
@@ -78,7 +79,7 @@ def command(
         features=flags.column_names(features),
         groups=flags.column_names(groups),
         time=time,
-        level=chosen.level,
+        level=asked.get("level"),
         file_encoding=encoding,
         **columns,
     )
@@ -88,7 +89,7 @@ def command(
         "groups": groups,
         "time": time,
         "encoding": encoding,
-        **given_settings(settings),
+        **asked,
         "seed": seed or None,
         "gate": gate,
         "baseline": baseline,

@@ -8,7 +8,7 @@ from scipy.special import softmax
 
 import harness
 from harness import InputError
-from harness.tabular.forms.levels import levels_in
+from harness.base.level_names import levels_in
 from harness.tabular.predictions import load_predictions
 from harness.workflows.evaluate.evaluation import evaluation_of
 from harness.workflows.evaluate.scored_predictions import ScoredPredictions

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass
 from decimal import Decimal
 from numbers import Real
@@ -14,14 +15,18 @@ from harness.base.errors import InputError
 from harness.base.wording import listed_quoted, quoted
 from harness.tabular.files.spelling import (
     MISSING_NUMBER,
+    currency_of,
     first_proven_mark,
     fold,
     is_missing_label,
+    label_key,
     parse_number,
 )
 from harness.tabular.files.table import Table
 
 ISO_DATE = re.compile(r"\d{4}[-/]\d\d?[-/]\d\d?(?:[ T]\d.*)?")
+_ALWAYS_GAPS = {"", "missing", "#n/a", "<na>", "\\n", "?", "."}  # nothing is named so
+_TRUTH_VALUES = {"false": 0.0, "true": 1.0, "falsch": 0.0, "wahr": 1.0, "0": 0.0, "1": 1.0}
 
 
 @dataclass(frozen=True)
@@ -61,13 +66,34 @@ def require_numbers(table: Table, name: str) -> Array:
 
 
 def check_numbers(table: Table, name: str, numbers: Numbers) -> None:
+    """Refuse a word or an infinity."""
     cure = "Write a plain number there, or leave the cell empty if the value is missing."
-    if numbers.is_word.any() and str(
-        table.column(name).iloc[numbers.is_word.argmax()]
-    ).strip().endswith("%"):
-        table.require(~numbers.is_word, name, "Percentages are not read", "Write 12% as 0.12.")
-    table.require(~numbers.is_word, name, "Expected a number", cure)
+    if numbers.is_word.any():
+        first_word = table.column(name).iloc[numbers.is_word.argmax()]
+        cure = cure_for_sign(first_word) or cure
+        table.require(~numbers.is_word, name, "Expected a number", cure)
     table.require(~np.isinf(numbers.values), name, "Numbers must be finite", cure)
+
+
+def cure_for_sign(cell: object) -> str | None:
+    """What to do with a cell that would be a number but for a percent or currency sign."""
+    if str(cell).strip().endswith("%"):
+        return "Percentages are not read: write 12% as 0.12."
+    if sign := currency_of(cell):
+        return f"Remove the currency sign {sign} from the cells, or format them as plain numbers."
+    return None
+
+
+def read_indicator(table: Table, name: str) -> Array:
+    """A column of 0 and 1, or of true and false, with NaN where a value is missing."""
+    numbers = read_numbers(table, name)
+    if numbers.is_word.any():
+        labels = read_labels(table, name, known=())
+        truths = [_TRUTH_VALUES.get(label_key(level)) for level in labels.levels]
+        if None not in truths:
+            return np.array([*truths, np.nan])[labels.codes]
+    check_numbers(table, name, numbers)
+    return numbers.values
 
 
 def _read_plain_numbers(cells: Array, table: Table) -> Array | None:
@@ -156,15 +182,26 @@ def _distinct_cells(column: pd.Series) -> tuple[Array, list[str]]:
     return _distinct(list(map(str, cells)))
 
 
-def read_labels(table: Table, name: str) -> Labels:
-    """Spellings that differ only in case or spaces are one level. Levels are sorted."""
+def read_labels(table: Table, name: str, known: Collection[str] | None = None) -> Labels:
+    """Spellings that differ only in case or spaces are one level. Levels are sorted.
+
+    A word such as NA may be a label or a gap. Where the labels are `known`, it is a label if it
+    is among them. Otherwise it is one if the column marks its gaps in another way: by empty cells.
+    """
     codes, texts = _distinct_cells(table.as_written(name))
-    keys = ["" if is_missing_label(text) else table.label_key(text) for text in texts]
+    if known is None:
+        has_empty_cells = any(not text.strip() for text in texts)
+        known = texts if has_empty_cells else ()
+    known_keys = set(map(label_key, known)) - _ALWAYS_GAPS
+    keys = []
+    for text in texts:
+        key = label_key(text)
+        is_gap = is_missing_label(text) and key not in known_keys
+        keys.append("" if is_gap else key)
     spellings = defaultdict(list)
     for position in np.argsort(-np.bincount(codes), kind="stable").tolist():
         if keys[position]:
-            key, text = keys[position], texts[position]
-            spellings[key].append(key if table.is_garbled(text) else " ".join(text.split()))
+            spellings[keys[position]].append(" ".join(texts[position].split()))
     order = {key: position for position, key in enumerate(sorted(spellings))}
     merged = [sorted(set(same)) for same in spellings.values() if len(set(same)) > 1]
     return Labels(

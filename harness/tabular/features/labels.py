@@ -1,6 +1,7 @@
 """Turn class labels into numbers: two into 0 and 1, and several into their positions."""
 
 from collections import Counter
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -29,12 +30,18 @@ _OBVIOUS_PAIRS = (
 )
 
 
-def read_all_classes(table: Table, name: str) -> Labels:
-    """A column's labels. Numbers are compared by value, so 1 is 1.00."""
+def read_all_classes(table: Table, name: str, known: Collection[str] | None = None) -> Labels:
+    """A column's labels. Numbers are compared by value, so 1 is 1.00.
+
+    `known` is as for `read_labels`. Without it, NA is no third class beside yes and no.
+    """
     numbers = read_numbers(table, name)
     present = ~np.isnan(numbers.values)
     if numbers.is_word.any() or table.column(name).dtype.kind == "b":
-        return read_labels(table, name)
+        labels = read_labels(table, name, known or ())
+        if known is None and obvious_positive(labels.levels) is None:
+            return read_labels(table, name)
+        return labels
     check_numbers(table, name, numbers)
     distinct = np.unique(numbers.values[present])
     codes = np.where(present, np.searchsorted(distinct, numbers.values), -1)
@@ -44,8 +51,8 @@ def read_all_classes(table: Table, name: str) -> Labels:
 def read_classes(table: Table, name: str) -> Labels:
     """At most two."""
     labels = read_all_classes(table, name)
-    if len({label_key(level) for level in labels.levels}) < len(labels.levels):
-        raise InputError(f"The labels of {quoted(name)} are garbled. Name the file's --encoding.")
+    if len(labels.levels) > 2:
+        labels = read_all_classes(table, name, known=())  # NA is no third class
     if len(labels.levels) > 2:
         numbers = read_numbers(table, name)
         if np.count_nonzero(~np.isnan(numbers.values)) >= numbers.is_word.sum():
@@ -102,7 +109,8 @@ def class_positions(levels: list[str], classes: list[str]) -> list[int]:
     keys = [key(name) for name in classes]
     counts = Counter(keys)
     positions = {each: index for index, each in enumerate(keys) if counts[each] == 1}
-    return [positions.get(key(level), -1) for level in levels]
+    as_spelled = {name: index for index, name in enumerate(classes)}  # 01 may stand beside 1
+    return [as_spelled.get(level, positions.get(key(level), -1)) for level in levels]
 
 
 def class_numbers(table: Table, name: str, labels: Labels, classes: list[str], cure: str) -> Array:
@@ -133,7 +141,7 @@ def labels_to_positions(y: Any, classes: list[str]) -> Array:
     spelled = table.column("y").map(str).map(positions).to_numpy(dtype=float)
     if not np.isnan(spelled).any():
         return spelled
-    labels = read_all_classes(table, "y")
+    labels = read_all_classes(table, "y", classes)
     table.require(labels.codes >= 0, "y", "Every point needs a label", "Remove that point.")
     cure = "Give the columns' labels, as in Categorical(p, classes=model.classes_)."
     return class_numbers(table, "y", labels, classes, cure)

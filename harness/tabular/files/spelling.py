@@ -14,7 +14,7 @@ MISSING_NUMBER = _MISSING | {"none", "-", "--", "–", "—", "-nan"}
 def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
     groups = rf"[1-9]\d{{0,2}}(?P<gap>[{thousands} '\u2019])\d{{3}}(?:(?P=gap)\d{{3}})*"
     digits = rf"(?:(?:\d+|{groups})(?:[{decimal}]\d*)?|[{decimal}]\d+)"
-    return re.compile(rf"[+-]?(?:{digits}(?:e[+-]?\d+)?|inf|infinity)", re.ASCII)
+    return re.compile(rf"[+-]?(?:{digits}(?:e[+-]?\d+)?|inf|infinity|∞)", re.ASCII)
 
 
 _NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
@@ -49,13 +49,26 @@ def parse_number(text: str, mark: str) -> float | None:
     # Folding would turn the power 10² into 102.
     if not text.isascii() and any(c.isdigit() and not c.isdecimal() for c in text):
         return None
-    return float(folded.translate(_TO_PLAIN[mark])) if _NUMBER[mark].fullmatch(folded) else None
+    if not _NUMBER[mark].fullmatch(folded):
+        return None
+    return float(folded.translate(_TO_PLAIN[mark]).replace("∞", "inf"))
 
 
 def is_number(cell: object) -> bool:
     if isinstance(cell, str):
         return any(parse_number(cell, mark) is not None for mark in ".,")
     return isinstance(cell, int | float) and not isinstance(cell, bool)
+
+
+def currency_of(cell: object) -> str | None:
+    """The sign in an amount of money, such as $1,192.00 or 12,50 €. None for any other cell."""
+    text = str(cell).strip()
+    signs = [character for character in text if unicodedata.category(character) == "Sc"]
+    if len(signs) != 1:
+        return None
+    # Letters may belong to the sign, as in US$, and accountants put a loss in brackets.
+    number = re.sub(rf"[A-Z]{{0,2}}{re.escape(signs[0])} ?", "", text).strip("()")
+    return signs[0] if is_number(number) else None
 
 
 def is_word(cell: object) -> bool:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from harness.base.arrays import Array
 from harness.base.errors import InputError, unknown_name
-from harness.base.wording import listed_quoted, quoted
+from harness.base.wording import counted, listed, listed_quoted, quoted
 from harness.tabular.files.spelling import first_proven_mark, label_key, name_key
 
 ASCII_SPACES = " \t\r\n"
@@ -101,6 +101,15 @@ class Table:
             if name not in besides and len(self._positions[name]) == 1:
                 frame.isetitem(position, self.as_written(name))
         return replace(self, frame=frame)
+
+    def with_rows(self, kept: Array, reason: str) -> "Table":
+        """Without the other rows of a file, and with a note that gives the `reason`."""
+        assert self.lines is not None
+        lost = self.lines[~kept].tolist()
+        units = self.unit if len(lost) == 1 else f"{self.unit}s"
+        note = f"Dropped {counted(len(lost), 'row')} {reason}: {units} {listed(lost)}."
+        frame = self.frame[kept]
+        return replace(self, frame=frame, lines=self.lines[kept], notes=[*self.notes, note])
 
     def label_key(self, label: str) -> str:
         """What two spellings of one label share."""

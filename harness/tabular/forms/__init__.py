@@ -1,7 +1,7 @@
 """The ways in which a file's columns can hold a prediction: one class for each set of flags."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from harness.base.errors import InputError
 from harness.predictives.parts.sketches import NO_DISTANCE
@@ -10,7 +10,7 @@ from harness.tabular.forms.classes import ClassColumns, LogitColumns, Probabilit
 from harness.tabular.forms.interface import PredictionColumns
 from harness.tabular.forms.levels import IntervalColumns, QuantileColumns
 from harness.tabular.forms.numbers import DrawColumns, MeanAndSd, MeanAndVariance
-from harness.tabular.forms.outputs import OutputColumns
+from harness.tabular.forms.outputs import OutputColumns, paired_with
 
 FILE_FORMS: list[type[PredictionColumns]] = [
     MeanAndSd,
@@ -33,8 +33,15 @@ def choose_form(flags: Mapping[str, str]) -> type[PredictionColumns]:
     return form
 
 
+def in_order_of_targets(flags: Mapping[str, str], targets: Sequence[str]) -> dict[str, str]:
+    """The flags, with any lists of one column a target put into the targets' order by name."""
+    if len(targets) == 1 or choose_form(flags).takes_several_targets:
+        return dict(flags)
+    return paired_with(targets, flags)
+
+
 def prediction_columns(
-    table: Table, flags: Mapping[str, str], reserved: set[str], targets: int, level: float
+    table: Table, flags: Mapping[str, str], reserved: set[str], targets: int, level: float | None
 ) -> PredictionColumns:
     """`flags` holds what was typed for each, and `targets` counts the target's columns."""
     form = choose_form(flags)
@@ -54,4 +61,7 @@ def reference_columns(main: PredictionColumns, text: str) -> PredictionColumns:
         pair = text[: comma.start()], text[comma.end() :]
         if all(map(main.table.has, pair)):
             return MeanAndSd(main.table, pair, main.reserved)
-    return DrawColumns(main.table, [text], main.reserved)
+    reference = DrawColumns(main.table, [text], main.reserved)
+    if reference.table is not main.table:
+        raise InputError("--reference takes MEAN,SD or one column a draw, not one row a draw.")
+    return reference

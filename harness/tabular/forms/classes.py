@@ -2,8 +2,7 @@
 
 import contextlib
 import re
-from collections.abc import Iterator, Sequence
-from itertools import product, takewhile
+from collections.abc import Sequence
 from typing import ClassVar
 
 import numpy as np
@@ -14,7 +13,7 @@ from harness.base.errors import InputError
 from harness.base.wording import listed, listed_quoted, quoted
 from harness.predictives import Bernoulli, Categorical, Predictive
 from harness.predictives.bernoulli import ROUNDING, are_classes, rounding_slack
-from harness.tabular.features.columns import require_numbers
+from harness.tabular.features.columns import read_indicator, require_numbers
 from harness.tabular.features.labels import (
     class_numbers,
     class_positions,
@@ -26,6 +25,7 @@ from harness.tabular.features.labels import (
 from harness.tabular.features.patterns import match_columns
 from harness.tabular.files.spelling import label_key, name_key
 from harness.tabular.forms.interface import PredictionColumns
+from harness.tabular.forms.pairing import pair_by_name, stems_of
 
 
 class ProbabilityColumns(PredictionColumns):
@@ -87,15 +87,17 @@ class ClassColumns(PredictionColumns):
 
     def read(self) -> Array:
         values = super().read()
-        self._require_sums(values.sum(axis=1))
+        self._check_rows(values)
         return values
 
     def read_target(self, targets: list[str], positive: str | None) -> tuple[Array, list[str]]:
         if len(targets) > 1:
             return self._read_indicators(targets)
-        labels = read_all_classes(self.table, targets[0])
+        readings = list(stems_of(self.names))
+        known = {stem for stems in readings for stem in stems}
+        labels = read_all_classes(self.table, targets[0], known)
         # In p_cat and p_car the shared beginning is p_ca, so only the labels can tell the names.
-        fitting = (n for n in _readings(self.names) if -1 not in class_positions(labels.levels, n))
+        fitting = (n for n in readings if -1 not in class_positions(labels.levels, n))
         self.classes = next(fitting, self.classes)
         cure = "Name each column after its class, as in p_cat and p_dog."
         y = class_numbers(self.table, targets[0], labels, self.classes, cure)
@@ -107,11 +109,9 @@ class ClassColumns(PredictionColumns):
                 f"There are {len(self.names)} classes and {len(targets)} target columns. Give one "
                 "column of labels, or one 0/1 column for each class."
             )
-        for names in _readings(targets):
-            if sorted(names) == sorted(self.classes):  # otherwise they are paired as given
-                targets = [targets[names.index(name)] for name in self.classes]
-                break
-        marks = np.column_stack([require_numbers(self.table, name) for name in targets])
+        if order := pair_by_name(targets, self.names, self.flags[0]):
+            targets = [targets[index] for index in np.argsort(order)]
+        marks = np.column_stack([read_indicator(self.table, name) for name in targets])
         is_missing = np.isnan(marks).all(axis=1)
         is_valid = np.isin(marks, (0, 1)).all(axis=1) & (marks.sum(axis=1) == 1) | is_missing
         if not is_valid.all():
@@ -129,13 +129,14 @@ class ClassColumns(PredictionColumns):
                 f"--{self.flags[0]} takes one column for each class, but only {quoted(names[0])} "
                 "matches. Give a pattern such as 'p_*'; for one class's column, use --probability."
             )
-        self.classes = next(_readings(names))
+        self.classes = next(stems_of(names))
         return names
 
     def _is_valid(self, values: Array) -> Array:
         return (values >= -ROUNDING) & (values <= 1 + ROUNDING)
 
-    def _require_sums(self, sums: Array) -> None:
+    def _check_rows(self, values: Array) -> None:
+        sums = values.sum(axis=1)
         if len(wrong := np.flatnonzero(np.abs(sums - 1) > rounding_slack(len(self.names)))):
             raise InputError(
                 f"The probabilities of each row must sum to 1, but in {self.table.place(wrong[0])} "
@@ -146,7 +147,7 @@ class ClassColumns(PredictionColumns):
 
 class LogitColumns(ClassColumns):
     flags = ("logits",)
-    rule = PredictionColumns.rule
+    rule = "Every logit must be a number, or -inf for a class that is ruled out"
 
     def predictive(self, values: Array) -> Predictive:
         return super().predictive(softmax(values, axis=1))
@@ -155,31 +156,13 @@ class LogitColumns(ClassColumns):
         return {n: np.log(np.maximum(p, 1e-300)) for n, p in super().cells(predictive).items()}
 
     def _is_valid(self, values: Array) -> Array:
-        return np.array(True)
+        is_possible = (values > -np.inf).any(axis=1, keepdims=True)
+        return (values < np.inf) & is_possible
 
-    def _require_sums(self, sums: Array) -> None:
-        if len(sums) > 2 and np.ptp(sums) < 0.03 and abs(sums[0] - 1) < 0.03:
+    def _check_rows(self, values: Array) -> None:
+        sums = values.sum(axis=1)
+        if len(sums) > 2 and abs(sums[0] - 1) < 0.03 and np.ptp(sums) < 0.03:
             raise InputError(
                 f"{listed_quoted(self.names)} sum to 1 in every row, so they are probabilities, "
                 "not logits. Use --probabilities."
             )
-
-
-def _readings(names: list[str]) -> Iterator[list[str]]:
-    """The names without what they share at either end, the likeliest reading first."""
-    start, end = (_shared_start([name[::step] for name in names]) for step in (1, -1))
-    for before, after in product(_cuts(start), _cuts(end)):
-        stems = [name[before : len(name) - after] for name in names]
-        if all(stems):
-            yield stems
-
-
-def _shared_start(names: list[str]) -> str:
-    letters = takewhile(lambda each: len(set(each)) == 1, zip(*names, strict=False))
-    return "".join(each[0] for each in letters)
-
-
-def _cuts(shared: str) -> list[int]:
-    """How many characters to take off: first up to a separator, then any other number."""
-    lengths = range(len(shared), -1, -1)
-    return sorted(lengths, key=lambda n: n == 0 or shared[n - 1].isalnum() or shared[n - 1] == "-")

@@ -10,16 +10,18 @@ from harness.base.arrays import Array
 from harness.base.errors import InputError
 from harness.base.wording import listed_quoted, quoted
 from harness.predictives import Predictive
-from harness.tabular.features.columns import read_numbers, require_numbers
+from harness.tabular.features.columns import cure_for_sign, read_numbers, require_numbers
 from harness.tabular.features.patterns import match_columns
 from harness.tabular.files.table import Table
+
+_CORRECT_IT = "Correct the prediction; dropping its row would flatter the model."
 
 
 class PredictionColumns(ABC):
     """The columns `names` of one prediction. Patterns never match the `reserved` columns.
 
-    `typed` holds the text of each of the `flags`, and `level` is that of any intervals. A form
-    whose predictions span several rows replaces `table` by one with a row for each.
+    `typed` holds the text of each of the `flags`, and `level` is any that was asked for intervals.
+    A form whose predictions span several rows replaces `table` by one with a row for each.
     """
 
     flags: ClassVar[tuple[str, ...]]
@@ -27,9 +29,11 @@ class PredictionColumns(ABC):
     takes_several_targets = False
 
     def __init__(
-        self, table: Table, typed: Sequence[str], reserved: set[str], level: float = 0.9
+        self, table: Table, typed: Sequence[str], reserved: set[str], level: float | None = None
     ) -> None:
-        self.table, self.reserved, self.level = table, reserved, level
+        self.table = table
+        self.reserved = reserved
+        self.level = level
         self.notes: list[str] = []
         self.names = self._find(typed)
 
@@ -47,18 +51,12 @@ class PredictionColumns(ABC):
         values = np.empty((len(self.table.frame), len(self.names)))
         for position, name in enumerate(self.names):
             values[:, position] = read_numbers(self.table, name).values
-        valid = np.isfinite(values) & self._is_valid(values)
-        position = int(np.argmin(valid)) % len(self.names)
-        cure = "Correct the prediction; dropping its row would flatter the model."
-        if (
-            not valid.all()
-            and "%"
-            in self.table.describe(
-                self.names[position], int(valid[:, position].argmin())
-            ).partition(" holds ")[2]
-        ):
-            cure = "Percentages are not read: write 12% as 0.12."
-        self.table.require(valid[:, position], self.names[position], self.rule, cure)
+        valid = self._is_valid(values)
+        if not valid.all():
+            row, position = np.argwhere(~valid)[0]
+            name = self.names[position]
+            cure = cure_for_sign(self.table.column(name).iloc[row]) or _CORRECT_IT
+            self.table.require(valid[:, position], name, self.rule, cure)
         return values
 
     def read_target(self, targets: list[str], positive: str | None) -> tuple[Array, list[str]]:
@@ -80,7 +78,8 @@ class PredictionColumns(ABC):
         return [first, second]
 
     def _is_valid(self, values: Array) -> Array:
-        return np.array(True)
+        """For each cell, whether this form can hold it."""
+        return np.isfinite(values)
 
     def _note_draws(self) -> None:
         if len(self.names) > 1:

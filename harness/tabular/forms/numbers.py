@@ -10,6 +10,7 @@ from harness.base.errors import InputError
 from harness.base.wording import quoted
 from harness.predictives import Normal, Predictive, Samples
 from harness.tabular.forms.interface import PredictionColumns
+from harness.tabular.forms.long_tables import DRAW_NAMES, draw_columns, wide_draws
 
 
 class MeanAndSd(PredictionColumns):
@@ -26,7 +27,7 @@ class MeanAndSd(PredictionColumns):
         return self._two_columns(typed)
 
     def _is_valid(self, values: Array) -> Array:
-        return values > [-np.inf, 0]
+        return np.isfinite(values) & (values > [-np.inf, 0])
 
 
 class MeanAndVariance(MeanAndSd):
@@ -41,13 +42,22 @@ class MeanAndVariance(MeanAndSd):
 
 
 class DrawColumns(PredictionColumns):
+    """Wide, with one column a draw; or long, with one row a draw."""
+
     flags = ("draws",)
 
     def predictive(self, values: Array) -> Predictive:
         if len(self.names) < 2:
             raise InputError(
                 f"Draws take at least two columns, but only {quoted(self.names[0])} matches. "
-                "Give a pattern such as 'draw_*', in quotes."
+                "Give a pattern such as 'draw_*', in quotes; or give one row a draw, with a column "
+                f"named {DRAW_NAMES[0]}."
             )
         self._note_draws()
         return Samples(values)
+
+    def _find(self, typed: Sequence[str]) -> list[str]:
+        names = super()._find(typed)
+        if len(names) == 1 and (ids := draw_columns(self.table, {*names, *self.reserved})):
+            self.table, names = wide_draws(self.table, ids, names[0])
+        return names

@@ -6,6 +6,7 @@ from typing import Any
 
 from harness.base.records import Record
 from harness.predictives import Predictive
+from harness.tabular.files.spelling import name_key
 from harness.tabular.files.table import Table
 from harness.tabular.forms import prediction_columns
 from harness.tabular.forms.classes import ClassColumns
@@ -45,16 +46,24 @@ class SavedColumns(Record):
         classes: Sequence[str],
     ) -> PredictionColumns:
         """`others` are the inputs and targets, which no pattern may match."""
-        reserved = {table.find(name) for name in others if table.has(name)}
+        reserved = {table.find(name) if table.has(name) else name for name in others}
+        flags = self.flags
         # Without all saved columns, the pattern may still find other draws, or a long file.
         is_as_saved = bool(self.names) and (bool(classes) or all(map(table.has, self.names)))
         if is_as_saved:
             names = [table.find(name) for name in self.names]
-            reserved = set(table.names) - set(names)
+            reserved = (reserved | set(table.names)) - set(names)
+            flags = {flag: _as_widened(text, names) for flag, text in flags.items()}
             position = {name: index for index, name in enumerate(names)}
             order = sorted(range(len(table.names)), key=lambda i: position.get(table.names[i], -1))
             table = replace(table, frame=table.frame.iloc[:, order])
-        columns: Any = prediction_columns(table, self.flags, reserved, outputs, level)
+        columns: Any = prediction_columns(table, flags, reserved, outputs, level)
         if isinstance(columns, ClassColumns):
             columns.classes = list(classes)  # only the labels could tell them from the names
         return columns
+
+
+def _as_widened(typed: str, names: list[str]) -> str:
+    """`lookup` prints a long table with one row a forecast, in columns such as 'value at 0.5'."""
+    is_widened = all(name_key(name).startswith(f"{name_key(typed)} at ") for name in names)
+    return "* at *" if is_widened else typed

@@ -1,0 +1,147 @@
+"""The levels that the names of columns state: of quantiles, and of an interval's two ends."""
+
+import re
+from collections.abc import Collection
+
+import numpy as np
+
+from harness.base.errors import InputError
+from harness.base.wording import exact_percent, listed_quoted, quoted
+
+_INTERVAL_WORDS = "ci|cri|pi|hdi|hpd|hpdi|eti|interval|level|conf|coverage"
+_END_WORDS = "l|lo|low|lower|lwr|lb|lcl|ll|min|u|h|hi|high|up|upper|upr|ub|ucl|ul|max|bound"
+_QUANTILE_WORDS = "q|p|pct|perc|percentile|quantile"
+_OTHER_WORDS = "alpha|percent|pred|x|y"  # R makes X2.5. of 2.5%
+_LEVEL_WORD = re.compile(f"(?:{_INTERVAL_WORDS}|{_END_WORDS}|{_QUANTILE_WORDS}|{_OTHER_WORDS})*")
+# A number, with the letters that touch it. Its decimal mark may be spelled as in 0_95 or 97p5.
+_NUMBER = re.compile(
+    r"(?P<before>[a-z]*)"
+    r"(?P<digits>0[_p]\d+|(?:2|97|99)[_p][59](?!\d)|\d*[.,]\d+|\d+)"
+    r"(?P<percent> ?%)?"
+    r"(?P<after>[a-z]*)"
+)
+_PER_MILLE = re.compile(r"9\d[59]")  # 975 is 97.5%
+
+
+def levels_in(names: list[str]) -> list[float]:
+    """From names such as q0.05, q5, 5% or q025, where they can be read in one way only."""
+    found = [re.findall(r"\d*[.,]\d+|(?<!\d)0_\d+|\d+", name) for name in names]
+    digits = [re.sub("[,_]", ".", each[-1]) if each else "nan" for each in found]
+    numbers = np.array([float(text) for text in digits])
+    if all("%" in name for name in names):
+        levels = numbers / 100
+    elif numbers.max() < 1:
+        levels = numbers
+    elif all(len(text) == 3 and text.isdigit() for text in digits):
+        levels = numbers / (1000 if numbers.max() > 100 else np.nan)  # 025 is 2.5%, 25% or 0.25
+    else:  # q1, q2, q3 may be quartiles, and q01, q05, q09 tenths
+        is_numbered = len(names) < 99 and set(numbers) == set(range(1, len(names) + 1))
+        levels = numbers / (np.nan if is_numbered or numbers.max() < 10 else 100)
+    if not ((levels > 0) & (levels < 1)).all() or len(set(levels)) < len(levels):
+        unnumbered = [name for name, each in zip(names, found, strict=True) if not each]
+        raise InputError(
+            f"Cannot tell the quantiles' levels from {listed_quoted(unnumbered or names)}. Name "
+            "the columns like q0.05 and q0.95, and match no others with the pattern; or give one "
+            "row a level, with a column named quantile_level."
+        )
+    return levels.round(12).tolist()
+
+
+def interval_level(
+    low: str, high: str, asked: float | None, other_columns: Collection[str] = ()
+) -> float | None:
+    """The level of intervals whose ends have these names. It must agree with one that is `asked`.
+
+    None where neither the names nor the user give one.
+    """
+    stated = stated_levels(low, high, other_columns)
+    if asked is None:
+        return stated[0] if stated else None
+    if stated and not np.isclose(stated, asked).any():
+        raise InputError(
+            f"The names {quoted(low)} and {quoted(high)} state {exact_percent(stated[0])} "
+            f"intervals, but the level is {exact_percent(asked)}. Evaluate them without --level "
+            "(in Python, level=); or if the names mean something else, rename them."
+        )
+    return asked
+
+
+def stated_levels(low: str, high: str, other_columns: Collection[str] = ()) -> list[float]:
+    """The levels that the names of an interval's ends may state, the likeliest first.
+
+    `lower_95` and `upper_95` state 0.95, as do `q0.025` and `q0.975`. A number that belongs to
+    something else states nothing: to a word, as in `resnet50_low`, or to one of the
+    `other_columns`, as in `y_60_low` beside `y_60`.
+    """
+    in_low = _numbers_in(low, other_columns)
+    in_high = _numbers_in(high, other_columns)
+    if len(in_low) != len(in_high):
+        return []
+    pairs = list(zip(in_low, in_high, strict=True))
+    for lower, upper in pairs:
+        if lower["digits"] != upper["digits"]:
+            return _between_quantiles(lower, upper, f"{quoted(low)} and {quoted(high)}")
+    for number, _ in reversed(pairs):
+        if levels := _as_level(number):
+            return [round(level, 12) for level in levels]
+    return []
+
+
+def _numbers_in(name: str, other_columns: Collection[str]) -> list[re.Match[str]]:
+    """Those that stand alone, or touch only words such as `lower` and `ci`."""
+    for other in other_columns:
+        if other[:1].isalpha() and other[-1].isdigit():
+            name = re.sub(rf"{re.escape(other)}(?![\d.])", " ", name, flags=re.IGNORECASE)
+    name = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()
+    name = re.sub(r"(?<=[a-z]{2})\.(?=\d)", " ", name)  # R writes Lo.95, but q.95 is 0.95
+    return [
+        number
+        for number in _NUMBER.finditer(name)
+        if _LEVEL_WORD.fullmatch(number["before"]) and _LEVEL_WORD.fullmatch(number["after"])
+    ]
+
+
+def _plain(number: re.Match[str]) -> str:
+    return re.sub("[,_p]", ".", number["digits"])
+
+
+def _follows(words: str, number: re.Match[str]) -> bool:
+    """Whether one of the `words` stands right before the number."""
+    start = number.string[: number.start("digits")]
+    return bool(re.search(rf"(?<![a-z])(?:{words})[\W_]*$", start))
+
+
+def _as_level(number: re.Match[str]) -> list[float]:
+    """The readings of a number that both ends carry."""
+    digits = _plain(number)
+    value = float(digits)
+    if number["before"] == "h" and not number.string.startswith("h"):
+        return []  # a horizon, as in low_h96
+    if 0 < value < 0.5 and not number["percent"]:
+        return [1 - value, value]  # more often the share of misses than the level
+    if 0.5 <= value < 1 and not number["percent"]:
+        return [value]
+    if _PER_MILLE.fullmatch(digits):
+        return [value / 1000]
+    is_marked = number["percent"] or (value >= 10 and _follows(_INTERVAL_WORDS, number))
+    if 50 <= value < 100 or (is_marked and 0 < value < 100):
+        return [value / 100]
+    return []
+
+
+def _between_quantiles(lower: re.Match[str], upper: re.Match[str], names: str) -> list[float]:
+    """The level between ends that carry different numbers."""
+    try:
+        bottom, top = levels_in([_plain(end) + (end["percent"] or "") for end in (lower, upper)])
+    except InputError:
+        return []
+    is_marked = bool(upper["percent"]) or _follows(_QUANTILE_WORDS, upper)
+    is_central = np.isclose(bottom + top, 1)
+    if bottom < top and (is_central or is_marked or float(_plain(upper)) < 1):
+        return [round(top - bottom, 12)]
+    if min(bottom, top) >= 0.5 and _follows(f"{_INTERVAL_WORDS}|{_END_WORDS}", upper):
+        raise InputError(
+            f"{names} are ends of different intervals, at {exact_percent(bottom)} and "
+            f"{exact_percent(top)}. Give --low and --high the two ends of one."
+        )
+    return []

@@ -1,0 +1,9 @@
+"""Paths as users type them."""
+
+import os
+from pathlib import Path
+
+
+def user_path(typed: str | os.PathLike[str]) -> Path:
+    """With `~` for a home folder. A name such as `~draft.csv`, which is no user's, stays."""
+    return Path(os.path.expanduser(typed))  # noqa: PTH111 (Path.expanduser raises for those)
