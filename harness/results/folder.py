@@ -1,37 +1,37 @@
 """Read a run folder's files, and refuse damaged ones."""
 
 import io
-import json
 import warnings
 from pathlib import Path
 
 import pandas as pd
 from pandas.errors import ParserWarning
-from pydantic import ValidationError
 
 from harness.base.archive import Archive, DamagedArchive
 from harness.base.arrays import Array
-from harness.base.errors import InputError
 from harness.base.spreadsheet import unguarded
 from harness.predictives.parts.summary import Summary
 from harness.predictives.parts.views import View
+from harness.results.manifest_file import damaged, read_manifest
 from harness.results.migrations import (
     NEW_COLUMNS,
     NEW_TABLES,
+    manifest_of_today,
     table_from_format_1,
     views_of_format_1,
 )
 from harness.results.schema import (
-    FORMAT_VERSION,
     MANIFEST,
     TABLES,
-    Manifest,
     TaskRecord,
     checksum,
+    points_checksum,
     points_file,
 )
+from harness.results.swap import settle_before_reading
 
 _DTYPES = {"text": str, "count": "Int64", "number": object, "flag": "boolean"}
+_FAILS_CHECKSUM = f"it was cut short or edited, as its checksum in {MANIFEST} shows"
 
 
 class RunFolder:
@@ -39,7 +39,8 @@ class RunFolder:
 
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
-        self.manifest = _read_manifest(self.path)
+        settle_before_reading(self.path)
+        self.manifest = manifest_of_today(read_manifest(self.path))
         self._tables: dict[str, pd.DataFrame] = {}
 
     def table(self, name: str) -> pd.DataFrame:
@@ -52,7 +53,7 @@ class RunFolder:
         content = _read_file(path)
         table = _parse_table(content, path, TABLES[name])
         if checksum(content) != self.manifest.checksums.get(name):
-            raise damaged(path, f"it was cut short or edited, as its checksum in {MANIFEST} shows")
+            raise damaged(path, _FAILS_CHECKSUM)
         texts = [column for column, kind in TABLES[name].items() if kind == "text"]
         return table.assign(
             **{column: table[column].map(unguarded).astype(str) for column in texts}
@@ -69,11 +70,26 @@ class RunFolder:
 
     def points(self, task: str, repeat: int | None, method: str | None = None) -> Archive:
         """A map's data or, with `method`, its predictions. No repeat means the pooled map."""
-        path = self.path / points_file(task, repeat, method)
+        name = points_file(task, repeat, method)
         try:
-            return Archive.from_bytes(path.read_bytes())
-        except (OSError, DamagedArchive) as error:
-            raise damaged(path, error) from None
+            return Archive.from_bytes(self._read_points(name))
+        except DamagedArchive as error:
+            raise damaged(self.path / name, error) from None
+
+    def refuse_damage(self) -> None:
+        """Check all files now, and not on first use. A folder may be passed on without points."""
+        for table in TABLES:
+            self.table(table)
+        for name in self.manifest.points_checksums:
+            if (self.path / name).is_file():
+                self._read_points(name)
+
+    def _read_points(self, name: str) -> bytes:
+        content = _read_file(self.path / name)
+        expected = self.manifest.points_checksums.get(name)  # formats 1 and 2 have none
+        if expected and points_checksum(content) != expected:
+            raise damaged(self.path / name, _FAILS_CHECKSUM)
+        return content
 
     def summary(self, task: TaskRecord, repeat: int | None, method: str, y: Array) -> Summary:
         """A method's test points, with `y` among them, and their views."""
@@ -93,35 +109,6 @@ class RunFolder:
         in_map = rows["map"] == "pooled" if repeat is None else rows["repeat"].eq(repeat)
         rows = rows[(rows["task"] == task) & in_map.fillna(False)]
         return rows if method is None else rows[rows["method"] == method]
-
-
-def damaged(path: Path, cause: object) -> InputError:
-    return InputError(f"{path} is missing or damaged: {cause}. Restore it, or repeat the run.")
-
-
-def _read_manifest(folder: Path) -> Manifest:
-    path = folder / MANIFEST
-    if not path.is_file():
-        raise InputError(
-            f"{folder} is not a run folder: it has no {MANIFEST}. "
-            "Give the folder that `run` or `evaluate` wrote."
-        )
-    try:
-        content = json.loads(path.read_bytes())
-        version = content["format_version"]
-        is_newer = version > FORMAT_VERSION
-    except (OSError, ValueError, LookupError, TypeError, RecursionError) as error:
-        raise damaged(path, error) from None
-    if is_newer:
-        raise InputError(
-            f"{folder} has format {version}, and this version of bayes-harness reads up to "
-            f"format {FORMAT_VERSION}. Upgrade bayes-harness to open it."
-        )
-    try:
-        return Manifest.model_validate(content)
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise damaged(path, f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from None
 
 
 def _parse_table(content: bytes, path: Path, columns: dict[str, str]) -> pd.DataFrame:

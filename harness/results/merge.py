@@ -44,6 +44,7 @@ def merge(folders: Sequence[RunFolder], writer: FolderWriter) -> None:
         "kind": "run" if len(taken) > 1 else first.manifest.kind,
         "complete": all(manifest.complete for manifest in manifests),
         "command": "\n".join(dict.fromkeys(manifest.command for manifest in manifests)),
+        "resumed_by": "",
         "repeats": max(manifest.repeats for manifest in manifests),
         "references": list(dict.fromkeys(name for m in manifests for name in m.references)),
         "methods": list(methods.values()),
@@ -100,7 +101,8 @@ def _refuse_mismatch(
         if method.label != TRUTH and methods.setdefault(method.label, method) != method:
             raise InputError(
                 f"'{method.label}' in {folder.path} is not the same method as in an earlier "
-                "folder: its code, options or predictions differ. Give one of them another name."
+                "folder: its code, options, files or predictions differ. Give one of them "
+                "another name."
             )
 
 

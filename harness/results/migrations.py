@@ -5,8 +5,12 @@ import pandas as pd
 
 from harness.predictives.bernoulli import CLASS_ONE
 from harness.predictives.parts.views import ScoreView, View
-from harness.results.schema import TaskRecord
+from harness.results.privacy import manifest_without_folders
+from harness.results.schema import TABLES, Manifest, TaskRecord
 from harness.trust.places import Box, Everywhere
+
+FIRST_WITH_OWN_CHECKSUM = 3
+_FIRST_WITHOUT_FOLDERS = 3
 
 # What format 2 added.
 NEW_TABLES = ("curves",)
@@ -14,6 +18,17 @@ NEW_COLUMNS = {
     "fits": ("tuned",),
     "findings": ("bias", "sd_ratio", "coverage", "view", "kind", "place"),
 }
+
+
+def manifest_of_today(manifest: Manifest) -> Manifest:
+    """Earlier formats named files with their folders, which a redrawn report must not show."""
+    if manifest.format_version >= _FIRST_WITHOUT_FOLDERS:
+        return manifest
+    return manifest_without_folders(manifest)
+
+
+def tables_of_format(version: int) -> list[str]:
+    return [table for table in TABLES if version > 1 or table not in NEW_TABLES]
 
 
 def table_from_format_1(name: str, table: pd.DataFrame) -> pd.DataFrame:

@@ -9,7 +9,7 @@ from harness.base.seeds import digest
 from harness.base.settings import Settings
 from harness.predictives.interface import TaskKind
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MANIFEST = "run.json"
 TRUTH = "truth"
 BASELINE_RULE = "random"
@@ -81,8 +81,11 @@ TABLES: dict[str, dict[str, str]] = {
     },
 }
 
-DRAWN = ("summary.md", "summary.csv", "summary.tex", "report.html", "figures")
-ENTRIES = (MANIFEST, *(f"{table}.csv" for table in TABLES), "points", *DRAWN)
+POINTS = "points"
+FIGURES = "figures"
+PAGE = "report.html"
+SUMMARIES = ("summary.md", "summary.csv", "summary.tex")
+TOP_FILES = (MANIFEST, *(f"{table}.csv" for table in TABLES), *SUMMARIES, PAGE)
 
 
 def checksum(table: bytes) -> str:
@@ -90,11 +93,15 @@ def checksum(table: bytes) -> str:
     return hashlib.sha256(table.replace(b"\r\n", b"\n")).hexdigest()
 
 
+def points_checksum(points: bytes) -> str:
+    return hashlib.sha256(points).hexdigest()
+
+
 def points_file(task: str, repeat: int | None, method: str | None = None) -> str:
     """The file of a map's data or, with `method`, of its predictions. Users' text is hashed."""
     stem = "pooled" if repeat is None else str(repeat)
     suffix = "" if method is None else f"-{digest(method)[:12]}"
-    return f"points/{digest(task)[:12]}/{stem}{suffix}.npz"
+    return f"{POINTS}/{digest(task)[:12]}/{stem}{suffix}.npz"
 
 
 class MethodRecord(BaseModel):
@@ -104,6 +111,7 @@ class MethodRecord(BaseModel):
     options: dict[str, Any] = {}
     source: str = ""
     source_digest: str = ""
+    paths_digest: str = ""  # of the paths in its options, which are stored without their folders
     protocol: dict[str, Any] = {}  # its name and options
     method_label: str = ""  # under a protocol: the label without the variant
 
@@ -219,10 +227,11 @@ class ComparisonRecord(BaseModel):
 class Manifest(BaseModel):
     """`run.json`."""
 
-    format_version: int = FORMAT_VERSION
+    format_version: int = Field(default=FORMAT_VERSION, ge=1)
     kind: Literal["run", "evaluate"]
     complete: bool = True
-    command: str
+    command: str  # with files named without their folders
+    resumed_by: str = ""  # of an interrupted run: the digest of the command as it was typed
     seed: int = 0
     repeats: int = Field(default=1, ge=1)
     settings: Settings
@@ -235,3 +244,4 @@ class Manifest(BaseModel):
     versions: dict[str, str]
     platform: str
     checksums: dict[str, str] = {}  # by table
+    points_checksums: dict[str, str] = {}  # by file

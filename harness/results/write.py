@@ -1,43 +1,63 @@
 """Write a run folder: whole, or not at all."""
 
 import contextlib
-import os
-import shutil
 import time
 from collections.abc import Iterator, Mapping
 from itertools import count
 from pathlib import Path
 from typing import Any
 
-import filelock
 import pandas as pd
 from pydantic import ValidationError
 
 from harness.base.archive import Archive
 from harness.base.errors import InputError
+from harness.base.seeds import digest
 from harness.base.spreadsheet import as_csv, guarded
-from harness.results.schema import ENTRIES, MANIFEST, TABLES, Manifest, checksum
+from harness.results.disk import disk_errors, write_whole
+from harness.results.manifest_file import manifest_bytes
+from harness.results.own_files import own_drawings, own_files
+from harness.results.privacy import fit_without_folders, manifest_without_folders
+from harness.results.schema import (
+    FIGURES,
+    MANIFEST,
+    POINTS,
+    TABLES,
+    TOP_FILES,
+    Manifest,
+    checksum,
+    points_checksum,
+)
+from harness.results.swap import Companion, Swap, locked, run_files_in
 
-_STAGING = ".unfinished"
-_LOCK = ".lock"
+__all__ = ["FolderWriter", "open_folder", "write_whole"]
 
 
 class FolderWriter:
-    """Collects a run's files beside their final place, and moves them in at the end."""
+    """Collects a run's files beside their final place, and moves them in at the end.
 
-    def __init__(self, folder: Path) -> None:
+    `earlier` is the manifest of the run that they will replace.
+    """
+
+    def __init__(self, folder: Path, earlier: Manifest | None = None) -> None:
         self.folder = folder
-        self.staging = folder / _STAGING
-        self.replaces_whole_run = False
+        self._earlier = earlier
+        self._swap = Swap(folder)
+        self.staging = self._swap.incoming
         self._rows: dict[str, list[Mapping[str, Any]]] = {table: [] for table in TABLES}
+        self._points_checksums: dict[str, str] = {}
+
+    @property
+    def replaces_whole_run(self) -> bool:
+        return self._earlier is not None and self._earlier.complete
 
     def add_row(self, table: str, row: Mapping[str, Any]) -> None:
-        self._rows[table].append(row)
+        self._rows[table].append(fit_without_folders(row) if table == "fits" else row)
 
-    def add_file(self, name: str, content: Archive | bytes) -> None:
-        path = self.staging / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content.to_bytes() if isinstance(content, Archive) else content)
+    def add_file(self, name: str, points: Archive) -> None:
+        content = points.to_bytes()
+        self._stage(name, content)
+        self._points_checksums[name] = points_checksum(content)
 
     def write_tables(self, manifest: Manifest) -> None:
         """After this the staging folder loads as a run."""
@@ -48,90 +68,57 @@ class FolderWriter:
             frame = frame.reindex(columns=[*fixed, *(c for c in frame if c not in fixed)])
             counts = {column: "Int64" for column, kind in fixed.items() if kind == "count"}
             content = as_csv(frame.astype(counts), index=False).encode()
-            self.add_file(f"{table}.csv", content)
+            self._stage(f"{table}.csv", content)
             checksums[table] = checksum(content)
             rows.clear()
-        self.write_manifest(manifest.model_copy(update={"checksums": checksums}))
+        added = {"checksums": checksums, "points_checksums": self._points_checksums}
+        self.write_manifest(manifest.model_copy(update=added))
 
     def write_manifest(self, manifest: Manifest) -> None:
-        (self.staging / MANIFEST).write_text(manifest.model_dump_json(indent=1), encoding="utf-8")
+        self._stage(MANIFEST, manifest_bytes(manifest_without_folders(manifest)))
 
-    def publish(self, entries: tuple[str, ...] = ENTRIES) -> None:
-        """Swap the files in by renaming, which takes no disk space. The manifest goes last."""
-        replaced = self.staging / "replaced"
-        replaced.mkdir()
-        moves = [(self.folder / name, replaced / name) for name in entries]
-        moves += [(self.staging / name, self.folder / name) for name in reversed(entries)]
-        moves = [(source, target) for source, target in moves if source.exists()]
-        begun = 0
-        try:
-            for source, target in moves:
-                begun += 1
-                source.rename(target)
-        except BaseException:  # Ctrl-C too
-            for source, target in reversed(moves[:begun]):
-                if not source.exists():
-                    target.rename(source)
-            raise
+    def publish(self, companion: Companion | None = None) -> None:
+        """Replace the earlier run, and nothing else that the folder holds."""
+        replaced = own_files(self.folder, self._earlier) if self._earlier else []
+        self._swap.carry_out(replaced, companion)
 
-    def keep_other_figures(self) -> None:
-        """Carry over what was not redrawn, such as earlier PDFs or a user's own picture."""
-        old, new = self.folder / "figures", self.staging / "figures"
-        if old.is_dir():
-            redrawn = [path.name for path in new.glob("*")]
-            shutil.copytree(old, new, ignore=lambda *_: redrawn, dirs_exist_ok=True)
+    def publish_drawings(self) -> None:
+        """Replace only what was drawn again. The run itself stays."""
+        redrawn = set(run_files_in(self.staging))
+        self._swap.carry_out(name for name in own_drawings(self.folder) if name in redrawn)
+
+    def _stage(self, name: str, content: bytes) -> None:
+        path = self.staging / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
 
 
 @contextlib.contextmanager
 def open_folder(out: str | Path | None, *, command: str, overwrite: bool) -> Iterator[FolderWriter]:
-    """Claim `out`, or a new folder under `reports/`. A failure leaves what was there untouched."""
+    """Claim `out`, or a new folder under `reports/`. A failure leaves what was there untouched.
+
+    `command` is as typed. It may replace a run of its own that was interrupted.
+    """
     with disk_errors("the run folder"):
         is_new = out is None or not Path(out).exists()
         folder = _new_folder() if out is None else Path(out)
         folder.mkdir(parents=True, exist_ok=True)
-        lock = filelock.FileLock(folder / _LOCK)
         try:
-            lock.acquire(timeout=0)
-        except filelock.Timeout:
-            raise InputError(f"Another run is writing to {folder}. Choose another --out.") from None
-        writer = FolderWriter(folder)
-        try:
-            writer.replaces_whole_run = _check_earlier_run(folder, command, overwrite)
-            shutil.rmtree(writer.staging, ignore_errors=True)
-            writer.staging.mkdir()
-            yield writer
+            with locked(folder):
+                swap = Swap(folder)
+                swap.settle()
+                writer = FolderWriter(folder, _replaceable_run(folder, command, overwrite))
+                swap.clear()
+                writer.staging.mkdir(parents=True)
+                try:
+                    yield writer
+                finally:
+                    swap.settle()  # a second Ctrl-C may have stopped the swap's own settling
+                    swap.clear()
         finally:
-            shutil.rmtree(writer.staging, ignore_errors=True)
-            lock.release()
-            with contextlib.suppress(OSError):
-                (folder / _LOCK).unlink(missing_ok=True)
-                if is_new:
+            if is_new:
+                with contextlib.suppress(OSError):
                     folder.rmdir()  # succeeds only where nothing was written
-
-
-def write_whole(path: Path, content: bytes, what: str) -> None:
-    """A reader sees the old file or the new one, never a part."""
-    with disk_errors(what):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        unfinished = path.with_name(f"{path.name}.{os.getpid()}{_STAGING}")
-        try:
-            unfinished.write_bytes(content)
-            unfinished.replace(path)
-        finally:
-            unfinished.unlink(missing_ok=True)
-
-
-@contextlib.contextmanager
-def disk_errors(what: str) -> Iterator[None]:
-    """Turn a full disk or a missing permission into one message."""
-    try:
-        yield
-    except OSError as error:
-        where = f" ({error.filename})" if error.filename else ""
-        raise InputError(
-            f"Cannot write {what}{where}: {error.strerror or error}. Free some space or choose "
-            "another place (--out, TMPDIR), then run the same command again."
-        ) from error
 
 
 def _new_folder() -> Path:
@@ -145,19 +132,24 @@ def _new_folder() -> Path:
     return folder
 
 
-def _check_earlier_run(folder: Path, command: str, overwrite: bool) -> bool:
-    """Whether the folder holds a complete run. Raises unless what it holds may be replaced."""
-    taken = [name for name in ENTRIES if (folder / name).exists()]
+def _replaceable_run(folder: Path, command: str, overwrite: bool) -> Manifest | None:
+    """The run that the folder holds, if any. Raises unless it may be replaced."""
+    for name in (POINTS, FIGURES):
+        if (folder / name).is_file():
+            raise InputError(f"{folder / name} is a file, where a run has a folder. Rename it.")
+    taken = [name for name in TOP_FILES if (folder / name).exists()]
     if not taken:
-        return False
-    try:
+        return None
+    try:  # without its checksum, so that a damaged run can be repeated in its place
         earlier = Manifest.model_validate_json((folder / MANIFEST).read_bytes())
     except (OSError, ValidationError):
         raise InputError(
             f"{folder} holds no run, but has a '{taken[0]}' that a run would replace. "
             "Choose another --out."
         ) from None
-    carries_on = not earlier.complete and earlier.command == command
+    # Formats 1 and 2 hold the command as it was typed, and no digest of it.
+    is_same_command = (earlier.resumed_by or digest(earlier.command)) == digest(command)
+    carries_on = is_same_command and not earlier.complete
     if not (overwrite or carries_on):
         raise InputError(f"{folder} already holds a run. Choose another --out, or add --overwrite.")
-    return earlier.complete
+    return earlier

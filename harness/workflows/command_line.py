@@ -2,18 +2,48 @@
 
 import shlex
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
+from harness.base.file_names import FileNames, last_name
 from harness.base.wording import storable
 
+_FILE_FLAGS = ("data", "model", "study", "gate", "baseline")
+_PLUGIN_FLAGS = ("methods", "tasks", "reference", "protocol")
 
-def command_line(command: str, given: Mapping[str, Any], *positional: object) -> str:
-    """The command that repeats a call."""
-    words = ["python", "-m", "harness", command, *map(str, positional)]
+
+def command_line(
+    command: str, given: Mapping[str, Any], *files: Path, names: FileNames | None = None
+) -> str:
+    """The command that repeats a call, with files named without their folders.
+
+    `names` are those of the files that plugins and their options name.
+    """
+    shown = dict(given)
+    for flag, value in given.items():
+        if value is not None and flag in _FILE_FLAGS:
+            shown[flag] = last_name(_text(value))
+        elif value is not None and flag in _PLUGIN_FLAGS and names:
+            shown[flag] = names.shorten(_text(value))
+    return typed_command(command, shown, *(last_name(str(file)) for file in files))
+
+
+def typed_command(command: str, given: Mapping[str, Any], *positional: str) -> str:
+    """The command of a call, with every value as it was given."""
+    words = ["python", "-m", "harness", command, *positional]
     for name, value in given.items():
+        flag = f"--{name.replace('_', '-')}"
         if value is True:
-            words.append(f"--{name.replace('_', '-')}")
+            words.append(flag)
         elif value is not None:
-            text = ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
-            words += [f"--{name.replace('_', '-')}", text]
+            words += [flag, _text(value)]
     return storable(shlex.join(words))
+
+
+def plugin_texts(given: Mapping[str, Any]) -> list[str]:
+    """What was typed for the flags that take plugins."""
+    return [_text(given[flag]) for flag in _PLUGIN_FLAGS if flag in given]
+
+
+def _text(value: object) -> str:
+    return ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)

@@ -16,6 +16,8 @@ from harness.report.render.write import write_report
 from harness.results.folder import RunFolder
 from harness.results.schema import TABLES, points_file
 
+_NOT_DRAWN = {"command", "resumed_by", "checksums", "points_checksums"}
+
 
 @dataclass(frozen=True)
 class _Drawn(Record):
@@ -65,7 +67,7 @@ def draw(
 
 
 def _key(folder: RunFolder, task: str | None, pdf: bool) -> str:
-    content: list[object] = [folder.manifest.model_dump_json(exclude={"command", "checksums"})]
+    content: list[object] = [folder.manifest.model_dump_json(exclude=_NOT_DRAWN)]
     for name in TABLES if task is not None else ("fits", "metrics"):
         rows = folder.table(name).drop(columns="cached", errors="ignore")
         content.append((rows if task is None else rows[rows["task"] == task]).to_csv())

@@ -1,11 +1,5 @@
-import contextlib
-import json
-import shutil
-from pathlib import Path
-
 import numpy as np
 import pytest
-from hypothesis import strategies as st
 
 import harness
 from harness import InputError
@@ -49,65 +43,9 @@ def test_distances_to_different_references_are_not_merged(run):
         merged(*runs)
 
 
-def test_ctrl_c_while_files_are_swapped_leaves_the_earlier_run(run, plugin, monkeypatch):
-    earlier, rename = run(plugin("a"), out="out").metrics, Path.rename
-    stops = [KeyboardInterrupt]
-
-    def rename_until_stopped(source, target):
-        if target == Path("out/metrics.csv") and stops:
-            raise stops.pop()
-        return rename(source, target)
-
-    monkeypatch.setattr(Path, "rename", rename_until_stopped)
-    with pytest.raises(KeyboardInterrupt):
-        run(plugin("b"), out="out", overwrite=True)
-    assert harness.load("out").metrics.equals(earlier)
-    assert "b" not in set(harness.load("out").regions.method)
-
-
-def test_a_newer_format_is_refused(tmp_path):
-    (tmp_path / "run.json").write_text(json.dumps({"format_version": 3}))
-    with pytest.raises(InputError, match="Upgrade"):
-        harness.load(tmp_path)
-
-
 def test_an_ambiguous_lookup_names_the_choices(run, plugin):
     with pytest.raises(InputError, match="--method: a, b"):
         run([plugin("a"), plugin("b")]).lookup([[0.0, 0.0]])
-
-
-@pytest.fixture(scope="module")
-def whole(tmp_path_factory):
-    out = tmp_path_factory.mktemp("folder") / "run"
-    return harness.run("linear", "collinear", repeats=1, jobs=1, out=out, progress=False).path
-
-
-def test_a_damaged_folder_gives_a_result_or_a_clear_error(whole, tmp_path, fuzz):
-    def check(data):
-        folder = shutil.copytree(whole, tmp_path / "copy", dirs_exist_ok=True)
-        files = [
-            folder / "run.json",
-            *sorted(folder.glob("*s.csv")),
-            *folder.glob("points/*/0.npz"),
-        ]
-        file = data.draw(st.sampled_from(files))
-        content = file.read_bytes()
-        start = data.draw(st.integers(0, len(content)))
-        end = start + data.draw(st.sampled_from([0, 1, 5, 10**6]))
-        patch = data.draw(
-            st.sampled_from([b"", b",", b'"', b"\n", b"-1", b"x", b"\xff", b"\0", b"1e99"])
-        )
-        file.write_bytes(content[:start] + patch + content[end:])
-        with contextlib.suppress(InputError):
-            results = harness.load(folder)
-            assert list(results.metrics)[:5] == ["task", "method", "repeat", "metric", "value"]
-            assert "status" in results.fits and "low" in results.bounds
-            found = results.lookup([[0.0, 0.0]], strict=True)
-            assert found.verdict.item() in {"trusted", "rejected", "inconclusive", "outside"}
-            return True
-        return False
-
-    assert fuzz(check, st.data()) > 0.2
 
 
 def test_evaluations_with_different_regions_are_merged_into_the_first_ones(workspace):

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 import harness
 from harness.base.spreadsheet import guarded, unguarded
 from harness.results.folder import RunFolder
-from harness.results.schema import TABLES
+from harness.results.schema import FORMAT_VERSION, TABLES
 
 RELEASED = Path(__file__).parents[1] / "compat" / "v1"
 
@@ -68,7 +68,7 @@ def test_format_1_opens_whole_and_merges_with_format_2(cli, name):
     done = cli("report", old.path, "new", "--out", "both")
     assert done.returncode == 0, done.stderr
     both = RunFolder("both")
-    assert both.manifest.format_version == 2
+    assert both.manifest.format_version == FORMAT_VERSION
     for table in ("metrics", "regions", "findings"):
         theirs = old.table(table)
         kept = both.table(table)[: len(theirs)][theirs.columns]

@@ -11,6 +11,7 @@ import numpy as np
 
 from harness.base.archive import Archive
 from harness.execution.environment import versions
+from harness.results.disk import disk_errors
 from harness.results.folder import RunFolder
 from harness.results.maps import MapWriter
 from harness.results.schema import (
@@ -21,7 +22,8 @@ from harness.results.schema import (
     MethodRecord,
     TaskRecord,
 )
-from harness.results.write import FolderWriter, disk_errors, open_folder
+from harness.results.swap import Companion
+from harness.results.write import FolderWriter, open_folder
 from harness.workflows.evaluate.scored_predictions import ScoredPredictions
 
 
@@ -43,10 +45,15 @@ def save_evaluation(
         record = GateRecord.model_validate(scored.gate.record) if gate else None
         folder = _write(scored, writer, method, command, gate=record, comparison=comparison)
         draw(folder, writer.staging, pdf=pdf)
-        if gate:
-            scored.gate.save(gate)
-        writer.publish()
+        writer.publish(_gate_as_companion(scored, gate, writer) if gate else None)
     return writer.folder
+
+
+def _gate_as_companion(scored: ScoredPredictions, place: Path, writer: FolderWriter) -> Companion:
+    """The report describes the gate, so the two must change in one step."""
+    draft = writer.staging / "gate"
+    scored.gate.save(draft)
+    return Companion(place, draft.read_bytes(), "the gate")
 
 
 @contextlib.contextmanager

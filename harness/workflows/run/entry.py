@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from harness.base.errors import InputError
+from harness.base.file_names import FileNames, paths_in_options, with_texts_changed
+from harness.base.seeds import digest
 from harness.base.settings import given_settings, whole_number
 from harness.base.wording import file_name, storable
 from harness.execution.cache import Cache, NoCache
@@ -19,9 +21,10 @@ from harness.execution.pool import Executor, LocalPool, available_cores
 from harness.execution.this_process import ThisProcess
 from harness.plugins.select import Typed
 from harness.report.render.write import write_report
+from harness.results.disk import disk_errors
 from harness.results.folder import RunFolder
 from harness.results.schema import Manifest, MethodRecord, TaskRecord
-from harness.results.write import FolderWriter, disk_errors, open_folder
+from harness.results.write import FolderWriter, open_folder
 from harness.workflows.drawing import draw
 from harness.workflows.load import Results
 from harness.workflows.run.collect import collect_task
@@ -29,6 +32,7 @@ from harness.workflows.run.fits import PlannedFit, complete_fits, plan_fits
 from harness.workflows.run.instances import make_instances
 from harness.workflows.run.plan import Plan, make_plan
 from harness.workflows.run.progress import progress_bar
+from harness.workflows.run.protocols import MethodRow
 from harness.workflows.run.spool import spool_folder
 
 
@@ -119,7 +123,8 @@ def run(
     )
     plan = replace(plan, debug=debug)
     with contextlib.ExitStack() as stack:
-        writer = stack.enter_context(open_folder(out, command=plan.command, overwrite=overwrite))
+        claim = open_folder(out, command=plan.typed_command, overwrite=overwrite)
+        writer = stack.enter_context(claim)
         stack.enter_context(disk_errors("the run's files"))
         spool = stack.enter_context(spool_folder())
         tasks_fits = _prepare(plan, spool)
@@ -136,14 +141,14 @@ def run(
         except KeyboardInterrupt:
             executor.close()
             if any(fit.finished for fit in fits):
-                _publish_unfinished(writer, _collect(writer, plan, tasks_fits, store))
+                _publish_unfinished(writer, _collect(writer, plan, tasks_fits, store), plan)
             raise
         folder = _collect(writer, plan, tasks_fits, store)
         try:
             draw(folder, writer.staging, pdf=pdf, pool=local, cache=store)
         except KeyboardInterrupt:
             local.close()
-            _publish_unfinished(writer, folder)
+            _publish_unfinished(writer, folder, plan)
             raise
         writer.publish()
         store.trim()
@@ -163,19 +168,7 @@ def _collect(
 ) -> RunFolder:
     for record, fits in tasks_fits:
         collect_task(writer, record, fits, plan, cache)
-    methods = [
-        MethodRecord(
-            label=method.label,
-            name=storable(method.plugin.name),
-            summary=method.plugin.summary,
-            options=method.resolved_options,
-            source=method.plugin.module or file_name(method.plugin.path),
-            source_digest=method.source.digest[:16],
-            protocol=method.protocol.described() if method.protocol else {},
-            method_label=method.method_label if method.protocol else "",
-        )
-        for method in plan.all_methods
-    ]
+        record.options = with_texts_changed(record.options, plan.file_names.shorten)
     manifest = Manifest(
         kind="run",
         complete=all(fit.finished for _, fits in tasks_fits for fit in fits),
@@ -184,7 +177,7 @@ def _collect(
         repeats=plan.repeats,
         settings=plan.settings,
         references=plan.references,
-        methods=methods,
+        methods=[_method_record(method, plan.file_names) for method in plan.all_methods],
         tasks=[record for record, _ in tasks_fits],
         study=plan.study,
         versions=versions(),
@@ -194,13 +187,31 @@ def _collect(
     return RunFolder(writer.staging)
 
 
-def _publish_unfinished(writer: FolderWriter, folder: RunFolder) -> None:
+def _method_record(method: MethodRow, file_names: FileNames) -> MethodRecord:
+    protocol = method.protocol.described() if method.protocol else {}
+    # The label names these files without their folders, so a merge tells them apart by a digest.
+    paths = paths_in_options(",".join(map(str, [*method.options.values(), *protocol.values()])))
+    return MethodRecord(
+        label=method.label,
+        name=storable(method.plugin.name),
+        summary=method.plugin.summary,
+        options=with_texts_changed(method.resolved_options, file_names.shorten),
+        source=method.plugin.module or file_name(method.plugin.path),
+        source_digest=method.source.digest[:16],
+        paths_digest=digest(paths)[:16] if paths else "",
+        protocol=with_texts_changed(protocol, file_names.shorten),
+        method_label=method.method_label if method.protocol else "",
+    )
+
+
+def _publish_unfinished(writer: FolderWriter, folder: RunFolder, plan: Plan) -> None:
     """Without figures, so that Ctrl-C ends the run at once."""
     log = logging.getLogger("harness")
     if writer.replaces_whole_run:
         log.warning("Interrupted. %s keeps its earlier run; new fits are cached.", writer.folder)
         return
     folder.manifest.complete = False
+    folder.manifest.resumed_by = digest(plan.typed_command)
     writer.write_manifest(folder.manifest)
     write_report(folder, writer.staging, [])
     writer.publish()

@@ -2,11 +2,12 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from harness.base.errors import InputError, unknown_name
+from harness.base.file_names import FileNames
 from harness.base.settings import SETTINGS, Settings, whole_number
 from harness.execution.protocols.active import Active
 from harness.plugins.choices import parse_choices
@@ -14,7 +15,7 @@ from harness.plugins.describe import Kind
 from harness.plugins.find import catalogue
 from harness.plugins.select import Selected, Typed, select
 from harness.results.schema import TRUTH, StudyRecord
-from harness.workflows.command_line import command_line
+from harness.workflows.command_line import command_line, plugin_texts, typed_command
 from harness.workflows.run.protocols import MethodRow, method_rows, read_protocols
 from harness.workflows.run.sources import TaskSource, plugin_source, table_sources
 from harness.workflows.run.study import Study, find_study, read_study
@@ -41,6 +42,7 @@ class Plan:
     """`methods` maps each task's label to the methods that run on it.
 
     `fewer_repeats` holds, by task and method, a study's limit on those that take long.
+    `command` and the labels name files by their `file_names`; `typed_command` is never stored.
     """
 
     tasks: list[TaskSource]
@@ -52,6 +54,8 @@ class Plan:
     references: list[str]
     study: StudyRecord | None
     command: str
+    typed_command: str
+    file_names: FileNames
     debug: bool = False
 
     @property
@@ -99,20 +103,49 @@ def make_plan(arguments: Mapping[str, Any]) -> Plan:
     protocols = read_protocols(wanted.get("protocol"), Path() if "protocol" in given else folder)
     # Rules buy different rows, so their fits have no posterior in common.
     buys_labels = any(isinstance(each, Active) for each in protocols)
+    rows = {task: method_rows(methods, protocols) for task, methods in by_task.items()}
+    labels = [*rows, *(row.label for task_rows in rows.values() for row in task_rows)]
+    file_names = FileNames([*plugin_texts(given), *labels])
     plan = Plan(
         tasks=tasks,
-        methods={task: method_rows(methods, protocols) for task, methods in by_task.items()},
+        methods=rows,
         repeats=repeats,
         fewer_repeats=fewer,
         seed=seed,
         settings=settings,
         references=[] if buys_labels else _references(wanted.get("reference"), by_task),
         study=study.record() if study else None,
-        command=command_line("run", given),
+        command=command_line("run", given, names=file_names),
+        typed_command=typed_command("run", given),
+        file_names=file_names,
     )
     _check_rows(plan)
     _check_sweeps(plan)
-    return plan
+    return _with_short_labels(plan)
+
+
+def _with_short_labels(plan: Plan) -> Plan:
+    """A label shows the options as they were typed, and an option may be a file's path."""
+    shorten = plan.file_names.shorten
+
+    def relabelled(row: MethodRow) -> MethodRow:
+        return replace(row, label=shorten(row.label), method_label=shorten(row.method_label))
+
+    study = plan.study.model_copy(deep=True) if plan.study else None
+    for figure in study.published if study else ():
+        figure.task = shorten(figure.task)
+        figure.method = shorten(figure.method)
+    return replace(
+        plan,
+        tasks=[replace(task, label=shorten(task.label)) for task in plan.tasks],
+        methods={shorten(task): list(map(relabelled, rows)) for task, rows in plan.methods.items()},
+        fewer_repeats={
+            (shorten(task), shorten(method)): limit
+            for (task, method), limit in plan.fewer_repeats.items()
+        },
+        references=list(map(shorten, plan.references)),
+        study=study,
+    )
 
 
 def _users_table(given: Mapping[str, Any]) -> list[TaskSource]:
