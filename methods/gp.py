@@ -88,7 +88,9 @@ def _fit(problem: Problem, starts: int, max_rows: int, tuning_rows: int) -> Fit:
         def predict(x: np.ndarray) -> Predictive:
             mean, variance = posterior.marginals((x - x_shift) / x_scale)
             if has_labels:
-                return Bernoulli(expit(mean[:, None] + np.sqrt(variance)[:, None] * _QUANTILES))
+                return Bernoulli.from_logits(
+                    mean[:, None] + np.sqrt(variance)[:, None] * _QUANTILES
+                )
             return Normal(shift + scale * mean, scale * np.sqrt(variance + noise))
 
         def sample(added: float, x: np.ndarray, n: int, rng: np.random.Generator) -> np.ndarray:

@@ -51,12 +51,17 @@ class Likelihood(ABC):
     def crude_fit(self, x: Array, y: Array) -> Predictive:
         """A stand-in for the methods' predictions, by which their shared regions are sized."""
 
-    def _blocks(self, theta: Array, x: Array) -> Iterator[Array]:
-        """The network's outputs with the draws last, in blocks that never fill the memory."""
+    def _row_blocks(self, theta: Array, x: Array) -> Iterator[Array]:
+        """The rows of `x`, so few at a time that the network's units never fill the memory."""
         widest = max((*self.model.hidden, self.model.outputs))
         step = max(1, _UNITS_PER_BLOCK // (len(theta) * widest))
         for start in range(0, max(len(x), 1), step):
-            yield np.moveaxis(self.model.forward(theta, x[start : start + step]), 0, -1)
+            yield x[start : start + step]
+
+    def _blocks(self, theta: Array, x: Array) -> Iterator[Array]:
+        """The network's outputs with the draws last, a block of rows at a time."""
+        for rows in self._row_blocks(theta, x):
+            yield np.moveaxis(self.model.forward(theta, rows), 0, -1)
 
     def means(self, theta: Array, x: Array) -> Array:
         """Of y, or the classes' probabilities, with the draws last."""
@@ -108,7 +113,8 @@ class TwoClasses(Likelihood):
         require_labels(y, name)
 
     def predictive(self, theta: Array, x: Array) -> Predictive:
-        return Bernoulli(self.means(theta, x))
+        logits = [self.model.logits(theta, rows).T for rows in self._row_blocks(theta, x)]
+        return Bernoulli.from_logits(np.ascontiguousarray(np.concatenate(logits)))
 
     def draw(self, theta: Array, x: Array, rng: np.random.Generator) -> Array:
         outputs = self.means(theta, x)

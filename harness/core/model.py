@@ -175,6 +175,10 @@ class Model:
             return xp.swapaxes(xp.exp(_log_softmax(totals, xp)), -1, -2)
         return xp.swapaxes(self._activate(self.output, totals, xp), -1, -2)
 
+    def logits(self, theta: Any, x: Any, xp: Any = np) -> Any:
+        """The log odds of class 1 under a Bernoulli likelihood, shape (..., points)."""
+        return self._last_sums(theta, x, xp)[..., 0, :]
+
     def noise_sd(self, theta: Any, xp: Any = np) -> Any:
         """The noise sd, shape (...), or (..., outputs) for several."""
         if self.outputs == 1:
@@ -197,7 +201,7 @@ class Model:
     def log_likelihood(self, theta: Any, x: Any, y: Any, xp: Any = np) -> Any:
         """log p(y | x, theta) of each point, shape (..., points)."""
         if self.likelihood == "bernoulli":
-            logit = self._last_sums(theta, x, xp)[..., 0, :]
+            logit = self.logits(theta, x, xp)
             return y * logit - _softplus(logit, xp)
         if self.likelihood == "categorical":
             is_label = y == xp.arange(self.outputs)[:, None]

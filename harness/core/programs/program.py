@@ -39,7 +39,7 @@ class Program(Model):
     # A method that asks for any of these is n/a, rather than wrong.
     activation = output = leak = bias = noise = property(_needs_a_network)
     prior_mean = prior_sd = prior_scales_with_noise = property(_needs_a_network)
-    layer_shapes = forward = noise_sd = noise_root = property(_needs_a_network)
+    layer_shapes = forward = logits = noise_sd = noise_root = property(_needs_a_network)
 
     function: Function
     rows: "_Rows | None"

@@ -85,8 +85,15 @@ def _extended(site: Mapping[str, Any], known: Any) -> Any:
 
 
 def log_probability(site: Mapping[str, Any], distribution: Any = None) -> Any:
-    scale = 1.0 if site["scale"] is None else site["scale"]
-    return scale * (distribution or site["fn"]).log_prob(site["value"])
+    """Of the site's value, with its scale. `distribution` may be its own, `by_element`."""
+    distribution = distribution or site["fn"]
+    terms = distribution.log_prob(site["value"])
+    if site["scale"] is None:
+        return terms
+    # The scale has the site's batch shape, and `distribution` may keep more axes apart.
+    scale = jnp.asarray(site["scale"])
+    opened_axes = len(site["fn"].event_shape) - len(distribution.event_shape)
+    return scale.reshape(scale.shape + (1,) * opened_axes) * terms
 
 
 def by_element(distribution: Any) -> Any:

@@ -23,11 +23,12 @@ from harness.execution.fits.global_state import seed_globals
 from harness.execution.fits.joint_draws import joint_draws
 from harness.execution.fits.tuning import TunedFit, tuned_fit
 from harness.plugins.options import Tune
-from harness.predictives import Predictive
+from harness.predictives import Predictive, Samples
 from harness.predictives.interface import require_predictive
 
 _SUBSET_POINTS = 1000
 _FLOOR_POINTS = 300
+_FEWEST_TO_HALVE = 4
 _KEPT_WEIGHTS = 2_000_000
 _MOST_COMPARED_WEIGHTS = 1000
 _REBUILT = {"test": None, "train": None}
@@ -205,10 +206,25 @@ def predictions(
     )
     if fit.sample_joint is not None:
         fields["joint"] = joint_draws(fit, x_test[subset(len(x_test))], problem, scaling)
-    if isinstance(fit.predict, MixtureOfDraws) and len(fit.predict.theta) >= 4:
-        x = x_test[evenly_spaced(len(x_test), _FLOOR_POINTS)]
-        fields["floor"] = _distance(*(restored(half(x)) for half in fit.predict.halves()))
+    few = evenly_spaced(len(x_test), _FLOOR_POINTS)
+    if halves := _predictions_of_halves(fit, x_test[few], fields["test"].take(few), scaling):
+        fields["floor"] = _distance(*halves)
     return fields
+
+
+def _predictions_of_halves(
+    fit: Fit, x: Array, whole: Predictive, scaling: Scaling
+) -> list[Predictive]:
+    """What each half of the draws behind `whole` predicts at `x`. Empty if it has no draws."""
+    if isinstance(fit.predict, MixtureOfDraws):
+        if len(fit.predict.theta) >= _FEWEST_TO_HALVE:
+            return [scaling.restore(half(x)) for half in fit.predict.halves()]
+    elif isinstance(whole, Samples) and whole.values.shape[-1] >= _FEWEST_TO_HALVE:
+        order = np.random.default_rng(0).permutation(whole.values.shape[-1])  # they may be sorted
+        halves = [whole.values[..., half] for half in np.array_split(order, 2)]
+        if all(np.ptp(half, axis=-1).any() for half in halves):
+            return [Samples(half) for half in halves]
+    return []
 
 
 def _distance(first: Predictive, second: Predictive) -> float | None:

@@ -13,6 +13,7 @@ from harness.core.likelihoods import NUMPYRO, likelihood_of
 from harness.core.task import Repeat, Task
 from harness.execution.fits.fit_scoring import RepeatRegions
 from harness.execution.fits.fitting import Fitted, predict_truth
+from harness.execution.fits.program_code import program_digest
 from harness.execution.fits.task_archive import pack_task, task_bytes, task_from_bytes
 from harness.execution.job import explain
 from harness.results.schema import TaskRecord
@@ -23,7 +24,10 @@ from harness.workflows.run.sources import TaskSource
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Instance:
-    """One repeat of a task. `seen_digest` covers what a method sees; `digest` covers it all."""
+    """One repeat of a task. `seen_digest` covers what a method sees; `digest` covers it all.
+
+    program_digest: of a NumPyro model's code and the values that it holds; empty for a network.
+    """
 
     source: TaskSource
     repeat: int
@@ -31,6 +35,7 @@ class Instance:
     encoding: Encoding
     seen_digest: str
     digest: str
+    program_digest: str
     truth_digest: str | None
 
     @property
@@ -66,7 +71,8 @@ def make_instances(
         packed = pack_task(task)
         seen = {name: packed.groups["data"][name] for name in ("x_train", "y_train", "x_test")}
         problem = {name: packed.header[name] for name in ("model", "standardise")}
-        if task.model.likelihood == NUMPYRO:
+        is_program = task.model.likelihood == NUMPYRO
+        if is_program:
             problem["code"] = [source.code_digest, source.options]
         instance = Instance(
             source=source,
@@ -75,6 +81,7 @@ def make_instances(
             encoding=encoding,
             seen_digest=Archive(problem, {"data": seen}).digest(),
             digest=packed.digest(),
+            program_digest=program_digest(task.model) if is_program else "",
             truth_digest=truth.digest() if truth else None,
         )
         instance.path.write_bytes(task_bytes(task))
