@@ -3,16 +3,16 @@
 import errno
 import gc
 import os
-import signal
 import sys
+from typing import NoReturn
 
 import typer
 
 from harness.base.errors import InputError
 from harness.base.streams import buffered, forgiving
-from harness.cli import check, evaluate, listing, lookup, report, run, table
+from harness.cli import check, evaluate, flags, listing, lookup, report, run, table
 
-_OF_OUTPUT = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EPIPE, errno.EIO)
+_OF_OUTPUT = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EPIPE, errno.EIO, errno.EINVAL)
 
 app = typer.Typer(
     help="Compare Bayesian inference methods, and map where a model's uncertainty can be trusted.",
@@ -22,20 +22,23 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-app.command("run")(run.command)
-app.command("evaluate")(evaluate.command)
-app.command("lookup")(lookup.command)
-app.command("report")(report.command)
-app.command("table")(table.command)
-app.command("list")(listing.command)
-app.command("check")(check.command)
+_COMMANDS = {
+    "run": run,
+    "evaluate": evaluate,
+    "lookup": lookup,
+    "report": report,
+    "table": table,
+    "list": listing,
+    "check": check,
+}
+for _name, _module in _COMMANDS.items():
+    app.command(_name, cls=flags.Command)(_module.command)
 
 
 def main() -> None:
     """Exit status: 0 done; 1 a fit or a check failed; 2 bad usage or input; 130 interrupted."""
-    for stop in (signal.SIGINT, signal.SIGTERM):  # a batch system's stop is a Ctrl-C too
-        signal.signal(stop, signal.default_int_handler)
-    sys.stdout, sys.stderr = buffered(sys.stdout), forgiving(sys.stderr)
+    sys.stdout = buffered(sys.stdout)
+    sys.stderr = forgiving(sys.stderr)
     # The workers take the cores; a thread pool here would only compete with them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(20_000)  # imports make many objects that all stay alive
@@ -49,14 +52,22 @@ def main() -> None:
     except MemoryError:
         _fail("There is too little memory. Use fewer rows or draws, or fewer --jobs.")
     except OSError as error:
-        if error.filename or error.errno not in _OF_OUTPUT:
+        if error.filename:
+            _fail(f"Cannot use '{error.filename}': {error.strerror}. Check the path.")
+        if error.errno not in _OF_OUTPUT:
             raise
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python would try again as it exits
-        if error.errno == errno.EPIPE:  # the reader has had enough, as `head` does
-            sys.exit(1)
-        _fail(f"The output is incomplete: {error.strerror}. Send it elsewhere, or free some space.")
+        _end_output(error)
 
 
-def _fail(message: str) -> None:
+def _end_output(error: OSError) -> NoReturn:
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python would try again as it exits
+    if error.errno == errno.EPIPE:  # the reader has had enough, as `head` does
+        sys.exit(1)
+    if error.errno == errno.EINVAL:  # Windows says so of a closed pipe, but of other faults too
+        _fail(f"The output is incomplete: {error.strerror}. Was its pipe closed?", status=1)
+    _fail(f"The output is incomplete: {error.strerror}. Send it elsewhere, or free some space.")
+
+
+def _fail(message: str, status: int = 2) -> NoReturn:
     print(f"Error: {message}", file=sys.stderr)
-    sys.exit(2)
+    sys.exit(status)

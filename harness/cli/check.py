@@ -50,6 +50,6 @@ def _conclusion(marks: Counter[str], is_compared: bool, expects_exact: bool) -> 
         )
     if not is_compared:
         return "The contract holds. It could not be compared with an exact posterior."
-    return "The contract holds." + " A line marked 'approx' is a small error." * bool(
-        marks["approx"]
-    )
+    if marks["approx"]:
+        return "The contract holds. A line marked 'approx' is a small error."
+    return "The contract holds."

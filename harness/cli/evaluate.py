@@ -8,24 +8,24 @@ import typer
 
 from harness.base.settings import Settings, given_settings
 from harness.cli import flags
-from harness.cli.flags import flag
+from harness.cli.flags import Listed, flag, path_argument, path_flag
 
 
 @flags.with_settings
 def command(
     context: typer.Context,
-    file: Annotated[Path, typer.Argument(help="Held-out inputs, targets and predictions.")],
-    target: Annotated[str, flag("The observed values; several with commas.", "COLUMN")],
-    mean: Annotated[str | None, flag("Predicted means, with --sd or --variance.", "COLUMN")] = None,
-    sd: Annotated[str | None, flag("Predicted sds of y, noise included.", "COLUMN")] = None,
-    variance: Annotated[str | None, flag("Predicted variances, noise included.", "COLUMN")] = None,
-    draws: Annotated[str | None, flag("Columns of predictive draws of y.", "'PATTERN*'")] = None,
+    file: Annotated[Path, path_argument("Held-out inputs, targets and predictions.")],
+    target: Annotated[list[str], flag("The observed values; several with commas.", "COLUMN")],
+    mean: Annotated[Listed, flag("Predicted means, with --sd or --variance.", "COLUMN")] = None,
+    sd: Annotated[Listed, flag("Predicted sds of y, noise included.", "COLUMN")] = None,
+    variance: Annotated[Listed, flag("Predicted variances, noise included.", "COLUMN")] = None,
+    draws: Annotated[Listed, flag("Draws of y, as columns or one a row.", "'PATTERN*'")] = None,
     low: Annotated[str | None, flag("Lower ends of intervals, such as lower_95.", "COLUMN")] = None,
     high: Annotated[str | None, flag("Their upper ends.", "COLUMN")] = None,
-    quantiles: Annotated[str | None, flag("Quantiles, named like q0.05.", "'PATTERN*'")] = None,
+    quantiles: Annotated[Listed, flag("Quantiles, named like q0.05.", "'PATTERN*'")] = None,
     probability: Annotated[str | None, flag("The probability of one class.", "COLUMN")] = None,
-    probabilities: Annotated[str | None, flag("One probability a class.", "'PATTERN*'")] = None,
-    logits: Annotated[str | None, flag("One logit a class.", "'PATTERN*'")] = None,
+    probabilities: Annotated[Listed, flag("One probability a class.", "'PATTERN*'")] = None,
+    logits: Annotated[Listed, flag("One logit a class.", "'PATTERN*'")] = None,
     positive: Annotated[str | None, flag("The class that --probability is about.", "LABEL")] = None,
     reference: Annotated[
         str | None, flag("A second model's predictions.", "MEAN,SD|'PATTERN*'")
@@ -35,12 +35,12 @@ def command(
     time: flags.Time = None,
     encoding: flags.Encoding = None,
     seed: Annotated[int, typer.Option(help="Seeds the randomised ranks.", metavar="N")] = 0,
-    gate: Annotated[Path | None, flag("Also learn a gate, and save it here.", "FILE")] = None,
+    gate: Annotated[Path | None, path_flag("Also learn a gate, and save it here.", "FILE")] = None,
     baseline: Annotated[
-        Path | None, flag("Compare with this evaluation of the same rows.", "DIR")
+        Path | None, path_flag("Compare with this evaluation of the same rows.", "DIR")
     ] = None,
     fail_on: Annotated[
-        str | None,
+        Listed,
         flag("Exit with 1 on this outcome; several with commas.", "rejected|untrusted|worse"),
     ] = None,
     json: flags.Json = False,
@@ -61,32 +61,28 @@ def command(
     from harness.workflows.evaluate.scored_predictions import ScoredPredictions
     from harness.workflows.gate.contents import check_place
 
-    named = [
-        "target",
-        *(name for form in FILE_FORMS for name in form.flags),
-        "positive",
-        "reference",
-    ]
-    columns = {name: context.params[name] for name in named}
+    typed = flags.joined(context.params)
+    form_flags = [name for form in FILE_FORMS for name in form.flags]
+    columns = {name: typed[name] for name in ("target", *form_flags, "positive", "reference")}
     asked = given_settings(settings)
     Settings(**asked)  # refuses a bad one before the file is read
-    outcomes = outcomes_in(fail_on, has_baseline=baseline is not None)
+    outcomes = outcomes_in(typed["fail_on"], has_baseline=baseline is not None)
     if gate is not None:
         check_place(gate, file, overwrite=overwrite)
     old = None if baseline is None else row_scores(baseline)
     given = load_predictions(
         file,
-        features=flags.column_names(features),
-        groups=flags.column_names(groups),
+        features=flags.column_names(typed["features"]),
+        groups=flags.column_names(typed["groups"]),
         time=time,
         level=asked.get("level"),
         file_encoding=encoding,
         **columns,
     )
-    typed = {
+    recorded = {
         **columns,
-        "features": features,
-        "groups": groups,
+        "features": typed["features"],
+        "groups": typed["groups"],
         "time": time,
         "encoding": encoding,
         **asked,
@@ -94,13 +90,13 @@ def command(
         "gate": gate,
         "baseline": baseline,
     }
-    scored, line = ScoredPredictions(given, settings, seed), command_line("evaluate", typed, file)
+    scored = ScoredPredictions(given, settings, seed)
     comparison = None if old is None else compare_rows(old, scored.row_scores())
     folder = save_evaluation(
         scored,
         out,
         "model" if str(file) == "-" else storable(file.stem),
-        line,
+        command_line("evaluate", recorded, file),
         overwrite=overwrite,
         pdf=pdf,
         gate=gate,

@@ -3,14 +3,37 @@
 import csv
 import inspect
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from inspect import Parameter
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
+from harness.base.errors import InputError
+from harness.base.paths import user_path
 from harness.base.settings import SETTINGS
+
+
+class Command(TyperCommand):
+    """Refuses a single value that is given twice, where the last would win unseen."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _, _, given = self.make_parser(ctx).parse_args(list(args))
+        for option in given:
+            if given.count(option) > 1:
+                _check_repeat(option, args)
+        return super().parse_args(ctx, args)
+
+
+def _check_repeat(option: Any, args: list[str]) -> None:
+    name = option.opts[0]
+    if not (option.multiple or option.is_flag):
+        raise InputError(f"{name} takes one value, but is given more than once. Keep one.")
+    for opposite in option.secondary_opts:
+        if name in args and opposite in args:
+            raise InputError(f"{name} and {opposite} contradict each other. Keep one.")
 
 
 def flag(help: str, metavar: str, default: object = None) -> Any:
@@ -20,15 +43,49 @@ def flag(help: str, metavar: str, default: object = None) -> Any:
     )
 
 
-Out = Annotated[Path | None, flag("The run folder.", "DIR", "a new one under reports/")]
+def _in_home(typed: Path | None) -> Path | None:
+    """A shell leaves the ~ in --out=~/runs, and on Windows every ~."""
+    return None if typed is None else user_path(typed)
+
+
+def path_flag(help: str, metavar: str, default: object = None) -> Any:
+    option = flag(help, metavar, default)
+    option.callback = _in_home
+    return option
+
+
+def path_argument(help: str, metavar: str | None = None) -> Any:
+    return typer.Argument(help=help, metavar=metavar, callback=_in_home)
+
+
+# A flag of this type takes a list, with commas or by being repeated. See `joined`.
+Listed = list[str] | None
+
+Out = Annotated[Path | None, path_flag("The run folder.", "DIR", "a new one under reports/")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace a run in --out.")]
 Pdf = Annotated[bool, typer.Option("--pdf", help="Write the figures as PDF too.")]
 Full = Annotated[bool, typer.Option("--full", help="Print every column and note.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, for a pipeline.")]
-Features = Annotated[str | None, flag("The input columns.", "A,B", "all that are usable")]
-Groups = Annotated[str | None, flag("Rows with the same values here belong together.", "A,B")]
-Encoding = Annotated[str | None, flag("Of a text file, such as cp1250 or gbk.", "NAME", "UTF-8")]
-Time = Annotated[str | None, flag("Orders the rows of a series.", "COLUMN")]
+Features = Annotated[Listed, flag("The input columns.", "A,B", "all that are usable")]
+Groups = Annotated[
+    Listed,
+    flag(
+        "Rows with the same values here belong together; none declines.",
+        "A,B|none",
+        "an id whose rows depend on each other",
+    ),
+]
+Time = Annotated[
+    str | None,
+    flag(
+        "Orders the rows of a series; none declines.",
+        "COLUMN|none",
+        "a date along which rows depend on each other",
+    ),
+]
+Encoding = Annotated[
+    str | None, flag("Of a text file, such as cp1250 or gbk.", "NAME", "Unicode or Windows-1252")
+]
 
 
 def with_settings(command: Callable[..., None]) -> Callable[..., None]:
@@ -42,6 +99,14 @@ def with_settings(command: Callable[..., None]) -> Callable[..., None]:
     command.__signature__ = inspect.Signature(own)  # type: ignore[attr-defined]
     command.__annotations__ = {parameter.name: parameter.annotation for parameter in own}
     return command
+
+
+def joined(parameters: Mapping[str, Any]) -> dict[str, Any]:
+    """A command's parameters, with each repeated flag as if it had been typed once, with commas."""
+    return {
+        name: (",".join(value) if value else None) if isinstance(value, list | tuple) else value
+        for name, value in parameters.items()
+    }
 
 
 def column_names(typed: str | None) -> list[str] | None:

@@ -5,12 +5,13 @@ from typing import Annotated
 
 import typer
 
+from harness.base.paths import user_path
 from harness.cli import flags
 
 
 def command(
     folders: Annotated[list[Path], typer.Argument(metavar="DIR...", help="Run folders.")],
-    out: Annotated[Path | None, flags.flag("Where merged runs go.", "DIR")] = None,
+    out: Annotated[Path | None, flags.path_flag("Where merged runs go.", "DIR")] = None,
     overwrite: flags.Overwrite = False,
     pdf: flags.Pdf = False,
     full: flags.Full = False,
@@ -19,4 +20,5 @@ def command(
     """Redraw a run's tables and report, or merge several runs."""
     from harness.workflows.redraw import redraw
 
-    flags.show_folder(redraw(folders, out, overwrite=overwrite, pdf=pdf), full=full, json=json)
+    folder = redraw(list(map(user_path, folders)), out, overwrite=overwrite, pdf=pdf)
+    flags.show_folder(folder, full=full, json=json)

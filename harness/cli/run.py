@@ -6,27 +6,27 @@ from typing import Annotated, Any
 import typer
 
 from harness.cli import flags
-from harness.cli.flags import flag
+from harness.cli.flags import Listed, flag, path_flag
 
 
 @flags.with_settings
 def command(
     context: typer.Context,
     methods: Annotated[
-        str | None,
+        Listed,
         flag("Names or files; options in brackets: 'nuts[draws=200],./my.py'.", "A,B", "all"),
     ] = None,
     tasks: Annotated[
-        str | None,
+        Listed,
         flag("Names or files: 'softplus[n_train=500]'.", "A,B", "the seven default tasks"),
     ] = None,
     study: Annotated[
         str | None, flag("A study; other flags override it.", "NAME|FILE.toml")
     ] = None,
-    data: Annotated[Path | None, flag("A table of your own, to cross-validate on.", "FILE")] = None,
-    target: Annotated[
-        str | None, flag("The column or columns of --data to predict.", "A,B")
+    data: Annotated[
+        Path | None, path_flag("A table of your own, to cross-validate on.", "FILE")
     ] = None,
+    target: Annotated[Listed, flag("The column or columns of --data to predict.", "A,B")] = None,
     features: flags.Features = None,
     hidden: Annotated[
         int | None, flag("Hidden units of the model for --data.", "N", "none")
@@ -44,15 +44,15 @@ def command(
         bool, typer.Option("--classes", help="The target's numbers are labels.")
     ] = False,
     n_train: Annotated[
-        str | None, flag("Training rows of --data; several with commas.", "N,M", "all")
+        Listed, flag("Training rows of --data; several with commas.", "N,M", "all")
     ] = None,
     protocol: Annotated[
-        str | None, flag("Learn in batches: online, or 'active[rule=variance]'.", "NAME")
+        Listed, flag("Learn in batches: online, or 'active[rule=variance]'.", "NAME")
     ] = None,
     repeats: Annotated[int | None, flag("Data sets or folds a task.", "N", 5)] = None,
     seed: Annotated[int | None, flag("Seeds the data and the fits.", "N", "0")] = None,
     reference: Annotated[
-        str | None, flag("Methods to measure distances to, where they run.", "A,B", "gp,nuts")
+        Listed, flag("Methods to measure distances to, where they run.", "A,B", "gp,nuts")
     ] = None,
     out: flags.Out = None,
     overwrite: flags.Overwrite = False,
@@ -75,11 +75,12 @@ def command(
     from harness.results.schema import FAILED
     from harness.workflows.run.entry import run
 
-    given = {**context.params, "features": flags.column_names(features)}
-    given["groups"] = flags.column_names(groups)
+    given = flags.joined(context.params)
     del given["json"], given["full"]
-    if n_train is not None:
-        sizes = values_in("grid", n_train) or n_train.split(",")
+    for name in ("features", "groups"):
+        given[name] = flags.column_names(given[name])
+    if n_train:
+        sizes = [size for each in n_train for size in values_in("grid", each) or each.split(",")]
         given["n_train"] = [int(size) if size.strip().isdecimal() else size for size in sizes]
     results = run(cache=not given.pop("no_cache"), hold_out=not given.pop("no_hold_out"), **given)
     flags.show_folder(results.path, full=full, json=json)

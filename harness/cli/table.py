@@ -8,11 +8,11 @@ from typing import Annotated
 import typer
 
 from harness.base.errors import InputError, unknown_name
-from harness.cli.flags import flag
+from harness.cli.flags import flag, path_argument
 
 
 def command(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A run folder.")],
+    folder: Annotated[Path, path_argument("A run folder.", "DIR")],
     metric: Annotated[str | None, flag("Such as nll.", "NAME", "each task's main score")] = None,
     format: Annotated[str, typer.Option(help="How to write it.", metavar="md|tex|csv")] = "md",
     rename: Annotated[

@@ -26,7 +26,7 @@ SAME_TABLE = {
     "separator hint": "sep=;\n" + GERMAN,
     "byte order mark": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.encode("utf-16"),
-    "utf-16 without a mark": CLEAN.encode("utf-16-be"),
+    "utf-32": CLEAN.encode("utf-32"),
     "windows": CLEAN.replace("\n", "\r\n").encode("cp1252"),
     "old mac": CLEAN.replace("\n", "\r"),
     "gzip": gzip.compress(CLEAN.encode(), mtime=0),

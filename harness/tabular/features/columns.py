@@ -154,8 +154,11 @@ def _choose_reading(readings: dict[str, Array], rows: Array, table: Table, name:
     sign, other = ",." if abs(point[first]) > abs(comma[first]) else ".,"
     if failures[sign] < failures[other]:
         return readings[sign]
-    if failures[sign] == failures[other] and table.takes_as_decimal(sign):
-        return readings[sign]
+    if failures[sign] == failures[other]:
+        if table.takes_as_decimal(sign):
+            return readings[sign]
+        if sign == "." and table.leaves_mark_open and not _may_be_whole(point[~differs]):
+            return point
     # One slip, such as 1,5 among 1.234 and 2.345, must not multiply the rest by 1,000.
     proofs = np.count_nonzero(np.isnan(readings[sign]) & ~np.isnan(readings[other]))
     if table.takes_as_thousands(sign) or proofs > differs.sum():
@@ -165,6 +168,16 @@ def _choose_reading(readings: dict[str, Array], rows: Array, table: Table, name:
         f"{point[first]:g} or {comma[first]:g}. Remove thousands separators, or if it is a "
         "decimal mark, use the same one throughout and add a 0 to the end of that number."
     )
+
+
+def _may_be_whole(others: Array) -> bool:
+    """Whether the `others` in a column suggest that its numbers such as 1.568 are whole.
+
+    Counts are written 491 and 1.568, while a column with three decimals has them in every cell,
+    or at most writes a bare 0. Who writes 1568 uses no thousands separator.
+    """
+    sizes = np.abs(others[np.isfinite(others)])
+    return bool(sizes.any() and sizes.max() < 1000)
 
 
 def _distinct(texts: list[str]) -> tuple[Array, list[str]]:

@@ -1,6 +1,5 @@
 """Split a text file into rows: its encoding, its separator and its quotes."""
 
-import codecs
 import csv
 import io
 import re
@@ -8,7 +7,10 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 
+import charset_normalizer
+
 from harness.base.errors import InputError
+from harness.base.spreadsheet import unguarded
 from harness.base.wording import listed
 from harness.tabular.files import limits
 from harness.tabular.files.layout import NumberedRow
@@ -16,15 +18,10 @@ from harness.tabular.files.spelling import is_number
 
 _SEPARATORS = "\t;,|"
 _SAMPLE_LINES = 60
+_SAMPLE_CHARACTERS = 5_000_000
 _SAMPLE_CELLS = 50
 _BLOCK = 100_000
-# UTF-32 comes first because its mark starts with that of UTF-16.
-_BYTE_ORDER_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
+_USUAL_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _OTHER_FORMATS = {
     b"\xd0\xcf\x11\xe0": (
         "an old (xls) or password-protected workbook. Save it as xlsx without a password, or as "
@@ -36,6 +33,8 @@ _OTHER_FORMATS = {
 }
 _JSON = re.compile(r'\s*(\[\s*)?\{\s*"')
 _MARKUP = re.compile(r"\s*(<\?xml|<!doctype|<html)", re.IGNORECASE)
+_COMMENT = re.compile(r"#[#\s]")
+_QUOTING_COMMENT = re.compile(r'^# [^\r\n]*"[^\r\n]*', re.MULTILINE)
 _EXCEL_HINT = re.compile(r'"?sep=([^"\r\n])"?(?=[\r\n])', re.IGNORECASE)
 
 
@@ -44,18 +43,23 @@ def decode(data: bytes, source: str, encoding: str | None = None) -> tuple[str, 
     for start, problem in _OTHER_FORMATS.items():
         if data.startswith(start):
             raise InputError(f"{source} is {problem}")
-    try:
-        text, notes = (data.decode(encoding), []) if encoding else _decode_usual(data, source)
-    except UnicodeError as error:
-        raise InputError(
-            f"{source} is not in {encoding} ({error}). Try another --encoding."
-        ) from None
-    except InputError:
-        raise
-    except (LookupError, ValueError):
-        raise InputError(
-            f"Unknown --encoding {encoding!r}. Give one such as cp1250, gbk or shift-jis."
-        ) from None
+    notes = []
+    if encoding:
+        text = _decode_as(encoding, data, source)
+    else:
+        # A table is no prose. Judged by how its text looks, a UTF-8 file of units or prices would
+        # pass for another encoding, so the sample is one byte: what decodes the whole file wins.
+        match = charset_normalizer.from_bytes(
+            data, cp_isolation=_USUAL_ENCODINGS, steps=1, chunk_size=1, preemptive_behaviour=False
+        ).best()
+        if match is None:
+            raise _not_a_table(source)
+        text = str(match)
+        if match.encoding == "cp1252":
+            notes.append(
+                "The file is not UTF-8, so it was read as Windows-1252. If that garbles it, add "
+                "--encoding."
+            )
     sample = text[:4096]
     is_binary = 50 * len(re.findall(r"[\x00-\x08\x0e-\x19]", sample)) > len(sample)
     if _JSON.match(sample):
@@ -68,25 +72,24 @@ def decode(data: bytes, source: str, encoding: str | None = None) -> tuple[str, 
     return text.removeprefix("\ufeff").rstrip("\x1a"), notes
 
 
-def _decode_usual(data: bytes, source: str) -> tuple[str, list[str]]:
-    start = data[:4096]
-    encoding = next((e for mark, e in _BYTE_ORDER_MARKS.items() if start.startswith(mark)), None)
-    if encoding is None and 4 * start.count(0) > len(start):
-        encoding = "utf-16-be" if start[::2].count(0) > start[1::2].count(0) else "utf-16-le"
+def _decode_as(encoding: str, data: bytes, source: str) -> str:
     try:
-        return data.decode(encoding or "utf-8-sig"), []
-    except UnicodeDecodeError:
-        if encoding:
-            raise _not_a_table(source) from None
-    text = data.removeprefix(codecs.BOM_UTF8).decode("cp1252", errors="backslashreplace")
-    note = (
-        "The file is not UTF-8, so it was read as Windows-1252. If that garbles it, add --encoding."
-    )
-    return text, [note]
+        return data.decode(encoding)
+    except UnicodeError as error:
+        raise InputError(
+            f"{source} is not in {encoding} ({error}). Try another --encoding."
+        ) from None
+    except (LookupError, ValueError):
+        raise InputError(
+            f"Unknown --encoding {encoding!r}. Give one such as cp1250, gbk or shift-jis."
+        ) from None
 
 
 def _not_a_table(source: str) -> InputError:
-    return InputError(f"{source} is damaged or not a table. Save it as CSV, TSV, xlsx or Parquet.")
+    return InputError(
+        f"{source} is damaged, not a table, or in an unusual encoding. Save it as CSV, TSV, xlsx "
+        "or Parquet, or name its --encoding, such as shift-jis or utf-16-le."
+    )
 
 
 def split(text: str, separator: str, source: str, notes: list[str]) -> Iterator[NumberedRow]:
@@ -95,8 +98,21 @@ def split(text: str, separator: str, source: str, notes: list[str]) -> Iterator[
     limits.check_shape(line_count - 1, text.count(separator) // line_count + 1, source)
     if '" ' in text and separator != " ":
         text = re.sub(rf'" +(?=[{re.escape(separator)}\r\n]|$)', '"', text)
+    if "# " in text and '"' in text:
+        text = _QUOTING_COMMENT.sub(lambda line: _without_open_quotes(line[0], separator), text)
     rows = _rows(_lines(text), separator, source, notes)
+    if "'" in text:  # `lookup` puts one before each cell that looks like a formula
+        rows = ((line, list(map(unguarded, row))) for line, row in rows)
     return islice(rows, 1 if _EXCEL_HINT.match(text) else 0, None)
+
+
+def _without_open_quotes(comment: str, separator: str) -> str:
+    """A comment is free text, whose quotes must not swallow the rows after it."""
+    try:
+        next(csv.reader([comment], delimiter=separator, skipinitialspace=True, strict=True))
+    except csv.Error:
+        return comment.replace('"', "")
+    return comment
 
 
 def _lines(text: str) -> Iterator[str]:
@@ -135,7 +151,7 @@ def find_separator(text: str, source: str) -> str:
     """The separator that gives rows of one width under a header, and leaves numbers whole."""
     if hint := _EXCEL_HINT.match(text):
         return hint[1]
-    lines = list(islice(filter(str.strip, _lines(text[:5_000_000])), _SAMPLE_LINES))
+    lines = _sample_lines(text)
     _refuse_lookalikes(lines, source)
     tables = {separator: _even_rows(lines, separator) for separator in _SEPARATORS}
     tallest = max(map(len, tables.values()))
@@ -149,6 +165,20 @@ def find_separator(text: str, source: str) -> str:
     # One column, whose decimal commas must stay whole, or a table that lacks a proper header.
     first = lines[0] if lines else ""
     return next((separator for separator in _SEPARATORS if separator in first), "\t")
+
+
+def _sample_lines(text: str) -> list[str]:
+    """The first lines, without comments. The last comment before them stays: it may be a header."""
+    sample: list[str] = []
+    leading_comment = []
+    for line in filter(str.strip, _lines(text[:_SAMPLE_CHARACTERS])):
+        if not _COMMENT.match(line):
+            sample.append(line)
+        elif not sample:
+            leading_comment = [line]
+        if len(sample) == _SAMPLE_LINES:
+            break
+    return leading_comment + sample
 
 
 def _refuse_lookalikes(lines: list[str], source: str) -> None:

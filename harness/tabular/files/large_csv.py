@@ -14,8 +14,9 @@ import numpy as np
 import pandas as pd
 
 from harness.base.arrays import Array
+from harness.base.spreadsheet import unguarded
 from harness.tabular.files import limits
-from harness.tabular.files.layout import ends_with_total
+from harness.tabular.files.skipping import total_label
 from harness.tabular.files.spelling import MISSING_NUMBER
 
 _BLOCK_BYTES = 1 << 20
@@ -95,6 +96,8 @@ class Body:
         )
         if '"' in (joined := "\n" + "\n".join(distinct)) or "\n " in joined:
             distinct[:] = [next(split([text]))[0] if text else "" for text in distinct]
+        if "'" in joined:
+            distinct[:] = [unguarded(text) for text in distinct]
         return distinct[cells.indices.to_numpy()]
 
     def _has_rows_to_skip(self, columns: list[Array]) -> bool:
@@ -103,6 +106,4 @@ class Body:
         for column in (c for c, each in zip(columns, self.is_numeric, strict=True) if each):
             has_number |= ~np.isnan(column)
         last = ["" if cell != cell else cell for cell in (column[-1] for column in columns)]
-        return not has_number.all() or ends_with_total(
-            np.array([[""] * len(last)] * 2 + [last], object)
-        )
+        return not has_number.all() or total_label(last) is not None

@@ -1,26 +1,23 @@
 """Find the header and the data among the rows of a text file or a sheet."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
-from typing import Any
+from itertools import chain
+from statistics import mode
 
 import numpy as np
 
 from harness.base.arrays import Array
 from harness.base.errors import InputError
 from harness.base.wording import counted, listed, quoted
-from harness.tabular.files.spelling import fold, is_blank, is_number, is_word
+from harness.tabular.files.skipping import EMPTY, Cells, Keep, RowJudge, is_comment
+from harness.tabular.files.spelling import is_blank, is_number
 
-Cells = list[Any]
 NumberedRow = tuple[int, Cells]
 
 _SAMPLE_ROWS = 100
-_TOTAL = re.compile(r"(grand )?totals?:?|sum:?|summe:?|gesamt:?")
-_REMARK = re.compile(r"#( |$)|(source|notes?|generated|exported|created)\b.* |\(\d+ rows")
-_RULE = re.compile(r"[-=_+]{3,}")
+_MOST_ROWS_SEARCHED = 10_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,31 +32,42 @@ class CellBlock:
 
 
 def arrange(
-    rows: Iterator[NumberedRow], source: str, unit: str, padding: str | None = None
+    rows: Iterator[NumberedRow], source: str, unit: str, keep: Keep = Keep.LIKELY_DATA
 ) -> CellBlock:
-    """The table among `rows`. `unit` is what a row's number counts: 'line' or 'row'.
-
-    `padding` is stripped from the names; by default, every kind of space.
-    """
-    skipped: dict[str, list[int]] = defaultdict(list)
-    head = _first_filled_rows(rows, skipped["empty"])
-    if not head:
+    """The table among `rows`. `unit` is what a row's number counts: 'line' or 'row'."""
+    head = _first_rows(rows)
+    candidates = _without_comments([(line, row) for line, row in head if not _is_empty(row)])
+    if not candidates:
         raise InputError(f"{source} is empty. Give a table with a header and rows of data.")
-    start = _header_position([row for _, row in head])
-    skipped["above the header"] = [line for line, _ in head[:start]]
-    (header_line, header), body = head[start], head[start + 1 :]
+    start = _header_position([row for _, row in candidates])
+    header_line, header = candidates[start]
     _require_names(header, f"{unit} {header_line} of {source}")
-    if _starts_with_units([row for _, row in body]):
-        skipped["units under the header"].append(body.pop(0)[0])
 
-    cells, lines = _collect(chain(body, rows), header, skipped, f"{unit} {{}} of ", source)
-    if not len(lines):
+    skipped: dict[str, list[int]] = defaultdict(list, {EMPTY: []})
+    for line, row in head:
+        if line < header_line:
+            skipped[EMPTY if _is_empty(row) else "above the header"].append(line)
+    body = {line: row for line, row in head if line > header_line}
+    judge = RowJudge(header, [row for _, row in candidates[start + 1 :]], keep)
+    if judge.starts_with_units():
+        units_line = candidates[start + 1][0]
+        skipped["units under the header"].append(units_line)
+        del body[units_line]
+
+    cells, lines = _collect(chain(body.items(), rows), judge, skipped, unit, source)
+    end = len(lines)
+    while end and len(header) > 1 and _is_empty(cells[end - 1]):  # spreadsheets leave such rows
+        end -= 1
+        skipped[EMPTY].append(int(lines[end]))
+    if not end:
         raise InputError(f"{source} has a header ({unit} {header_line}) but no rows of data.")
-    if ends_with_total(cells):
-        skipped["a total"].append(int(lines[-1]))
-        cells, lines = cells[:-1], lines[:-1]
+    if judge.ends_with_total(cells[:end]):
+        end -= 1
+        skipped["a total"].append(int(lines[end]))
+    cells = cells[:end]
+    lines = lines[:end]
 
-    names = [str(cell).strip(padding) for cell in header]
+    names = [str(cell).strip() for cell in header]
     used = [i for i, name in enumerate(names) if name or not all(map(is_blank, cells[:, i]))]
     notes = [
         f"Skipped {counted(len(numbers), unit)} ({reason}): {listed(sorted(numbers))}."
@@ -73,16 +81,38 @@ def arrange(
     )
 
 
-def _first_filled_rows(rows: Iterator[NumberedRow], empty: list[int]) -> list[NumberedRow]:
+def _is_empty(row: Cells) -> bool:
+    return all(map(is_blank, row))
+
+
+def _first_rows(rows: Iterator[NumberedRow]) -> list[NumberedRow]:
+    """Enough to show the layout, however many empty rows and comments come first."""
     head = []
+    telling = 0
     for line, row in rows:
-        if all(map(is_blank, row)):
-            empty.append(line)
-            continue
         head.append((line, row))
-        if len(head) == _SAMPLE_ROWS:
+        telling += not (_is_empty(row) or is_comment(row))
+        if telling == _SAMPLE_ROWS or len(head) == _MOST_ROWS_SEARCHED:
             break
     return head
+
+
+def _without_comments(rows: list[NumberedRow]) -> list[NumberedRow]:
+    """A row that begins with # stays if it is as wide as the table: NumPy writes its header so."""
+    others = [row for _, row in rows if not is_comment(row)]
+    if not others:
+        return rows
+    width = mode(len(row) for row in reversed(others))
+    filled_width = mode(map(_filled_width, reversed(others)))
+    return [
+        (line, row)
+        for line, row in rows
+        if not is_comment(row) or len(row) == width or _filled_width(row) == filled_width
+    ]
+
+
+def _filled_width(row: Cells) -> int:
+    return max(i for i, cell in enumerate(row) if not is_blank(cell)) + 1
 
 
 def _header_position(rows: Sequence[Cells]) -> int:
@@ -113,35 +143,33 @@ def _require_names(header: Cells, place: str) -> None:
         )
 
 
-def _starts_with_units(body: Sequence[Cells]) -> bool:
-    """Whether the first row holds words or dashes above most columns of numbers, and no number."""
-    if len(body) < 3 or any(map(is_number, body[0])):
-        return False
-    above_numbers = [
-        first
-        for first, *rest in zip(*islice(body, 10), strict=False)
-        if any(map(is_number, rest)) and not any(map(is_word, rest))
-    ]
-    units = sum(is_word(cell) or cell == "-" for cell in above_numbers)
-    return units >= 2 and 2 * units >= len(above_numbers)
-
-
 def _collect(
-    rows: Iterator[NumberedRow], header: Cells, skipped: dict[str, list[int]], at: str, source: str
+    rows: Iterator[NumberedRow],
+    judge: RowJudge,
+    skipped: dict[str, list[int]],
+    unit: str,
+    source: str,
 ) -> tuple[Array, Array]:
+    """The cells and lines of the rows of data. The lines of the others are added to `skipped`."""
+    header = judge.header
     width = len(header)
-    named = max(i for i, cell in enumerate(header) if not is_blank(cell)) + 1
+    named = _filled_width(header)
     cells: Cells = []
     lines = []
     for line, row in rows:
         # Nearly every row passes this cheap test and needs no closer look.
-        if len(row) != width or row[-1] == header[-1] or not str(row[-1]).strip().strip("-=_+"):
-            if reason := _reason_to_skip(row, header):
+        if (
+            len(row) != width
+            or row[-1] == header[-1]
+            or not str(row[-1]).strip().strip("-=_+")
+            or str(row[0])[:1] == "#"
+        ):
+            if reason := judge.reason_to_skip(row):
                 skipped[reason].append(line)
                 continue
             if len(row) < named or (len(row) > width and not all(map(is_blank, row[named:]))):
                 raise InputError(
-                    f"The header names {counted(named, 'column')}, but {at.format(line)}{source} "
+                    f"The header names {counted(named, 'column')}, but {unit} {line} of {source} "
                     f"has {counted(len(row), 'cell')}, starting with {quoted(row[0])}. Give it one "
                     "cell a column, and put quotes around cells that contain the separator."
                 )
@@ -150,25 +178,3 @@ def _collect(
         lines.append(line)
     grid = np.fromiter(cells, dtype=object, count=len(cells)).reshape(-1, width)
     return grid, np.array(lines)
-
-
-def _reason_to_skip(row: Cells, header: Cells) -> str | None:
-    filled = [cell for cell in row if not is_blank(cell)]
-    if not filled:
-        return "empty"
-    if row == header and not all(map(is_number, filled)):
-        return "the header again"
-    if all(_RULE.fullmatch(str(cell).strip()) for cell in filled):
-        return "a rule"
-    stands_apart = len(row) != len(header) or (len(filled) == 1 and len(header) > 1)
-    if stands_apart and _REMARK.match(fold(str(row[0]))) and not any(map(is_number, filled)):
-        return "a remark"
-    return None
-
-
-def ends_with_total(cells: Array) -> bool:
-    if len(cells) < 3:
-        return False
-    column, label = next((i, cell) for i, cell in enumerate(cells[-1]) if not is_blank(cell))
-    # A label that also occurs higher up is a category.
-    return bool(_TOTAL.fullmatch(fold(str(label)))) and label not in cells[:-1, column]

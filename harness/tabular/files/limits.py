@@ -16,10 +16,15 @@ def check_bytes(size: int, source: str) -> None:
 
 
 def check_shape(rows: int, columns: int, source: str) -> None:
-    for count, limit, unit in (
-        (rows, MAX_ROWS, "rows"),
-        (columns, MAX_COLUMNS, "columns"),
-        (rows * columns, MAX_CELLS, "cells"),
-    ):
-        if count > limit:
-            raise InputError(f"{source} spans {count:,} {unit}; the limit is {limit:,}. {_CURE}")
+    _check_count(rows, MAX_ROWS, "rows", source)
+    _check_count(columns, MAX_COLUMNS, "columns", source)
+    check_cells(rows * columns, source)
+
+
+def check_cells(cells: int, source: str) -> None:
+    _check_count(cells, MAX_CELLS, "cells", source)
+
+
+def _check_count(count: int, limit: int, unit: str, source: str) -> None:
+    if count > limit:
+        raise InputError(f"{source} spans {count:,} {unit}; the limit is {limit:,}. {_CURE}")

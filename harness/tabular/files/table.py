@@ -13,7 +13,6 @@ from harness.base.errors import InputError, unknown_name
 from harness.base.wording import counted, listed, listed_quoted, quoted
 from harness.tabular.files.spelling import first_proven_mark, label_key, name_key
 
-ASCII_SPACES = " \t\r\n"
 ROWS_SEARCHED_FOR_MARKS = 1000
 
 
@@ -24,8 +23,7 @@ class Table:
     frame: text for a text file, typed cells otherwise. A column without a name is named ''.
     notes: what was skipped.
     lines: each row's number in the file, counted in `unit`s. None for data in memory.
-    has_semicolons: they separate the cells, as in countries where 1.234 is over a thousand.
-    may_be_garbled: its encoding was a guess, so letters beyond ASCII may be others than they seem.
+    usual_mark: the decimal mark that goes with the separator of its cells. Tabs go with either.
     head, reread: where the plain numbers of a large text file have been parsed: its first rows as
         text, and a function that gives the text of a whole column by its name.
     """
@@ -35,8 +33,7 @@ class Table:
     source: str = "x"
     lines: Array | None = None
     unit: str = "row"
-    has_semicolons: bool = False
-    may_be_garbled: bool = False
+    usual_mark: str | None = "."
     head: pd.DataFrame | None = None
     reread: Callable[[str], pd.Series] | None = None
 
@@ -113,10 +110,7 @@ class Table:
 
     def label_key(self, label: str) -> str:
         """What two spellings of one label share."""
-        return label.strip(ASCII_SPACES) if self.is_garbled(label) else label_key(label)
-
-    def is_garbled(self, text: str) -> bool:
-        return self.may_be_garbled and not text.isascii()
+        return label_key(label)
 
     def place(self, row: int) -> str:
         if self.lines is None:
@@ -142,9 +136,16 @@ class Table:
 
     def takes_as_decimal(self, sign: str) -> bool:
         """Whether `sign`, a point or a comma, is surely the decimal mark in 1.234 or 1,234."""
-        if sign == "." and not self.has_semicolons:
-            return "." in self._proven_marks or not self._proven_marks
-        return self._proven_marks == {sign}
+        if self._proven_marks == {sign}:
+            return True
+        if sign == "," or self.usual_mark == ",":
+            return False
+        return "." in self._proven_marks or (self.usual_mark == "." and not self._proven_marks)
+
+    @property
+    def leaves_mark_open(self) -> bool:
+        """Whether neither the separator nor a cell says which decimal mark the table has."""
+        return self.usual_mark is None and not self._proven_marks
 
     def takes_as_thousands(self, sign: str) -> bool:
         """Whether `sign` surely separates thousands.
@@ -152,5 +153,5 @@ class Table:
         A mistake would be a factor of 1,000, so the other cells and the file's separator must
         both point that way.
         """
-        usual_mark = "," if self.has_semicolons else "."
+        usual_mark = self.usual_mark or "."
         return sign != usual_mark and self._proven_marks == {usual_mark}

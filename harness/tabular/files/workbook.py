@@ -4,17 +4,21 @@ import io
 import re
 import zipfile
 from collections.abc import Iterator
-from typing import Any
+from typing import IO, Any
 
 from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from harness.base.errors import InputError
+from harness.base.spreadsheet import unguarded
 from harness.base.wording import listed_quoted, quoted
 from harness.tabular.files import limits
-from harness.tabular.files.layout import Cells, NumberedRow
+from harness.tabular.files.layout import NumberedRow
+from harness.tabular.files.skipping import Cells
 
 _FILLED_CELL = re.compile(rb"""<(?:\w+:)?c\s[^<>]*?\br=["']([A-Z]+)(\d+)["'][^<>]*(?<!/)>""")
 _LARGEST_EXACT_INTEGER = 2**53
+_BLOCK_BYTES = 1 << 22
+_LONGEST_TAG = 1000
 
 
 def read_workbook(data: bytes, source: str) -> tuple[Iterator[NumberedRow], str, list[str]]:
@@ -61,11 +65,21 @@ def _check_size(data: bytes, source: str) -> None:
                 )
             raise InputError(f"{source} is a zip archive, not an xlsx workbook. Unpack it first.")
         for member in archive.namelist():
-            last_row, letters = 0, set()
-            for cell in _FILLED_CELL.finditer(archive.read(member)):
-                last_row = max(last_row, int(cell[2]))
-                letters.add(cell[1])
-            limits.check_shape(last_row, max(map(_column_number, letters), default=0), source)
+            with archive.open(member) as part:
+                _check_span(part, source)
+
+
+def _check_span(part: IO[bytes], source: str) -> None:
+    """A block at a time, since a small workbook may unpack to gigabytes."""
+    last_row = 0
+    letters = set()
+    overlap = b""
+    while block := part.read(_BLOCK_BYTES):
+        for cell in _FILLED_CELL.finditer(overlap + block):
+            last_row = max(last_row, int(cell[2]))
+            letters.add(cell[1])
+        limits.check_shape(last_row, max(map(_column_number, letters), default=0), source)
+        overlap = block[-_LONGEST_TAG:]
 
 
 def _column_number(letters: bytes) -> int:
@@ -73,10 +87,11 @@ def _column_number(letters: bytes) -> int:
 
 
 def _as_shown(row: Cells) -> Cells:
-    """A sheet stores 3 as 3.0."""
-    return [
-        int(cell)
-        if isinstance(cell, float) and cell.is_integer() and abs(cell) < _LARGEST_EXACT_INTEGER
-        else cell
-        for cell in row
-    ]
+    return [_cell_as_shown(cell) for cell in row]
+
+
+def _cell_as_shown(cell: object) -> object:
+    """A sheet stores 3 as 3.0, and keeps the apostrophes that `lookup` puts before formulas."""
+    if isinstance(cell, float) and cell.is_integer() and abs(cell) < _LARGEST_EXACT_INTEGER:
+        return int(cell)
+    return unguarded(cell) if isinstance(cell, str) else cell

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 import numpy as np
-from scipy.special import softmax
 
 from harness.base.arrays import Array
 from harness.base.errors import InputError
@@ -150,7 +149,7 @@ class LogitColumns(ClassColumns):
     rule = "Every logit must be a number, or -inf for a class that is ruled out"
 
     def predictive(self, values: Array) -> Predictive:
-        return super().predictive(softmax(values, axis=1))
+        return Categorical.from_logits(values, self.classes)
 
     def cells(self, predictive: Predictive) -> dict[str, Array]:
         return {n: np.log(np.maximum(p, 1e-300)) for n, p in super().cells(predictive).items()}

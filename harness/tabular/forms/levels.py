@@ -22,7 +22,7 @@ class IntervalColumns(PredictionColumns):
     rule = "Every end must be a number, and no --low above its --high"
 
     def predictive(self, values: Array) -> Predictive:
-        return Interval(values[:, 0].copy(), values[:, 1].copy(), self._judged_level)
+        return Interval(values[:, 0], values[:, 1], self._judged_level)
 
     def cells(self, predictive: Any) -> dict[str, Array]:
         return dict(zip(self.names, (predictive.low, predictive.high), strict=True))
