@@ -114,8 +114,10 @@ def test_encoding_the_same_rows_again_changes_nothing(fuzz):
 def test_a_number_is_read_rightly_or_refused(path, fuzz):
     def check(rows, decimals, separator, signs):
         mark, thousands = signs
-        # With no semicolon and no decimal comma in sight, 1.234 is taken at its face value.
-        thousands = "" if (thousands, decimals) == (".", 0) and separator != ";" else thousands
+        # Between commas, or where every cell has a point, 1.234 is taken at its face value.
+        is_small = any(0 < abs(row[0]) < 1000 for row in rows)
+        if (thousands, decimals) == (".", 0) and separator != ";":
+            thousands = "." if is_small and separator != "," else ""
         spell = str.maketrans({".": mark, ",": thousands})
         values = np.array(rows) / 10**decimals
         written = [[f"{value:,.{decimals}f}".translate(spell) for value in row] for row in values]

@@ -35,6 +35,9 @@ FILES = {
     "no target": (changed(1400, "001,C,1.5,"), True),
     "1 beside 001": (changed(1400, "1,C,1.5,2"), True),
     "infinity": (changed(1400, "001,C,inf,2"), True),
+    "a guarded label": (changed(1400, "001,'+ve,1.5,2"), True),
+    "a code among numbers": (changed(1400, "US,C,1.5,2"), False),
+    "a comment": (changed(1400, "# checked"), False),
     "a word": (changed(1400, "001,C,many,2"), False),
     "a quoted comma": (changed(1400, '001,"C, too",1.5,2'), False),
     "an open quote": (changed(1400, '001,"C,1.5,2'), False),
@@ -43,7 +46,7 @@ FILES = {
     "an empty line": (changed(1400, ""), False),
     "an empty row": (changed(1400, ",,,"), False),
     "the header again": (changed(1400, lines()[0]), False),
-    "a total": ([*lines(), ",Total,5,6"], False),
+    "a total": ([*lines(), "Total,,5,6"], False),
     "a footer": ([*lines(), ",Source: us,,"], False),
 }
 

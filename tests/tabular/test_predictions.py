@@ -68,6 +68,27 @@ def test_the_first_bad_prediction_is_named(load, row):
         load(f"Title\nx,y,m,s\n1,1,1,1\n\n{row}\n4,1,oops,1\n", **NORMAL)
 
 
+@pytest.mark.parametrize("infinity", ["inf", "Inf", "Infinity", "∞"])
+def test_infinite_ends_and_logits_are_read_as_from_python(load, infinity):
+    text = f"x,y,l_0,l_1\n1,1,-{infinity},2\n2,0,0,{{}}\n"
+    interval = load(text.format(infinity), low="l_0", high="l_1").predictive
+    assert (interval.low.tolist(), interval.high.tolist()) == ([-np.inf, 0], [2, np.inf])
+    classes = load(text.format(0), logits="l_*").predictive
+    assert classes.p.tolist() == [[0, 1], [0.5, 0.5]]
+
+
+@pytest.mark.parametrize("flags", [{"low": "l_0", "high": "l_1"}, {"logits": "l_*"}])
+@pytest.mark.parametrize("cells", ["inf,inf", "-inf,-inf", ",1", "1,nan"])
+def test_ends_and_logits_that_say_nothing_are_refused(load, flags, cells):
+    with pytest.raises(InputError, match="line 3"):
+        load(f"x,y,l_0,l_1\n1,1,0,2\n2,0,{cells}\n", **flags)
+
+
+def test_a_class_named_na_is_known_by_its_column(load):
+    loaded = load("x,y,p_EU,p_NA\n1,NA,0.1,0.9\n2,EU,0.8,0.2\n", probabilities="p_*")
+    assert loaded.y.tolist() == [1, 0]
+
+
 def test_without_an_input_column_the_prediction_stands_in(load):
     loaded = load("id,y,m,s\n1,1,1,3\n2,2,2,4\n", **NORMAL)
     assert loaded.x.tolist() == [[1, 3], [2, 4]]

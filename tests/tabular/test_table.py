@@ -1,13 +1,17 @@
 import gzip
 import sys
+import tracemalloc
 
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow
+import pyarrow.parquet
 import pytest
 
 from harness.base.errors import InputError
-from harness.tabular.features.columns import require_numbers
+from harness.tabular.features.columns import read_labels, require_numbers
+from harness.tabular.features.labels import read_all_classes
 from harness.tabular.files import limits
 from harness.tabular.files.reader import read_table
 
@@ -63,6 +67,15 @@ def test_every_way_to_save_a_table_reads_alike(write, variant):
     assert [cell.strip() for cell in table.frame["site"]] == ["Köln", "Bonn", "Köln"]
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("labels", [["µg/m³", "±5°"], ["€12", "€1.5"], ["è", "é"], ["½", "—"]])
+def test_text_that_looks_like_no_language_is_decoded_rightly(write, encoding, labels):
+    for repeats in (1, 2, 200):
+        text = "".join(f"{label}\t4.0\n" for label in labels * repeats)
+        table = read_table(write(f"{labels[0]}\tx\n{text}".encode(encoding)))
+        assert table.frame[labels[0]].tolist() == labels * repeats
+
+
 def test_cells_stay_as_written(write):
     table = read_table(write(",a,b\n0,007,NA\n1,1.50,\n"))
     assert table.frame.to_csv(index=False, lineterminator="\n") == ",a,b\n0,007,NA\n1,1.50,\n"
@@ -100,6 +113,11 @@ def test_numbers_round_trip_exactly(write, mark):
         ("a;b\n1.234;0,5\n2.345;2\n", [1234, 2345]),
         ("a;b\n1,234;0,5\n2,345;2\n", [1.234, 2.345]),
         ("a;b\n1,2340;1\n2,345;2\n", [1.234, 2.345]),
+        ("a\tb\n1.568\t1\n12.340\t2\n0\t3\n", [1.568, 12.34, 0]),
+        ("a\tb\n1.568\t0.5\n491\t2\n", [1.568, 491]),
+        ("a\tb\n1.568\t1\n491\t2\n2.5\t3\n", [1.568, 491, 2.5]),
+        ("a\tb\n1.568\t1\n4910\t2\n", [1.568, 4910]),
+        ("a,b\n1.568,1\n491,2\n", [1.568, 491]),
         ("a\n1,5\n2,25\n3\n", [1.5, 2.25, 3]),
         ("a,tags\n1,x;y;z\n2,u;v;w\n", [1, 2]),
         ("a,b\nNA,1\n?,1\n,1\n n/a ,1\n-,1\n2,1\n", [*[np.nan] * 5, 2]),
@@ -122,6 +140,42 @@ def test_decimal_marks_and_gaps(write, text, values):
 def test_a_factor_of_1000_is_never_guessed(write, text):
     with pytest.raises(InputError, match=r"decimal mark.*line 2.*1\.234"):
         require_numbers(read_table(write(text)), "a")
+
+
+@pytest.mark.parametrize(
+    "text", ["a\tb\n491\t1\n1.568\t2\n", "a|b\n-7|1\n1.568|2\n", "a\n491\n1.568\n"]
+)
+def test_whole_numbers_with_a_point_are_not_taken_for_decimals(write, text):
+    with pytest.raises(InputError, match=r"line 3.* may be 1\.568 or 1568"):
+        require_numbers(read_table(write(text)), "a")
+
+
+@pytest.mark.parametrize(("cell", "sign"), [("$1192.00", r"\$"), ("12,50 €", "€"), ("-£3", "£")])
+def test_a_currency_sign_is_named(write, cell, sign):
+    with pytest.raises(InputError, match=f"line 2.*currency sign {sign}"):
+        require_numbers(read_table(write(f"a;b\n{cell};1\n")), "a")
+
+
+@pytest.mark.parametrize(
+    ("cells", "known", "levels"),
+    [
+        (["EU", "NA", ""], None, ["EU", "NA"]),
+        (["EU", "NA", "missing", "?", ""], None, ["EU", "NA"]),
+        (["EU", "NA"], None, ["EU"]),
+        (["NA"], ["EU", "NA"], ["NA"]),
+        (["EU", "NA", ""], ["EU"], ["EU"]),
+        (["01", "02", "1", "US"], None, ["01", "02", "1", "US"]),
+    ],
+)
+def test_which_cells_are_labels(write, cells, known, levels):
+    table = read_table(write("a,b\n" + "".join(f"{cell},1\n" for cell in cells)))
+    assert read_labels(table, "a", known).levels == levels
+
+
+def test_na_is_a_class_among_regions_but_not_beside_yes_and_no(write):
+    table = read_table(write("region,answer,x\nEU,yes,1\nNA,NA,2\n,,3\nAS,no,4\n"))
+    assert read_all_classes(table, "region").levels == ["AS", "EU", "NA"]
+    assert read_all_classes(table, "answer").levels == ["no", "yes"]
 
 
 @pytest.mark.parametrize("cell", ["2020_01", "10²", "0x10", "5%", "1.2.3", "inf", "1e999"])
@@ -212,6 +266,31 @@ def test_limits_hold_for_every_format(tmp_path, monkeypatch, limit):
     for path in tmp_path.iterdir():
         with pytest.raises(InputError, match="limit"):
             read_table(path)
+
+
+@pytest.mark.parametrize("parts", [1, 8])
+def test_a_gzip_file_over_the_limit_is_refused_without_being_held(write, monkeypatch, parts):
+    monkeypatch.setattr(limits, "MAX_BYTES", 40_000_000)
+    path = write(gzip.compress(b"0" * (48_000_000 // parts), compresslevel=1) * parts)
+    tracemalloc.start()
+    with pytest.raises(InputError, match="over the limit"):
+        read_table(path)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < limits.MAX_BYTES / 2
+
+
+def test_parquet_is_measured_by_what_its_repeated_texts_unpack_to(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_BYTES", 100_000)
+    pyarrow.parquet.write_table(pyarrow.table({"a": ["x" * 1000] * 200}), tmp_path / "t.parquet")
+    with pytest.raises(InputError, match="over the limit"):
+        read_table(tmp_path / "t.parquet")
+
+
+def test_a_name_that_begins_with_a_tilde(write, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write(CLEAN, "~draft.csv")
+    assert read_table("~draft.csv").names == ["dose", "site", "y"]
 
 
 def test_long_files_keep_their_line_numbers(write):

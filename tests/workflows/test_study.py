@@ -40,6 +40,51 @@ def test_a_misspelt_key_gets_the_nearest_match(workspace):
         make_plan({"study": "s.toml"})
 
 
+def plan_of(workspace, lines, method="linear"):
+    (workspace / "s.toml").write_text(f'methods = ["{method}"]\ntasks = ["hinge"]\n{lines}')
+    return make_plan({"study": "s.toml"})
+
+
+PUBLISHED = (
+    '[[published]]\nsource = ""\ncolumns = ["task", "method", {}]\nrows = [["a", "b", {}]]\n'
+)
+
+
+def test_metrics_are_understood_in_any_case_and_by_their_headings(workspace):
+    lines = 'metrics = ["NLL", "Test LL", "KL_nuts", "RMSE[Tip]", "area_crps", "nll"]\n'
+    lines += '[[sweeps]]\noption = "degree"\nmetric = "Coverage"\n'
+    lines += PUBLISHED.format('"RMSE", "RMSE_error", "train_error"', "1, 2, 3")
+    study = plan_of(workspace, lines).study
+    assert study.metrics == ["nll", "log_likelihood", "kl_nuts", "rmse[Tip]", "area_crps"]
+    assert study.sweeps[0].metric == "coverage"
+    figures = [(each.metric, each.value, each.error) for each in study.published]
+    assert figures == [("rmse", 1, 2), ("train_error", 3, None)]
+
+
+def test_a_methods_own_diagnostic_is_a_metric(workspace, plugin):
+    plugin("mine", "diagnostics = {'steps_taken': 3}")
+    study = plan_of(workspace, 'metrics = ["steps_taken"]', "mine.py").study
+    assert study.metrics == ["steps_taken"]
+
+
+@pytest.mark.parametrize(
+    ("lines", "message"),
+    [
+        ('metrics = ["nope"]', "Unknown metric 'nope'"),
+        ('metrics = ["kl_nutz"]', "Did you mean 'kl_nuts'"),
+        ('[[sweeps]]\noption = "degree"\nmetric = "rmsee"', "Did you mean 'rmse'"),
+        (PUBLISHED.format('"rmse", "nll_error"', "1, 2"), "Unknown metric 'nll_error'"),
+        (PUBLISHED.format('"rmse", "rmse"', "1, 2"), "must all differ"),
+        (PUBLISHED.format('"rmse"', "true"), "published.rows: it takes no true"),
+        ("leaf_size = 20\nleaf-size = 30", "both leaf_size and leaf-size"),
+        ("tolerance = true", "tolerance: it takes no true"),
+    ],
+)
+def test_what_a_study_cannot_mean_is_refused_by_name(workspace, lines, message):
+    with pytest.raises(InputError, match=message):
+        plan_of(workspace, lines)
+
+
 VALUES = ['"gp"', '["gp"]', '["hinge"]', "[]", "-1", "3", "0.5", "nan", "true", "[{a=1}]", '["["]']
 VALUES += ['[{source="", columns=["task","method","x"], rows=[[1,2,"a"]]}]', "1979-05-27", '"']
 LINES = st.dictionaries(

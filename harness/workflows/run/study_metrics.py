@@ -1,0 +1,70 @@
+"""Recognise the metrics that a study names, before anything is fitted."""
+
+import re
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+from harness.base.errors import unknown_name
+from harness.plugins.choices import parse_choices
+from harness.plugins.find import catalogue
+from harness.plugins.select import select
+from harness.results.schema import TRUTH
+from harness.scoring import curves  # noqa: F401 (it enters the learning curves' metrics)
+from harness.scoring.registry import FLOOR, METRICS
+
+_OF_ONE_OUTPUT = re.compile(r"(?P<metric>[^\[]+)(?P<output>\[.*\])", re.DOTALL)
+
+
+class MetricNames:
+    """The metrics that the study in `path` can have, given its `methods` and `references`."""
+
+    def __init__(self, path: Path, methods: Sequence[str], references: Sequence[str]) -> None:
+        self._path = path
+        self._methods = methods
+        self._references = references
+
+    def understood(self, typed: str) -> str:
+        """The metric's own name, for that name or its heading in any letter case."""
+        if typed in METRICS:
+            return typed
+        if name := self._by_spelling.get(_spelling(typed)):
+            return name
+        if self._is_diagnostic(typed):
+            return typed
+        if parts := _OF_ONE_OUTPUT.fullmatch(typed):
+            return self.understood(parts["metric"]) + parts["output"]
+        known = dict.fromkeys(self._by_spelling.values())
+        raise unknown_name("metric", typed, known, f"in {self._path}")
+
+    @cached_property
+    def _by_spelling(self) -> dict[str, str]:
+        headings = {name: metric.heading for name, metric in METRICS.items() if "{}" not in name}
+        distances = [name for name in METRICS if "{}" in name]
+        for reference in self._possible_references():
+            for distance in distances:
+                name = distance.format(reference)
+                headings[name] = METRICS[distance].heading.format(reference)
+                headings.setdefault(name + FLOOR, name + FLOOR)
+        by_heading = {_spelling(heading): name for name, heading in headings.items()}
+        return by_heading | {_spelling(name): name for name in headings}
+
+    def _possible_references(self) -> list[str]:
+        choices = parse_choices([*self._methods, *self._references])
+        names = [choice.label.partition("[")[0] for choice in choices]
+        return [TRUTH, *catalogue("method").plugins, *names, *(choice.label for choice in choices)]
+
+    def _is_diagnostic(self, name: str) -> bool:
+        """Whether the code of one of the methods names it, as a key or a keyword."""
+        own = re.escape(name.removeprefix("reported_"))
+        mention = re.compile(rf"""["']{own}["']|[(,]\s*{own}=""".encode())
+        for typed in self._methods:
+            for method in select("method", [typed], self._path.parent):
+                code = [method.plugin.path.read_bytes(), *method.source.files.values()]
+                if any(map(mention.search, code)):
+                    return True
+        return False
+
+
+def _spelling(name: str) -> str:
+    return re.sub(r"[-_ ]+", "_", name.strip().casefold())
