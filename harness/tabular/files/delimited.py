@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -50,7 +51,12 @@ def decode(data: bytes, source: str, encoding: str | None = None) -> tuple[str, 
         # A table is no prose. Judged by how its text looks, a UTF-8 file of units or prices would
         # pass for another encoding, so the sample is one byte: what decodes the whole file wins.
         match = charset_normalizer.from_bytes(
-            data, cp_isolation=_USUAL_ENCODINGS, steps=1, chunk_size=1, preemptive_behaviour=False
+            data,
+            cp_isolation=_USUAL_ENCODINGS,
+            threshold=math.inf,
+            steps=1,
+            chunk_size=1,
+            preemptive_behaviour=False,
         ).best()
         if match is None:
             raise _not_a_table(source)
