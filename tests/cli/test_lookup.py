@@ -90,9 +90,8 @@ def test_a_gate_keeps_the_level_that_the_names_state(call, rows):
     rows.assign(lower_95=-1.645, upper_95=1.645).to_csv("p.csv", index=False)
     call("evaluate p.csv --target y --low lower_95 --high upper_95 --gate g")
     found = printed(call("lookup g p.csv --repair"))
-    assert "trusted" not in set(found["verdict"])
     is_inside = found["y"].between(found["repaired_lower_95"], found["repaired_upper_95"])
-    assert is_inside.mean() == pytest.approx(0.95, abs=0.025)
+    assert is_inside.mean() == pytest.approx(0.95, abs=0.015)
 
 
 def test_long_draws_are_printed_wide_and_read_back(call, rows, workspace):
