@@ -1,4 +1,4 @@
-"""How often a standing is false, among 10 equal methods and 3 bad ones.
+"""How often a standing is false, and how well a standard error tells of other data.
 
 python -m benchmarks.standings
 """
@@ -10,9 +10,17 @@ from typing import Any
 import numpy as np
 
 from benchmarks._simulations import command_line_options, print_table
+from harness.base.arrays import Array
+from harness.core.folds import split_rows
 from harness.report.content.comparison import compare
+from harness.report.content.repeats import Repeats
+from harness.results.schema import TaskRecord
 from harness.scoring.registry import describe_metric
+from harness.scoring.weights import gaussian_kl, gaussian_moments, kl_floor
+from harness.scoring.yardsticks import noise_of_kl, shared_test_rows
+from harness.stats.dependence import Dependence
 
+TABLE_ROWS = 300
 # The first bad method is only just beyond the margin of 1%.
 MEANS = np.r_[[1.0] * 10, 1.012, 1.05, 1.3]
 
@@ -32,13 +40,95 @@ def rows(options: Any) -> Iterator[tuple[str, Any]]:
         yield name, [per_run, *false, worse[:, 11:].mean(), tied[:, :10].mean()]
 
 
+def fresh_tables(repeats: int, runs: int, rng: np.random.Generator) -> list[float]:
+    """Least squares, cross-validated on table after table. Two equal methods see one input each.
+
+    Gives the true sd of the mean NLL, the plain and the printed standard error, and the share of
+    tables on which one of the two methods is called worse.
+    """
+    splits = [split_rows(TABLE_ROWS, index, 0, Dependence()) for index in range(repeats)]
+    train, test = splits[0]
+    record = TaskRecord(
+        label="table",
+        name="table",
+        kind="regression",
+        features=["x1", "x2"],
+        target="y",
+        n_train=len(train),
+        n_test=len(test),
+        shares_rows=True,
+        shared_test_rows=shared_test_rows([test for _, test in splits]),
+    )
+    sampling = Repeats(record, list(range(repeats)))
+    means, plain_errors, errors, has_loser = [], [], [], []
+    for _ in range(runs):
+        x = rng.normal(size=(TABLE_ROWS, 2))
+        y = x.sum(axis=1) + rng.normal(size=TABLE_ROWS)
+        nlls = np.array([[_nll(column, y, *split) for split in splits] for column in x.T])
+        means.append(nlls[0].mean())
+        plain_errors.append(nlls[0].std(ddof=1) / np.sqrt(repeats))
+        errors.append(sampling.standard_error(nlls[0]))
+        standings = compare(
+            nlls, describe_metric("nll"), level=0.9, overlap=sampling.overlap, error_rate=0.05
+        )
+        has_loser.append(any(standing.place == "worse" for standing in standings))
+    summaries = (np.std(means), np.mean(plain_errors), np.mean(errors), np.mean(has_loser))
+    return [float(each) for each in summaries]
+
+
+def _nll(x: Array, y: Array, train: Array, test: Array) -> float:
+    slope = x[train] @ y[train] / (x[train] @ x[train])
+    residuals = y - slope * x
+    variance = np.mean(residuals[train] ** 2)
+    return float(np.log(2 * np.pi * variance) + np.mean(residuals[test] ** 2) / variance) / 2
+
+
+def exact_draws(weights: int, runs: int, rng: np.random.Generator) -> list[float]:
+    """KLs of 5 repeats: three exact methods with 200 to 4,000 draws, and one a quarter too narrow.
+
+    Gives the share of exact methods called worse with the noise ignored and allowed for, and the
+    share of runs in which the narrow one is then called worse.
+    """
+    draws_and_sds = [(4000, 1.0), (1000, 1.0), (200, 1.0), (4000, 0.75)]
+    ignoring, allowing = [], []
+    for _ in range(runs):
+        kls, noises = np.empty((2, len(draws_and_sds), 5))
+        for repeat in range(5):
+            reference = rng.normal(size=(2000, weights))
+            moments, floor = gaussian_moments(reference), kl_floor(reference)
+            for method, (count, sd) in enumerate(draws_and_sds):
+                draws = rng.normal(0, sd, (count, weights))
+                kls[method, repeat] = gaussian_kl(moments, gaussian_moments(draws))
+                noises[method, repeat] = noise_of_kl([floor, kl_floor(draws)])
+        for found, noise in ((ignoring, None), (allowing, noises.mean(axis=1))):
+            standings = compare(
+                kls, describe_metric("kl_nuts"), level=0.9, overlap=0, error_rate=0.05, noise=noise
+            )
+            found.append([standing.place == "worse" for standing in standings])
+    before, after = np.mean(ignoring, axis=0), np.mean(allowing, axis=0)
+    return [before[:-1].mean(), after[:-1].mean(), after[-1]]
+
+
+def main() -> None:
+    options = command_line_options(__doc__, ["standings", "errors", "noise"])
+    if "standings" in options.tables:
+        false = ["false among worse: a run", "all runs", "false among tied"]
+        print_table("standings", ["", *false, "clearly bad found", "equal tied"], rows(options))
+    if "errors" in options.tables:
+        header = ["repeats", "true sd", "plain error", "printed error", "a false loser"]
+        found = (
+            (str(count), fresh_tables(count, options.runs, options.generator(str(count))))
+            for count in (5, 10, 30, 100)
+        )
+        print_table("errors", header, found)
+    if "noise" in options.tables:
+        header = ["weights", "exact worse: noise ignored", "allowed for", "narrow found"]
+        found = (
+            (str(count), exact_draws(count, options.runs, options.generator(str(count))))
+            for count in (1, 3, 11)
+        )
+        print_table("noise", header, found)
+
+
 if __name__ == "__main__":
-    header = [
-        "",
-        "false among worse: a run",
-        "all runs",
-        "false among tied",
-        "clearly bad found",
-        "equal tied",
-    ]
-    print_table("standings", header, rows(command_line_options(__doc__, ["standings"])))
+    main()

@@ -87,6 +87,7 @@ def _refuse_mismatch(
                 f"'{task.label}' in {folder.path} was scored with other --groups or --time than in "
                 "an earlier folder. Repeat one with the other's."
             )
+        first_seen.plain_errors = first_seen.plain_errors or task.plain_errors  # new in format 3
         for name, row in task.reference_rows.items():
             if (earlier := tasks[task.label].reference_rows.setdefault(name, row)) != row:
                 raise InputError(

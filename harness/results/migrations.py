@@ -1,5 +1,7 @@
 """Read what earlier releases stored as if this one had."""
 
+import math
+
 import numpy as np
 import pandas as pd
 
@@ -10,7 +12,8 @@ from harness.results.schema import TABLES, Manifest, TaskRecord
 from harness.trust.places import Box, Everywhere
 
 FIRST_WITH_OWN_CHECKSUM = 3
-_FIRST_WITHOUT_FOLDERS = 3
+_FOLDS = 5
+_LEAST_FOLD = 1 / 8  # of the rows. The published splits test on a tenth
 
 # What format 2 added.
 NEW_TABLES = ("curves",)
@@ -21,10 +24,27 @@ NEW_COLUMNS = {
 
 
 def manifest_of_today(manifest: Manifest) -> Manifest:
-    """Earlier formats named files with their folders, which a redrawn report must not show."""
-    if manifest.format_version >= _FIRST_WITHOUT_FOLDERS:
+    """Formats 1 and 2 named files with their folders, and did not say which rows repeats share."""
+    if manifest.format_version > 2:
         return manifest
-    return manifest_without_folders(manifest)
+    migrated = manifest_without_folders(manifest)
+    for task in migrated.tasks:
+        if task.shares_rows and not task.is_series:
+            counts = range(1, manifest.repeats + 1)
+            task.shared_test_rows = [_usual_shared_test_rows(task, count) for count in counts]
+    return migrated
+
+
+def _usual_shared_test_rows(task: TaskRecord, repeats: int) -> float:
+    """Those releases cut a table into five folds a shuffle, or took published random splits."""
+    if repeats == 1:
+        return 0.0
+    tested = task.n_test / max(task.n_test + max(task.n_train, task.sampled_from), 1)
+    if tested < _LEAST_FOLD:
+        return tested
+    shuffles, further_folds = divmod(repeats, _FOLDS)
+    pairs_within_shuffles = shuffles * math.comb(_FOLDS, 2) + math.comb(further_folds, 2)
+    return (1 - pairs_within_shuffles / math.comb(repeats, 2)) / _FOLDS
 
 
 def tables_of_format(version: int) -> list[str]:

@@ -129,6 +129,8 @@ class TaskRecord(BaseModel):
     n_test: int = Field(ge=0)
     is_numpyro: bool = False
     shares_rows: bool = False
+    shared_test_rows: list[float] = []  # the part that two of the first 1, 2, ... repeats share
+    plain_errors: list[float] = []  # by repeat: the RMSE of least squares, to judge underfitting by
     sampled_from: int = 0  # about how many rows the option n_train chose among
     n_groups: int | None = None
     is_series: bool = False

@@ -8,7 +8,7 @@ from harness.base.arrays import Array
 from harness.predictives.parts.views import Points
 from harness.scoring.dyadic import joint_nll_of_labels, joint_nll_of_numbers
 from harness.scoring.parameters import MEAN, SD
-from harness.scoring.registry import alternative, declare, metric
+from harness.scoring.registry import NOISE, alternative, declare, metric
 from harness.scoring.scores import CALIBRATION, PREDICTIONS
 from harness.scoring.weights import Moments, gaussian_kl
 from harness.trust.held_out import HeldOut
@@ -115,6 +115,7 @@ def sd_error(sd_ratios: Array) -> float:
 declare(MEAN, "Posterior mean", reserves=f"{MEAN}[[]*")
 declare(SD, "Posterior sd", reserves=f"{SD}[[]*")
 declare("sd_ratio_{}", "Sd ratio to {}")
+declare(NOISE + "{}", "Noise of {}", meaning="what the noise of both fits' draws alone gives")
 
 # What samplers report themselves, and what the worker times.
 _reported = partial(declare, is_contest=False, reserves=None)

@@ -18,6 +18,7 @@ Goal = Literal["lower", "higher", "level", "one", "none"]
 Formula = Callable[..., Any]
 
 FLOOR = "_floor"
+NOISE = "noise_of_"
 TIE_MARGIN, _WIDE_MARGIN = 0.01, 0.1
 
 
@@ -62,6 +63,11 @@ class Metric:
             return _WIDE_MARGIN
         is_share = self.decimals is not None
         return TIE_MARGIN * (1 if is_share or self.scale == "nats" else typical)
+
+    def margin_in_words(self) -> str:
+        is_relative = self.margin(typical=0) != TIE_MARGIN
+        margin = self.margin(typical=1)
+        return f"{margin:.0%}" if is_relative else f"{margin:g}"
 
     def direction(self, level: float) -> str:
         arrows = {"lower": "↓", "higher": "↑", "level": f"→ {level:g}", "one": "→ 1"}

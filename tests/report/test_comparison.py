@@ -62,7 +62,7 @@ def test_few_standings_are_false_among_ten_equal_and_three_bad_methods(repeats):
 
 def test_a_noisy_method_is_undecided_and_is_told_what_would_decide_it():
     noisy = standings([1 + NOISE[0], [0.9, 1.4, 0.95, 1.3, 1.05]])[1]
-    assert (noisy.place, noisy.mark, noisy.won) == ("undecided", "tied", 2)
+    assert (noisy.place, noisy.won) == ("undecided", 2)
     t = 0.12 / np.std([0.9, 1.4, 0.95, 1.3, 1.05], ddof=1)
     assert noisy.needed == min(n for n in (10, 15, 20, 30) if stats.t.sf(t * n**0.5, n - 1) < 0.05)
 
@@ -88,12 +88,7 @@ def test_the_coverage_of_a_few_weights_is_judged_by_its_mean():
 @pytest.mark.parametrize("repeats", [1, 2])
 def test_too_few_repeats_get_no_test(repeats):
     first, second = standings(NOISE[:2, :repeats] + [[1], [2]])
-    assert (first.place, second.place, second.mark, second.is_tested) == (
-        "best",
-        "undecided",
-        "",
-        False,
-    )
+    assert (first.place, second.place, second.is_tested) == ("best", "undecided", False)
 
 
 def test_failing_on_the_hard_repeats_does_not_make_a_method_best_or_tied():

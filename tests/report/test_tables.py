@@ -186,13 +186,14 @@ def test_a_distance_to_an_unconverged_reference_is_marked_and_never_bold(tmp_pat
     )
     cell = rows_of(folder, "a", "Distances")[0]["W1 to nuts"]
     assert (cell.mark, cell.flags) == ("", "†")
-    assert compose(folder).overview[0].rows[0][2].flags == "†"
+    assert compose(folder).overview[0].rows[0][1].flags == "†"
 
 
 def test_a_collapse_and_an_underfit_are_marked_in_every_table(tmp_path):
     metrics = {("ep", "crps"): [1, 1, 30, 1, 1], ("kbnn", "train_error"): [3.5] * 5}
-    metrics["gp", "train_error"] = [2.1] * 5  # about the best test error
-    folder = write_folder(tmp_path, [task("a"), task("b")], ["gp", "ep", "kbnn"], metrics=metrics)
+    metrics["gp", "train_error"] = [2.1] * 5
+    tasks = [task(label, plain_errors=[2.0] * 5) for label in "ab"]
+    folder = write_folder(tmp_path, tasks, ["gp", "ep", "kbnn"], metrics=metrics)
     for table in (table for section in compose(folder).sections[:3] for table in section.tables):
         flags = {
             row[0].text: {f for cell in row for f in cell.flags} & set("!¶") for row in table.rows
@@ -201,7 +202,8 @@ def test_a_collapse_and_an_underfit_are_marked_in_every_table(tmp_path):
     assert "ep collapses in repeat 2" in prose(folder, full=True)
     write_report(folder, tmp_path, [])
     row = pd.read_csv(tmp_path / "summary.csv").query("method == 'ep' and metric == 'crps'").iloc[0]
-    assert (row.standing, row["mark"], row.collapses) == ("undecided", "tied", 1)
+    assert (row.standing, row.collapses) == ("undecided", 1)
+    assert "mark" not in row
 
 
 def test_latex_tables_have_labels_of_their_own(awkward, tmp_path):

@@ -1,14 +1,39 @@
 """What a report says, before it is set as terminal text, Markdown, LaTeX or HTML."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
-from harness.report.content.comparison import Mark
 from harness.scoring.registry import describe_metric
 
-NOT_CONVERGED, OWN_MODEL, FEWER_REPEATS, CACHED = "†", "‡", "§", "°"
-UNDECIDED, UNDERFITS, COLLAPSES = "?", "¶", "!"
+Mark = Literal["best", "tied", ""]
+
+NOT_CONVERGED = "†"
+OWN_MODEL = "‡"
+FEWER_REPEATS = "§"
+CACHED = "°"
+UNDECIDED = "?"
+UNDERFITS = "¶"
+COLLAPSES = "!"
+WITHIN_NOISE = "≈"
 ABSENT = "–"
+FLOOR_SIGN = "floor "
+
+
+@dataclass(frozen=True)
+class Basis:
+    """How a cell's error and mark came about, in the words that a caption gives.
+
+    error: what its standard error is over.
+    test, margin: the test that its column was put to, and the difference that counts as tied.
+    no_test: or else why its column's best is untested.
+    """
+
+    task: str = ""
+    error: str = ""
+    test: str = ""
+    margin: str = ""
+    no_test: str = ""
 
 
 @dataclass(frozen=True)
@@ -21,6 +46,7 @@ class Cell:
     flags: str = ""
     verdict: str = ""
     spread: str = ""  # a publication's own, which need not be a standard error
+    basis: Basis = Basis()
 
     @property
     def flagged(self) -> str:
@@ -43,6 +69,7 @@ class TableColumn:
     direction: str = ""
     is_text: bool = False
     metric: str = ""
+    flags: str = ""  # of the method that it is about; they stand in its heading too
 
     @property
     def meaning(self) -> str:
@@ -109,7 +136,3 @@ class Section:
     notes: list[str] = field(default_factory=list)
     task: str | None = None
     figure: str = ""
-
-
-def has_cell(tables: Sequence[TextTable], test: Callable[[Cell], bool]) -> bool:
-    return any(test(cell) for table in tables for row in table.rows for cell in row)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from harness.base.arrays import Array
 from harness.report.content.scores import TaskScores
 from harness.results.schema import TRUTH
 
@@ -13,21 +14,26 @@ _COLLAPSE_RATIO, _COLLAPSE_NATS = 3.0, 3.0
 def underfits(scores: TaskScores, method: str) -> bool:
     """Whether its errors or intervals at its own training rows are far larger than they need be.
 
-    The yardstick is the truth or, where that is unknown, the least error of any method on new rows.
+    The yardstick is the truth or, where that is unknown, least squares. Other methods play no part.
     """
 
-    def mean(metric: str, row: str) -> float:
-        return scores.estimate(metric, row)[0]
+    def ratio(metric: str, yardstick: Array | None) -> float:
+        """Of the means over the repeats that both have."""
+        own = scores.by_repeat(metric).get(method)
+        if own is None or yardstick is None:
+            return np.nan
+        shared = ~np.isnan(own + yardstick)
+        return own[shared].sum() / (yardstick[shared].sum() or np.nan)
 
     if method == TRUTH:
         return False
     if TRUTH in scores.methods:
-        error, width = (mean(name, method) / (mean(name, TRUTH) or np.nan) for name in _AT_TRAINING)
+        error, width = (ratio(name, scores.by_repeat(name).get(TRUTH)) for name in _AT_TRAINING)
         # Wide intervals around a good fit are another fault, which the coverage shows.
-        return error > UNDERFIT_RATIO or (width > UNDERFIT_RATIO and error > _NOTABLE_RATIO)
-    errors = [(mean("rmse", row), mean("brier", row) ** 0.5) for row in scores.competitors]
-    least = np.fmin.reduce(errors, axis=None, initial=np.inf)
-    return bool(mean("train_error", method) > UNDERFIT_RATIO * least)
+        return bool(error > UNDERFIT_RATIO or (width > UNDERFIT_RATIO and error > _NOTABLE_RATIO))
+    by_repeat = dict(enumerate(scores.task.plain_errors))
+    plain_errors = np.array([by_repeat.get(repeat, np.nan) for repeat in scores.repeats])
+    return bool(ratio("train_error", plain_errors) > UNDERFIT_RATIO)
 
 
 def collapses(scores: TaskScores, method: str) -> list[int]:
@@ -36,6 +42,8 @@ def collapses(scores: TaskScores, method: str) -> list[int]:
     for metric, limit in ((scores.headline, np.log(_COLLAPSE_RATIO)), ("nll", _COLLAPSE_NATS)):
         rows = scores.by_repeat(metric)
         if method == TRUTH or len(scores.values(metric, method)) < 3:
+            continue
+        if scores.is_within_noise(metric, method):
             continue
         with np.errstate(all="ignore"):
             rows = {row: v if metric == "nll" else np.log(v) for row, v in rows.items()}

@@ -14,13 +14,16 @@ from harness.scoring.paired import paired
 from harness.scoring.registry import Metric
 from harness.stats.dependence import Dependence
 
-Mark = Literal["best", "tied", ""]
 Place = Literal["best", "tied", "undecided", "worse"]
 
 # A t-test needs the spread of the differences, and two repeats hardly estimate it.
 MIN_REPEATS = 3
 _ROUNDING = 1e-4  # of the margin: methods that compute the same thing in two ways are equal
 _LEAST_LOGGED = 1e-9
+# A distance up to this multiple of its expected noise is taken for noise. That leaves room for
+# the chance in the distance, and in the estimate of its noise.
+_NOISE_FACTOR = 2
+_LEAST_REAL_PART = 0.1  # of a distance that is beyond the noise, in its luckiest repeat
 _ROUND_REPEATS = np.array([5, 10, 15, 20, 30, 50, 100, 200, 500, 1000])
 
 
@@ -40,13 +43,6 @@ class Standing:
     @property
     def is_tested(self) -> bool:
         return not math.isnan(self.p_value)
-
-    @property
-    def mark(self) -> Mark:
-        """As the first release defined it, where `tied` meant not shown to be worse."""
-        if self.place == "undecided":
-            return "tied" if self.is_tested else ""
-        return "" if self.place == "worse" else self.place
 
 
 def mean_and_error(values: Array) -> tuple[float, float]:
@@ -77,15 +73,16 @@ class _Pairs:
     `overlap` is n_test / n_train where training sets overlap (Nadeau and Bengio, 2003), else 0.
     """
 
-    def __init__(self, losses: Array, overlap: float) -> None:
-        differences, self._overlap = losses[:, None] - losses[None], overlap
+    def __init__(self, first: Array, second: Array, overlap: float) -> None:
+        differences = first[:, None] - second[None]
+        self._overlap = overlap
         self.n, self.won = (~np.isnan(differences)).sum(axis=-1), (differences < 0).sum(axis=-1)
         with np.errstate(all="ignore"):
             self.gap = np.nansum(differences, axis=-1) / self.n
             self.sd = np.sqrt(
                 np.nansum((differences - self.gap[..., None]) ** 2, -1) / (self.n - 1)
             )
-        self.is_tested = (self.n >= MIN_REPEATS) & ~np.eye(len(losses), dtype=bool)
+        self.is_tested = (self.n >= MIN_REPEATS) & ~np.eye(len(first), dtype=bool)
 
     def error(self, repeats: Array) -> Array:
         return np.maximum(self.sd, 1e-300) * np.sqrt(1 / np.maximum(repeats, 1) + self._overlap)
@@ -96,20 +93,59 @@ class _Pairs:
             return np.where(self.is_tested, stdtr(self.n - 1, -excess / self.error(self.n)), np.nan)
 
 
+def is_within_noise(distances: Array, noise: float) -> bool:
+    """Whether draws alone can explain one method's distances, where they give about `noise`."""
+    return noise > 0 and mean_and_error(distances)[0] <= _NOISE_FACTOR * noise
+
+
 def compare(
-    values: Array, metric: Metric, *, level: float, overlap: float, error_rate: float
+    values: Array,
+    metric: Metric,
+    *,
+    level: float,
+    overlap: float,
+    error_rate: float,
+    noise: Array | None = None,
 ) -> list[Standing]:
-    """One standing for each row of `values`, which is (methods, repeats) with NaN for a gap."""
+    """One standing for each row of `values`, which is (methods, repeats) with NaN for a gap.
+
+    `noise` holds, for a distance, what each method's would be by the chance of draws alone.
+    """
+    noise = np.zeros(len(values)) if noise is None else noise
     losses = losses_of(values, metric, level)
     is_finite = np.asarray(~np.isinf(losses).any(axis=1))
     if not is_finite.any():
         return [Standing("undecided")] * len(values)
-    finite = iter(_compare_finite(losses[is_finite], metric, overlap, error_rate))
-    return [next(finite) if each else Standing("worse") for each in is_finite]
+    # A method is worse only if it still is with its noise taken off.
+    real_parts = np.maximum(values - noise[:, None], _LEAST_REAL_PART * values)
+    real_losses = losses_of(real_parts, metric, level) if noise.any() else losses
+    finite = iter(
+        _compare_finite(losses[is_finite], real_losses[is_finite], metric, overlap, error_rate)
+    )
+    standings = [next(finite) if each else Standing("worse") for each in is_finite]
+    return _without_noise(standings, list(map(is_within_noise, values, noise)))
 
 
-def _compare_finite(losses: Array, metric: Metric, overlap: float, rate: float) -> list[Standing]:
-    pairs, rivals = _Pairs(losses, overlap), max(len(losses) - 1, 1)
+def _without_noise(standings: list[Standing], is_noise: list[bool]) -> list[Standing]:
+    """Noise takes no standing, and no method is tied with a lead that is noise."""
+    pairs = list(zip(standings, is_noise, strict=True))
+    has_best = any(standing.place == "best" and not noisy for standing, noisy in pairs)
+    kept = []
+    for standing, noisy in pairs:
+        if noisy:
+            kept.append(Standing("undecided"))
+        elif standing.place == "tied" and not has_best:
+            kept.append(Standing("undecided", standing.p_value))
+        else:
+            kept.append(standing)
+    return kept
+
+
+def _compare_finite(
+    losses: Array, real_losses: Array, metric: Metric, overlap: float, rate: float
+) -> list[Standing]:
+    pairs = _Pairs(losses, losses, overlap)
+    rivals = max(len(losses) - 1, 1)
     # A method that lacks repeats may lack the hard ones, so it is neither the best nor tied.
     lacking = np.isnan(losses).sum(axis=1)
     is_whole = lacking == lacking.min()
@@ -120,7 +156,8 @@ def _compare_finite(losses: Array, metric: Metric, overlap: float, rate: float) 
     is_equal = np.abs(pairs.gap) <= _ROUNDING * margin
 
     # Any rival can show a method to be worse, since the best may be too erratic to do so itself.
-    least = np.fmin.reduce(pairs.p_above(np.where(is_equal, 0, pairs.gap)), axis=1)
+    real = _Pairs(real_losses, losses, overlap)
+    least = np.fmin.reduce(real.p_above(np.where(is_equal, 0, real.gap)), axis=1)
     p_worse = _corrected(np.minimum(least * rivals, 1))
     within = np.where(is_equal & pairs.is_tested, 0, pairs.p_above(margin - pairs.gap))
     p_tied = _corrected(within[:, best])

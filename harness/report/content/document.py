@@ -12,6 +12,7 @@ from harness.report.content.evaluation_answer import evaluation_answer
 from harness.report.content.gate import gate_section
 from harness.report.content.inference import inference_tables
 from harness.report.content.learning import learning_tables
+from harness.report.content.legend import legend
 from harness.report.content.maps import ShownMap, shown_map
 from harness.report.content.overview import ratio_tables
 from harness.report.content.paired import comparison_section, merged_sections
@@ -63,7 +64,9 @@ class Document:
 
     def in_brief(self) -> Section:
         """The answer, and the first tables."""
-        return Section(self.title, self.answer, self.sections[0].tables if self.sections else [])
+        tables = self.sections[0].tables if self.sections else []
+        key = " ".join(legend(tables, "Bold", "Italic"))
+        return Section(self.title, self.answer, tables, [key] if key else [])
 
 
 def compose(folder: RunFolder) -> Document:
@@ -165,11 +168,6 @@ def _task_section(scores: TaskScores, shown: ShownMap | None) -> Section:
         tables += [verdict_table(scores, shown), *joint_tables(scores)]
     notes = fit_notes(scores) or ["No fit finished."] * (not scores.methods)
     notes = [*undecided_notes(scores), *notes, *_tuning_notes(scores)]
-    if task.shares_rows and len(scores.repeats) > 1:
-        notes.append(
-            "The repeats share training rows. The tests allow for that (Nadeau and Bengio); the "
-            "standard errors do not, and so are on the small side."
-        )
     paragraphs = [" ".join(about), *task.notes, *task_answer(scores)]
     return Section(task.label, paragraphs, tables, notes, task.label)
 

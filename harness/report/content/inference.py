@@ -1,27 +1,100 @@
-"""How near each method comes to the exact posterior, across tasks, and at what cost."""
+"""How near each method comes to the exact posterior, across tasks, and at what cost.
+
+A median over easy tasks cannot be set against one over hard tasks. So every median here is over
+one kind of model, and is given only for the methods that have a result on each of its tasks.
+"""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from harness.base.wording import amount, listing
-from harness.report.content.blocks import ABSENT, NOT_CONVERGED, Cell, TableColumn, TextTable
-from harness.report.content.overview import NETWORKS, by_model
-from harness.report.content.score_tables import METHOD
+from harness.base.wording import amount, counted, listing
+from harness.report.content.blocks import (
+    ABSENT,
+    CACHED,
+    NOT_CONVERGED,
+    WITHIN_NOISE,
+    Cell,
+    TableColumn,
+    TextTable,
+)
+from harness.report.content.overview import UNSTATED, by_model
+from harness.report.content.score_tables import METHOD, method_flags
 from harness.report.content.scores import TaskScores, in_run_order
 from harness.scoring.registry import FLOOR
 
+_PROGRAMS = "programs"
+_LEAST_LOGGED = 1e-9
+_SAME_SPEED = 1.3  # times on a busy machine differ by so much
+
+Measure = Callable[[TaskScores, str], float]  # of a method on a task; NaN where there is none
+
 
 @dataclass(frozen=True)
-class Nearness:
-    """By task. `distance` is in units of the reference's test error; `speed` is over its own."""
+class _Medians:
+    """By method, the least first. Each is over all of `tasks`."""
 
-    kl: dict[str, float]
-    distance: dict[str, float]
-    seconds: dict[str, float]
-    speed: dict[str, float]
+    tasks: list[TaskScores]
+    by_method: dict[str, float]
+
+    @classmethod
+    def of(cls, measure: Measure, tasks: list[TaskScores]) -> "_Medians":
+        """Over those of the tasks on which any method has the measure."""
+        found = {scores: _known(measure, scores) for scores in tasks}
+        measured = [scores for scores in tasks if found[scores]]
+        medians = {
+            method: float(np.median([found[scores][method] for scores in measured]))
+            for method in (found[measured[0]] if measured else ())
+            if all(method in found[scores] for scores in measured)
+        }
+        return cls(measured, dict(sorted(medians.items(), key=lambda item: item[1])))
+
+
+class _Nearness:
+    """The distances to one reference, on the tasks whose model it has inferred."""
+
+    def __init__(self, reference: str, tasks: list[TaskScores]) -> None:
+        self.reference = reference
+        self.tasks = _tasks_with(reference, tasks)
+        self.kl_metric = f"kl_{reference}"
+        self.w1_metric = f"wasserstein_{reference}"
+        self.groups = by_model([scores for scores in self.tasks if not scores.task.is_numpyro])
+        if programs := [scores for scores in self.tasks if scores.task.is_numpyro]:
+            self.groups[_PROGRAMS] = programs
+
+    def kl(self, scores: TaskScores, method: str) -> float:
+        return _geometric_mean(scores, self.kl_metric, method)
+
+    def w1(self, scores: TaskScores, method: str) -> float:
+        """In units of the reference's test error, so that tasks can be summed up."""
+        return _geometric_mean(scores, self.w1_metric, method) / self._test_error(scores)
+
+    def w1_floor(self, tasks: list[TaskScores]) -> float:
+        floors = [
+            _geometric_mean(scores, self.w1_metric + FLOOR, self._row(scores))
+            / self._test_error(scores)
+            for scores in tasks
+        ]
+        return float(np.median(floors))
+
+    def seconds(self, scores: TaskScores, method: str) -> float:
+        """Only of a method that infers the same model as the reference."""
+        has_distance = any(len(scores.values(m, method)) for m in (self.kl_metric, self.w1_metric))
+        return _geometric_mean(scores, "seconds", method) if has_distance else math.nan
+
+    def speed_up(self, scores: TaskScores, method: str) -> float:
+        return _geometric_mean(scores, "seconds", self._row(scores)) / self.seconds(scores, method)
+
+    def _row(self, scores: TaskScores) -> str:
+        return scores.task.reference_rows[self.reference]
+
+    def _test_error(self, scores: TaskScores) -> float:
+        row = self._row(scores)
+        of_outputs = [scores.estimate(f"rmse[{name}]", row)[0] for name in scores.task.outputs]
+        rmse = np.mean(of_outputs) if of_outputs else scores.estimate("rmse", row)[0]
+        return float(np.fmin(rmse, scores.estimate("brier", row)[0] ** 0.5)) or math.nan
 
 
 def exact_reference(tasks: list[TaskScores]) -> str | None:
@@ -30,108 +103,169 @@ def exact_reference(tasks: list[TaskScores]) -> str | None:
     return max(counts, key=counts.__getitem__) if any(counts.values()) else None
 
 
-def nearness(reference: str, tasks: list[TaskScores]) -> dict[str, Nearness]:
-    """Of the methods that infer the same model as the reference, the nearest first."""
-    found: dict[str, Nearness] = {}
-    for scores in _tasks_with(reference, tasks):
-        task, exact = scores.task.label, scores.task.reference_rows[reference]
-        error = _test_error(scores, exact)
-        for method in scores.competitors:
-            distance = _logged_mean(scores, f"wasserstein_{reference}", method)
-            if math.isnan(distance) and not len(scores.values(f"kl_{reference}", method)):
-                continue
-            own = found.setdefault(method, Nearness({}, {}, {}, {}))
-            own.kl[task], own.distance[task] = (
-                _logged_mean(scores, f"kl_{reference}", method),
-                distance / error,
-            )
-            own.seconds[task] = _logged_mean(scores, "seconds", method)
-            own.speed[task] = _logged_mean(scores, "seconds", exact) / own.seconds[task]
-
-    def order(method: str) -> list[float]:
-        typical = (median(each.values()) for each in (found[method].kl, found[method].distance))
-        return [math.inf if math.isnan(value) else value for value in typical]
-
-    return {m: found[m] for m in sorted(in_run_order(tasks[0].manifest, set(found)), key=order)}
-
-
-def median(values: Iterable[float]) -> float:
-    known = [value for value in values if not math.isnan(value)]
-    return float(np.median(known)) if known else math.nan
-
-
 def inference_tables(tasks: list[TaskScores]) -> list[TextTable]:
     """For the reference that most tasks have, and for any other that further tasks have."""
     first = exact_reference(tasks)
     others = (s.exact_reference for s in tasks if first not in s.task.reference_rows)
-    references = filter(None, dict.fromkeys([first, *others]))
-    return [
-        t
-        for name in references
-        for t in _tables(name, tasks, "inference" + f"-{name}" * (name != first))
-    ]
+    tables = []
+    for reference in filter(None, dict.fromkeys([first, *others])):
+        near = _Nearness(reference, tasks)
+        suffix = "" if reference == first else f"-{reference}"
+        tables += [_kl_table(near, f"kl{suffix}"), _cost_table(near, f"inference{suffix}")]
+    return [table for table in tables if table.rows]
 
 
-def _tables(reference: str, tasks: list[TaskScores], label: str) -> list[TextTable]:
-    if not (near := nearness(reference, tasks)):
+def inference_answer(tasks: list[TaskScores]) -> list[str]:
+    """Who comes nearest to the exact posterior, by the KL, on the first kind of model with one."""
+    tasks = [scores for scores in tasks if scores.task.n_test]
+    if not tasks or not (reference := exact_reference(tasks)):
         return []
-    tasks = _tasks_with(reference, tasks)
-    unsure = {s.task.label for s in tasks if s.fits[s.task.reference_rows[reference]].not_converged}
+    near = _Nearness(reference, tasks)
+    of_groups = (_Medians.of(near.kl, group) for group in near.groups.values())
+    if not (medians := next((each for each in of_groups if each.by_method), None)):
+        return []
+    kls = medians.by_method
+    speed_ups = _Medians.of(near.speed_up, medians.tasks).by_method
 
-    def cell(by_task: dict[str, float], among: Iterable[str], *, worst: bool = False) -> Cell:
-        known = {t: by_task[t] for t in among if not math.isnan(by_task.get(t, math.nan))}
-        if not known:
-            return Cell(ABSENT)
-        text = amount(max(known.values()) if worst else median(known.values()))
-        return Cell(text, flags=NOT_CONVERGED * bool(unsure & known.keys()))
+    def with_kl(method: str) -> str:
+        is_unsure = any(scores.fits[method].not_converged for scores in medians.tasks)
+        caveat = ", not converged" if is_unsure else ""
+        return f"{method} (KL {amount(kls[method])}{caveat})"
 
-    labels = [scores.task.label for scores in tasks]
-    columns = {"Tasks": [Cell(str(len(own.distance))) for own in near.values()]}
-    columns["KL"] = [cell(own.kl, labels) for own in near.values()]
-    columns["Worst KL"] = [cell(own.kl, labels, worst=True) for own in near.values()] * (
-        len(tasks) > 1
-    )
-    for name, group in by_model(tasks).items():
-        among = [scores.task.label for scores in group]
-        columns["W1" + ", networks" * (name == NETWORKS)] = [
-            cell(own.distance, among) for own in near.values()
-        ]
-    columns["Fit (s)"] = [Cell(amount(median(own.seconds.values()))) for own in near.values()]
-    columns["Speed-up"] = [Cell(amount(median(own.speed.values()))) for own in near.values()]
-    columns = {
-        name: cells for name, cells in columns.items() if any(c.text != ABSENT for c in cells)
-    }
-    rows = [[Cell(method), *cells] for method, *cells in zip(near, *columns.values(), strict=True)]
-    floor = _floor(f"kl_{reference}", reference, tasks)
-    note = "Medians over the tasks on which a method infers the task's model. " * (len(tasks) > 1)
-    if "KL" in columns:
-        note += (
-            "KL is of the weights" + f" (chance alone gives {amount(floor)})" * (floor > 0) + "; "
+    in_noise = [method for method in kls if _is_noise(near.kl_metric, medians.tasks, method)]
+    beyond = [method for method in kls if method not in in_noise]
+    if in_noise:
+        fastest = max(in_noise, key=lambda method: speed_ups.get(method, 0))
+        lead = (
+            f"the noise of the draws can explain the distance from the posterior of {reference} "
+            f"for {listing(list(map(with_kl, in_noise)))}; {fastest} is {_pace(speed_ups, fastest)}"
         )
-    floors = [
-        amount(each) + f" on {name}" * (len(by_model(tasks)) > 1)
-        for name, group in by_model(tasks).items()
-        if (each := _floor(f"wasserstein_{reference}", reference, group)) >= 0
-    ]
-    if any(name.startswith("W1") for name in columns):
-        note += f"W1 is between the predictions, in units of {reference}'s test error"
-        note += f" (floor {listing(floors)})" * bool(floors)
-    note = f"{note.rstrip('; .')}. Means over the repeats are geometric here."
-    title = f"Distance to the posterior of {reference}, and cost"
-    return [TextTable(title, [METHOD, *map(TableColumn, columns)], rows, [note], label=label)]
+    else:
+        nearest = beyond.pop(0)
+        lead = (
+            f"{with_kl(nearest)} comes nearest to the posterior of {reference}, and is "
+            f"{_pace(speed_ups, nearest)}"
+        )
+    furthest = f"; {with_kl(beyond[-1])} is furthest" if beyond else ""
+    count = len(medians.tasks)
+    scope = f"By the median of {count} tasks" if count > 1 else f"On {medians.tasks[0].task.label}"
+    return [f"{scope}, {lead}{furthest}."]
 
 
-def _test_error(scores: TaskScores, method: str) -> float:
-    of_outputs = [scores.estimate(f"rmse[{name}]", method)[0] for name in scores.task.outputs]
-    rmse = np.mean(of_outputs) if of_outputs else scores.estimate("rmse", method)[0]
-    return float(np.fmin(rmse, scores.estimate("brier", method)[0] ** 0.5))
+def _pace(speed_ups: dict[str, float], method: str) -> str:
+    speed_up = speed_ups.get(method, 1)
+    ratio = max(speed_up, 1 / speed_up)
+    if ratio < _SAME_SPEED:
+        return "about as fast"
+    return f"{amount(ratio)} times {'faster' if speed_up > 1 else 'slower'}"
 
 
-def _floor(metric: str, reference: str, tasks: list[TaskScores]) -> float:
-    rows = [(scores, scores.task.reference_rows[reference]) for scores in tasks]
-    units = [1 if metric.startswith("kl_") else _test_error(*each) for each in rows]
-    floors = [_logged_mean(scores, metric + FLOOR, row) for scores, row in rows]
-    return median(np.divide(floors, units))
+def _kl_table(near: _Nearness, label: str) -> TextTable:
+    """Each task's KL, and the medians. Empty for a single task, whose KL stands with the cost."""
+    columns: list[tuple[str, dict[str, Cell]]] = []
+    notes = ["Of the weights; means over the repeats are geometric."]
+    for name, group in near.groups.items():
+        medians = _Medians.of(near.kl, group)
+        for scores in medians.tasks:
+            own = _Medians.of(near.kl, [scores])
+            columns.append((scores.task.label, _distance_cells(own, near.kl_metric)))
+        if len(medians.tasks) > 1:
+            heading = "Median, programs" if name == _PROGRAMS else "Median"
+            columns.append((heading, _distance_cells(medians, near.kl_metric)))
+            notes.append(f"{heading}: {_scope(name, medians.tasks)}, for the methods with each.")
+    title = f"KL from the posterior of {near.reference}"
+    return _table(title, columns if len(columns) > 1 else [], near, [" ".join(notes)], label)
+
+
+def _cost_table(near: _Nearness, label: str) -> TextTable:
+    columns: list[tuple[str, dict[str, Cell]]] = []
+    notes = []
+    kls = _Medians.of(near.kl, near.tasks)
+    if len(kls.tasks) == 1:
+        columns.append(("KL", _distance_cells(kls, near.kl_metric)))
+        notes.append(f"KL is of the weights, on {kls.tasks[0].task.label}.")
+    distances = {name: _Medians.of(near.w1, group) for name, group in near.groups.items()}
+    distances = {name: medians for name, medians in distances.items() if medians.tasks}
+    scopes: list[str] = []
+    for name, medians in distances.items():
+        heading = f"W1, {name}" if scopes else "W1"
+        columns.append((heading, _distance_cells(medians, near.w1_metric)))
+        floor = near.w1_floor(medians.tasks)
+        with_floor = "" if math.isnan(floor) else f" (floor {amount(floor)})"
+        scopes.append(_scope(name, medians.tasks) + with_floor)
+    if scopes:
+        unit = f"in units of {near.reference}'s test error"
+        notes.append(f"W1 is between the predictions, {unit}: {'; '.join(scopes)}.")
+
+    timed = {name: medians.tasks for name, medians in distances.items()} or near.groups
+    name, tasks = next(iter(timed.items()))
+    for heading, measure in (("Fit (s)", near.seconds), ("Speed-up", near.speed_up)):
+        columns.append((heading, _time_cells(_Medians.of(measure, tasks))))
+    notes.append(f"Times: {_scope(name, tasks)}.")
+    of_tasks = ", and medians over the tasks" if len(near.tasks) > 1 else ""
+    notes.append(f"Geometric means over the repeats{of_tasks}.")
+    shown = {method for _, cells in columns for method in cells}
+    measured = {method for scores in near.tasks for method in _known(near.seconds, scores)}
+    if lacking := in_run_order(near.tasks[0].manifest, measured - shown):
+        notes.append(f"Left out, for want of a result on each task: {listing(lacking)}.")
+    title = f"Distance to the posterior of {near.reference}, and cost"
+    return _table(title, columns, near, [" ".join(notes)], label)
+
+
+def _scope(kind: str, tasks: list[TaskScores]) -> str:
+    if len(tasks) == 1:
+        return f"on {tasks[0].task.label}"
+    which = "" if kind == UNSTATED else f" with {kind}"
+    return f"over {counted(len(tasks), 'task')}{which}"
+
+
+def _table(
+    title: str,
+    columns: list[tuple[str, dict[str, Cell]]],
+    near: _Nearness,
+    notes: list[str],
+    label: str,
+) -> TextTable:
+    """Its rows come in the order of the first median or, without one, of the first column."""
+    columns = [(heading, cells) for heading, cells in columns if cells]
+    medians_first = sorted(columns, key=lambda column: not column[0].startswith("Median"))
+    methods = dict.fromkeys(method for _, cells in medians_first for method in cells)
+    rows = []
+    for method in methods:
+        own_tasks = [scores for scores in near.tasks if method in _known(near.seconds, scores)]
+        name = Cell(method, flags=method_flags(own_tasks, method))
+        rows.append([name, *(cells.get(method, Cell(ABSENT)) for _, cells in columns)])
+    headings = [METHOD, *(TableColumn(heading) for heading, _ in columns)]
+    return TextTable(title, headings, rows, notes, label=label)
+
+
+def _distance_cells(medians: _Medians, metric: str) -> dict[str, Cell]:
+    is_unsure = any(scores.unconverged_reference(metric) for scores in medians.tasks)
+    cells = {}
+    for method, value in medians.by_method.items():
+        flags = WITHIN_NOISE if _is_noise(metric, medians.tasks, method) else ""
+        if is_unsure:
+            flags += NOT_CONVERGED
+        cells[method] = Cell(amount(value), flags=flags)
+    return cells
+
+
+def _time_cells(medians: _Medians) -> dict[str, Cell]:
+    cells = {}
+    for method, value in medians.by_method.items():
+        is_cached = any(scores.fits[method].any_done("cached") for scores in medians.tasks)
+        cells[method] = Cell(amount(value), flags=CACHED if is_cached else "")
+    return cells
+
+
+def _is_noise(metric: str, tasks: list[TaskScores], method: str) -> bool:
+    """Of a median: whether the distance is within the noise on most of its tasks."""
+    return 2 * sum(scores.is_within_noise(metric, method) for scores in tasks) > len(tasks)
+
+
+def _known(measure: Measure, scores: TaskScores) -> dict[str, float]:
+    values = {method: measure(scores, method) for method in scores.competitors}
+    return {method: value for method, value in values.items() if not math.isnan(value)}
 
 
 def _tasks_with(reference: str, tasks: list[TaskScores]) -> list[TaskScores]:
@@ -139,7 +273,7 @@ def _tasks_with(reference: str, tasks: list[TaskScores]) -> list[TaskScores]:
     return [s for s, row in rows if row in s.competitors and not s.fits[row].any_done("own_model")]
 
 
-def _logged_mean(scores: TaskScores, metric: str, method: str) -> float:
-    """Geometric, over the repeats."""
-    values = scores.values(metric, method)
-    return float(np.exp(np.log(np.maximum(values, 1e-9)).mean())) if len(values) else math.nan
+def _geometric_mean(scores: TaskScores, metric: str, method: str) -> float:
+    """Over the repeats."""
+    values = np.maximum(scores.values(metric, method), _LEAST_LOGGED)
+    return float(np.exp(np.log(values).mean())) if len(values) else math.nan

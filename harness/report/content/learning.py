@@ -81,18 +81,23 @@ def _gain(scores: TaskScores, row: str, baseline: str, rules: int) -> Gain | Non
     own, random = next(curves).align(next(curves), join="inner")
     if own.empty:
         return None
-    areas, count = scores.by_repeat(scores.headline), len(own)
-    differences = (areas[row] - areas[baseline])[
-        is_shared := ~np.isnan(areas[row] + areas[baseline])
-    ]
-    typical, rate = areas[baseline][is_shared].mean(), scores.manifest.settings.error_rate
+    areas = scores.by_repeat(scores.headline)
+    is_shared = ~np.isnan(areas[row] + areas[baseline])
+    differences = scores.sampling.by_data(areas[row] - areas[baseline])
+    differences = differences[~np.isnan(differences)]
+    count = len(differences)
+    typical = areas[baseline][is_shared].mean()
+    rate = scores.manifest.settings.error_rate
     sizes, own_curves, ends = own.columns.to_numpy(float), own.to_numpy(), random.to_numpy()[:, -1]
     labels = labels_needed(sizes, own_curves.mean(axis=0), ends.mean())
     margin, reach = math.nan, (math.nan, math.nan)
     if count >= MIN_REPEATS:
-        error = differences.std(ddof=1) * math.sqrt(1 / count + scores.overlap)
+        variance_share = 1 / count + scores.sampling.overlap
+        error = differences.std(ddof=1) * math.sqrt(variance_share)
         margin = stdtrit(count - 1, 1 - rate / 2 / rules) * error / typical
-        samples = np.random.default_rng(0).integers(count, size=(_RESAMPLES, count))
+        # Repeats that share rows count as fewer, so a resample holds only that many.
+        independent = max(round(1 / variance_share), 1)
+        samples = np.random.default_rng(0).integers(len(own), size=(_RESAMPLES, independent))
         each = [labels_needed(sizes, own_curves[s].mean(axis=0), ends[s].mean()) for s in samples]
         reach = tuple(np.quantile(each, [rate / 2, 1 - rate / 2], method="nearest"))
     return Gain(differences.mean() / typical, margin, labels, reach, int(sizes[-1]))
@@ -121,7 +126,8 @@ def learning_tables(scores: TaskScores) -> list[TextTable]:
         note = (
             f"Against random: the change in {heading}, paired over the repeats. Labels "
             f"needed: for the mean curve to reach random's final {heading}. Intervals are "
-            f"{exact_percent(1 - scores.manifest.settings.error_rate)}."
+            f"{exact_percent(1 - scores.manifest.settings.error_rate)}; those of the change hold "
+            "for a method's rules together."
         )
     rows = [
         [method_cell(scores, m), *(each.get(m, Cell(ABSENT)) for each in cells)] for m in methods

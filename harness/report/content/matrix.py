@@ -6,9 +6,10 @@ from dataclasses import replace
 import pandas as pd
 
 from harness.base.errors import InputError, unknown_name
-from harness.report.content.blocks import ABSENT, OWN_MODEL, Cell, TableColumn, TextTable
-from harness.report.content.score_tables import METHOD, method_cell, metric_cells
-from harness.report.content.scores import TaskScores, headline_names, in_run_order
+from harness.report.content.blocks import ABSENT, Cell, TableColumn, TextTable
+from harness.report.content.score_tables import METHOD, cell_across, metric_cells, name_across
+from harness.report.content.scores import SET_UP_TIMES, TaskScores, headline_names, in_run_order
+from harness.scoring.parameters import MEAN_ERROR, is_of_one_parameter
 from harness.scoring.registry import METRICS, describe_metric
 
 
@@ -23,21 +24,42 @@ def metric_table(
     tasks: list[TaskScores], metric: str | None, names: Mapping[str, str]
 ) -> TextTable:
     """`names` replaces the labels of methods and tasks."""
-    methods, columns = _methods(tasks, metric), []
-    for scores in tasks:
-        cells = metric_cells(scores, metric or scores.headline)
-        for method, cell in cells.items():
-            flags = cell.flags + method_cell(scores, method).flags.replace(OWN_MODEL, "")
-            cells[method] = replace(cell, flags="".join(dict.fromkeys(flags)))
-        columns.append(cells)
-    rows = [
-        [Cell(names.get(m, m)), *(cells.get(m, Cell(ABSENT)) for cells in columns)] for m in methods
-    ]
+    columns = [metric_cells(scores, metric or scores.headline) for scores in tasks]
+    for scores, column in zip(tasks, columns, strict=True):  # the caption may name the task
+        shown = names.get(scores.task.label, scores.task.label)
+        column |= {m: replace(c, basis=replace(c.basis, task=shown)) for m, c in column.items()}
+    rows = []
+    for method in _methods(tasks, metric):
+        name = name_across(tasks, method)
+        cells = [
+            cell_across(column.get(method, Cell(ABSENT)), scores, name)
+            for scores, column in zip(tasks, columns, strict=True)
+        ]
+        rows.append([replace(name, text=names.get(method, method)), *cells])
     about = describe_metric(metric or tasks[0].headline)
     heading = about.heading if metric else headline_names(tasks)
     title = f"{heading} {about.direction(tasks[0].manifest.settings.level)}".strip()
     headings = [TableColumn(names.get(s.task.label, s.task.label)) for s in tasks]
-    return TextTable(title, [METHOD, *headings], rows, label=metric or "scores")
+    notes = _notes(tasks, metric, names)
+    return TextTable(title, [METHOD, *headings], rows, notes, label=metric or "scores")
+
+
+def _notes(tasks: list[TaskScores], metric: str | None, names: Mapping[str, str]) -> list[str]:
+    """What the title and the legend leave unsaid, once the table stands alone."""
+    notes = []
+    by_heading: dict[str, list[str]] = {}
+    for scores in tasks:
+        heading = describe_metric(metric or scores.headline).heading
+        by_heading.setdefault(heading, []).append(names.get(scores.task.label, scores.task.label))
+    if len(by_heading) > 1:
+        notes += [f"{heading}: {', '.join(labels)}." for heading, labels in by_heading.items()]
+    if metric in SET_UP_TIMES:
+        notes.append("Totals over the repeats.")
+    if metric and metric.startswith(MEAN_ERROR) and is_of_one_parameter(metric):
+        notes.append("The errors' sizes are averaged, without their signs.")
+    if not tasks[0].manifest.complete:
+        notes.append("The run was interrupted, so fits may be missing.")
+    return [" ".join(notes)] if notes else []
 
 
 def _methods(tasks: list[TaskScores], metric: str | None) -> list[str]:

@@ -1,12 +1,26 @@
 """Methods across tasks: their main scores as ratios to each task's best."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from harness.base.wording import listing
-from harness.report.content.blocks import ABSENT, OWN_MODEL, Cell, TableColumn, TextTable
-from harness.report.content.score_tables import METHOD, method_cell, metric_cells
+from harness.report.content.blocks import (
+    ABSENT,
+    FEWER_REPEATS,
+    OWN_MODEL,
+    Cell,
+    TableColumn,
+    TextTable,
+)
+from harness.report.content.score_tables import (
+    METHOD,
+    cell_across,
+    method_flags,
+    metric_cells,
+    name_across,
+)
 from harness.report.content.scores import TaskScores, headline_names, in_run_order
 
 NEURONS, NETWORKS, UNSTATED = "single neurons", "networks", "all"
@@ -65,15 +79,35 @@ def format_ratio(ratio: float) -> str:
     return "∞" if math.isinf(ratio) else f"{ratio:.2f}" if ratio < 10 else f"{ratio:.3g}"
 
 
-def ratio_cells(scores: TaskScores) -> dict[str, Cell]:
+def ratio_cells(scores: TaskScores, names: list[Cell]) -> dict[str, Cell]:
+    """One task's column, for the rows with these `names`."""
     cells = metric_cells(scores, scores.headline)
-    shown = {method: Cell(cell.text) for method, cell in cells.items()}
-    for method, ratio in ratios(scores).items():
-        flags = cells[method].flags + method_cell(scores, method).flags.replace(OWN_MODEL, "")
-        shown[method] = Cell(
-            format_ratio(ratio), mark=cells[method].mark, flags="".join(dict.fromkeys(flags))
-        )
+    found = ratios(scores)
+    shown = {}
+    for name in names:
+        cell = cells.get(name.text, Cell(ABSENT))
+        if name.text in found:
+            ratio = replace(cell, text=format_ratio(found[name.text]), error="")
+            shown[name.text] = cell_across(ratio, scores, name)
+        else:
+            shown[name.text] = Cell(cell.text)
     return shown
+
+
+def ranked_names(tasks: list[TaskScores]) -> list[Cell]:
+    entered = [scores for group in contests(tasks).values() for scores in group]
+    return [name_across(entered, method) for method in ranked_methods(tasks)]
+
+
+def _mean_cells(group: list[TaskScores], names: list[Cell]) -> dict[str, Cell]:
+    """A mean is flagged where it is of other models or of other data than the others'."""
+    means = mean_ratios(group)
+    cells = {}
+    for name in (name for name in names if name.text in means):
+        carried = set(method_flags(group, name.text)) - set(name.flags)
+        flags = "".join(flag for flag in (OWN_MODEL, FEWER_REPEATS) if flag in carried)
+        cells[name.text] = Cell(format_ratio(means[name.text]), flags=flags)
+    return cells
 
 
 def ratio_tables(tasks: list[TaskScores]) -> list[TextTable]:
@@ -81,19 +115,19 @@ def ratio_tables(tasks: list[TaskScores]) -> list[TextTable]:
     groups, columns, notes = contests(tasks), list[tuple[str, dict[str, Cell]]](), []
     if sum(map(len, groups.values())) < 2:
         return []
+    methods = ranked_names(tasks)
     for name, group in groups.items():
-        columns += [(scores.task.label, ratio_cells(scores)) for scores in group]
+        columns += [(scores.task.label, ratio_cells(scores, methods)) for scores in group]
         labels = listing([scores.task.label for scores in group])
         if len(group) > 1:
-            means = {method: Cell(format_ratio(v)) for method, v in mean_ratios(group).items()}
-            columns.append((_MEAN_HEADINGS[name], means))
+            columns.append((_MEAN_HEADINGS[name], _mean_cells(group, methods)))
             which = "the tasks" if name == UNSTATED else f"the {len(group)} tasks with {name}"
             notes.append(f"{_MEAN_HEADINGS[name]}: the geometric mean over {which}.")
         else:
             notes += [f"The model of {labels} is a {name.removesuffix('s')}."] * (name != UNSTATED)
     rows = [
-        [Cell(method), *(cells.get(method, Cell(ABSENT)) for _, cells in columns)]
-        for method in ranked_methods(tasks)
+        [method, *(cells.get(method.text, Cell(ABSENT)) for _, cells in columns)]
+        for method in methods
     ]
     names = headline_names([scores for group in groups.values() for scores in group])
     title = f"{names}, as a ratio to each task's best"

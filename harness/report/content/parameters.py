@@ -1,9 +1,8 @@
 """A NumPyro model's posteriors, parameter by parameter."""
 
-import math
-
 import numpy as np
 
+from harness.base.arrays import Array
 from harness.report.content.blocks import ABSENT, Cell, TableColumn, TextTable
 from harness.report.content.numbers import decimals_for, format_estimate
 from harness.report.content.score_tables import method_cell
@@ -48,12 +47,11 @@ def parameter_tables(scores: TaskScores) -> list[TextTable]:
 
     def cell(name: str, method: str) -> Cell:
         if exact in methods and method != exact:
-            error, ratio = (
-                scores.estimate(f"{kind}_{reference}[{name}]", method)[0]
-                for kind in (MEAN_ERROR, SD_RATIO)
-            )
-            style = ".2f" if max(abs(error), ratio) < 100 else ".2g"
-            return Cell(ABSENT if math.isnan(error) else f"{error:+z{style}} ×{ratio:{style}}")
+            errors = scores.values(f"{MEAN_ERROR}_{reference}[{name}]", method)
+            ratios = scores.values(f"{SD_RATIO}_{reference}[{name}]", method)
+            if not (len(errors) and len(ratios)):
+                return Cell(ABSENT)
+            return Cell(f"{_typical_error(errors)} {_typical_ratio(ratios)}")
         mean, sd = (scores.estimate(f"{kind}[{name}]", method)[0] for kind in (MEAN, SD))
         text, spread = format_estimate(mean, sd, decimals_for([sd]), fixed=False)
         return Cell(text, spread=spread)
@@ -64,11 +62,44 @@ def parameter_tables(scores: TaskScores) -> list[TextTable]:
             f"For {exact}, the mean with its sd in brackets. For the others, the error of the mean "
             "in these sds, and the ratio of the sds."
         )
-    note += " All are averaged over the repeats." * (len(scores.repeats) > 1)
+        if len(scores.repeats) > 1:
+            note += (
+                " Errors are averaged over the repeats by their size; ± and ×/ mean that their "
+                "direction changes."
+            )
+    elif len(scores.repeats) > 1:
+        note += " Both are averaged over the repeats."
     if others := len(parameter_names(scores)) - len(names):
         note += f" The other {others:,} are in metrics.csv."
-    columns = [TableColumn(method_cell(scores, method).flagged) for method in methods]
+    headings = [method_cell(scores, method) for method in methods]
+    columns = [TableColumn(heading.flagged, flags=heading.flags) for heading in headings]
     rows = [[Cell(name), *(cell(name, method) for method in methods)] for name in names]
     return [
         TextTable("Parameters", [TableColumn("Parameter", is_text=True), *columns], rows, [note])
     ]
+
+
+def _typical_error(errors: Array) -> str:
+    """Their mean size, so that errors in opposite directions do not cancel."""
+    if (errors >= 0).all():
+        sign = "+"
+    elif (errors <= 0).all():
+        sign = "-"
+    else:
+        sign = "±"
+    return sign + _two_places(np.abs(errors).mean())
+
+
+def _typical_ratio(ratios: Array) -> str:
+    """The same on a logarithmic scale: sds of half and of twice the right size are 2 off."""
+    with np.errstate(divide="ignore"):
+        factor = np.exp(np.abs(np.log(ratios)).mean())
+    if (ratios >= 1).all():
+        return f"×{_two_places(factor)}"
+    if (ratios <= 1).all():
+        return f"×{_two_places(1 / factor)}"
+    return f"×/{_two_places(factor)}"
+
+
+def _two_places(value: float) -> str:
+    return f"{value:.2f}" if value < 100 else f"{value:.2g}"

@@ -17,14 +17,14 @@ def published_tables(scores: TaskScores) -> list[TextTable]:
     sources = list(dict.fromkeys(entry.source for entry in study.published if entry.source))
     number = {source: f"[{index}]" for index, source in enumerate(sources, 1)}
     metrics = list(dict.fromkeys(entry.metric for entry in entries))
-    ours = [metric_cells(scores, metric) for metric in metrics]
+    # Our marks would come from a contest that the published figures took no part in.
+    ours = [metric_cells(scores, metric, contest=False) for metric in metrics]
     named = list(dict.fromkeys(entry.method for entry in entries))
 
     rows = []
     for method in sorted(named, key=lambda method: method not in scores.methods):
         if method in scores.methods:
-            # Our marks come from a contest that the published figures took no part in.
-            cells = [Cell(column[method].text, column[method].error) for column in ours]
+            cells = [column[method] for column in ours]
             rows.append([method_cell(scores, method), Cell("ours"), *cells])
         for line in _lines([entry for entry in entries if entry.method == method]):
             source = next(iter(line.values())).source

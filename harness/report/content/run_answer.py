@@ -8,16 +8,14 @@ import numpy as np
 
 from harness.base.wording import amount, counted, exact_percent, listing, percent
 from harness.report.content.cautions import collapses, underfits
-from harness.report.content.comparison import MIN_REPEATS, Standing
-from harness.report.content.inference import exact_reference, median, nearness
+from harness.report.content.comparison import Standing
+from harness.report.content.inference import inference_answer
 from harness.report.content.learning import learning_answer
 from harness.report.content.overview import UNSTATED, contests, format_ratio, mean_ratios
 from harness.report.content.score_tables import metric_cells
 from harness.report.content.scores import TaskScores
 from harness.results.schema import TRUTH, Manifest
-from harness.scoring.registry import FLOOR, TIE_MARGIN, describe_metric
-
-_SAME_SPEED = 1.3  # times on a busy machine differ by so much
+from harness.scoring.registry import TIE_MARGIN, describe_metric
 
 INTERRUPTED = (
     "This run was interrupted, so fits or figures are missing. "
@@ -34,7 +32,7 @@ def run_answer(tasks: list[TaskScores]) -> list[str]:
         *_leaders(tasks),
         *_without_test_rows(tasks),
         *_decided(tasks),
-        *_inference(tasks),
+        *inference_answer(tasks),
         *trust_answer(tasks),
     ]
     return [*lines, *problems(tasks), *variants_warning(tasks[0].manifest)]
@@ -56,7 +54,7 @@ def task_answer(scores: TaskScores, most: int = 6) -> list[str]:
     if len(places) == 1:
         return [f"{lead}."]
     if not any(standing.is_tested for standing in scores.standings(metric).values()):
-        return [f"{lead}, which may be chance: {_why_untested(scores)}."]
+        return [f"{lead}, which may be chance: {scores.sampling.why_untested}."]
     others = [
         f"{listing(places[place], most)} {'is' if len(places[place]) == 1 else 'are'} {place}"
         for place in ("tied", "undecided", "worse")
@@ -75,8 +73,9 @@ def undecided_notes(scores: TaskScores) -> list[str]:
     ]
     if not tallies:
         return []
-    lead = f"Repeats, of {scores.distinct_repeats}, in which an undecided method beat the best"
-    return [f"{lead}: {', '.join(tallies)}. {_to_decide(list(undecided.values()))}"]
+    lead = f"Repeats, of {scores.sampling.distinct}, in which an undecided method beat the best"
+    advice = _to_decide(list(undecided.values()))
+    return [f"{lead}: {', '.join(tallies)}. {advice}"]
 
 
 def problems(tasks: list[TaskScores]) -> list[str]:
@@ -121,18 +120,30 @@ def trust_answer(tasks: list[TaskScores]) -> list[str]:
         line = "No task has the test points that it takes to show a region trusted."
         return [line + f" Regions are rejected for {off}." * bool(off)] * has_maps
     each = list(shares.values())
-    means = {
-        m: float(np.mean([by[m] for by in each])) for m in each[0] if all(m in by for by in each)
-    }
+    means = _mean_shares(each)
     over = f"Over {len(each)} tasks" if len(each) > 1 else f"On {next(iter(shares))}"
     lines = [f"{over}, the share of trusted regions is {_span(means)}."] if means else []
     widest = max(shares, key=lambda task: np.ptp(list(shares[task].values())))
     if len(each) > 1 and len(set(map(_rounded, shares[widest].values()))) > 1:
         lines.append(f"It differs most on {widest}: {_span(shares[widest])}.")
-    perfect = [s.trusted(TRUTH) for s in tasks if s.task.label in shares and TRUTH in s.methods]
-    if not math.isnan(share := median(perfect)):
-        lines.append(f"The truth, where it is known, gets {_rounded(share)}.")
+    perfect = {s.task.label: s.trusted(TRUTH) for s in tasks if TRUTH in s.methods}
+    known = [task for task in shares if not math.isnan(perfect.get(task, math.nan))]
+    if known:
+        share = _rounded(float(np.mean([perfect[task] for task in known])))
+        on_those = _mean_shares([shares[task] for task in known])
+        if len(known) == len(shares):
+            lines.append(f"The truth gets {share}.")
+        elif on_those:
+            where = listing(known, 3)
+            lines.append(f"On {where} the truth is known, and gets {share}.")
+            lines.append(f"The methods' share there is {_span(on_those)}.")
     return [" ".join(lines)] if lines else []
+
+
+def _mean_shares(by_task: list[dict[str, float]]) -> dict[str, float]:
+    """Of the methods that have a share on each of the tasks."""
+    whole = [method for method in by_task[0] if all(method in shares for shares in by_task)]
+    return {method: float(np.mean([shares[method] for shares in by_task])) for method in whole}
 
 
 def _rounded(share: float) -> str:
@@ -185,15 +196,18 @@ def _without_test_rows(tasks: list[TaskScores]) -> list[str]:
                     f"{label} has no test rows: to compare there, add nuts or a --reference."
                 )
             continue
-        first, last = (pick(distances, key=distances.__getitem__) for pick in (min, max))
-        floor = scores.estimate(metric + FLOOR, exact)[0]
-        lines.append(
-            f"On {label}, {_named(scores, first)} is nearest to the posterior of "
-            f"{_named(scores, exact)} ({amount(distances[first])}"
-            + f"; the floor is {amount(floor)}" * (floor > 0)
-            + f"), and {last} furthest ({amount(distances[last])}" * (last != first)
-            + ")."
-        )
+        ranked = sorted(distances, key=distances.__getitem__)
+        named = {m: f"{_named(scores, m)} ({amount(distances[m])})" for m in ranked}
+        in_noise = [method for method in ranked if scores.is_within_noise(metric, method)]
+        beyond = [method for method in ranked if method not in in_noise]
+        posterior = f"the posterior of {_named(scores, exact)}"
+        if in_noise:
+            who = listing([named[method] for method in in_noise])
+            lead = f"the noise of the draws can explain the distance from {posterior} for {who}"
+        else:
+            lead = f"{named[beyond.pop(0)]} is nearest to {posterior}"
+        furthest = f"; {named[beyond[-1]]} is furthest" if beyond else ""
+        lines.append(f"On {label}, {lead}{furthest}.")
     return lines
 
 
@@ -210,11 +224,12 @@ def _decided(tasks: list[TaskScores]) -> list[str]:
         f"{s.task.label} has the same data in several repeats, which count as one: they support no "
         "claim about other data."
         for s in tasks
-        if s.distinct_repeats < len(s.repeats) and s.task.n_test
+        if s.sampling.have_copies and s.task.n_test
     ]
     if not any(each.is_tested for each in others):
-        chance = (f"Any of these leads may be chance: {_why_untested(s)}." for s in entered[1:2])
-        return [*lines, *chance]
+        if len(entered) > 1:  # a single task's own sentence says so
+            lines.append(f"Any of these leads may be chance: {entered[0].sampling.why_untested}.")
+        return lines
     tally = (
         f"Of the {counted(len(others), 'score')} behind a task's best, {counts['worse']} are shown "
         f"to be worse, {counts['tied']} are tied within {exact_percent(TIE_MARGIN)}, and "
@@ -236,30 +251,6 @@ def _to_decide(undecided: list[Standing]) -> str:
     return f"About {needed:,} repeats would decide {which}."
 
 
-def _why_untested(scores: TaskScores) -> str:
-    return f"a test takes {MIN_REPEATS} repeats" + " on different data" * (
-        scores.distinct_repeats < len(scores.repeats)
-    )
-
-
-def _inference(tasks: list[TaskScores]) -> list[str]:
-    if not (tasks := [scores for scores in tasks if scores.task.n_test]):
-        return []
-    reference = exact_reference(tasks)
-    near = nearness(reference, tasks) if reference else {}
-    kls = {m: kl for m, own in near.items() if not math.isnan(kl := median(own.kl.values()))}
-    if not kls:
-        return []
-    first, last = next(iter(kls)), list(kls)[-1]
-    speed = median(near[first].speed.values())
-    pace = f"{amount(max(speed, 1 / speed))} times {'faster' if speed > 1 else 'slower'}"
-    pace = "at about its speed" if max(speed, 1 / speed) < _SAME_SPEED else pace
-    is_unsure = any(s.fits[first].not_converged for s in tasks if s.task.label in near[first].kl)
-    who = first + " (not converged)" * is_unsure
-    line = f"{who} comes nearest to the posterior of {reference} (KL {amount(kls[first])}), {pace}"
-    return [line + f"; {last} is furthest (KL {amount(kls[last])})" * (last != first) + "."]
-
-
 def _by_task(methods: dict[str, list[str]]) -> str:
     tasks: dict[str, list[str]] = {}
     for task, named in methods.items():
@@ -271,6 +262,8 @@ def _by_task(methods: dict[str, list[str]]) -> str:
 def _named(scores: TaskScores, method: str) -> str:
     fits = scores.fits[method]
     caveats = ["not converged"] * bool(fits.not_converged)
+    if scores.has_own_model(method):
+        caveats.append("its own model")
     if scores.is_partial(method):
         caveats.append(f"{len(fits.done)} of {len(scores.repeats)} repeats")
     return f"{method} ({', '.join(caveats)})" if caveats else method

@@ -1,53 +1,46 @@
 """A task's tables of scores: one row a method, mean ± standard error over the repeats."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import chain
 from typing import Any
 
-from harness.base.wording import counted, exact_percent, listing, sentence
+from harness.base.wording import counted, listing, sentence
 from harness.report.content.blocks import (
     ABSENT,
     CACHED,
     COLLAPSES,
     FEWER_REPEATS,
+    FLOOR_SIGN,
     NOT_CONVERGED,
     OWN_MODEL,
     UNDECIDED,
     UNDERFITS,
+    WITHIN_NOISE,
     Cell,
+    Mark,
     TableColumn,
     TextTable,
-    has_cell,
 )
 from harness.report.content.cautions import collapses, underfits
-from harness.report.content.comparison import MIN_REPEATS
+from harness.report.content.comparison import Place
 from harness.report.content.numbers import decimals_for, format_estimate, format_number
 from harness.report.content.scores import SET_UP_TIMES, TIMES, TaskScores
 from harness.results.schema import FAILED, TRUTH, Manifest
 from harness.scoring.detection import CONFIDENT, CONFIDENT_DETECTION, DETECTION
 from harness.scoring.parameters import is_of_one_parameter
-from harness.scoring.registry import FLOOR, TIE_MARGIN, columns_of, describe_metric, is_halves_floor
+from harness.scoring.registry import FLOOR, NOISE, columns_of, describe_metric, is_halves_floor
 from harness.scoring.scores import CALIBRATION, PREDICTIONS
 
 MetricsByTitle = dict[str, Sequence[str]]
 
 METHOD = TableColumn("Method", is_text=True)
-FLOOR_SIGN = "floor "
-
 
 _DIAGNOSTICS = ("rhat", "ess", "divergences")
 _OUTCOMES = {"error": "failed", "crashed": "crashed", "timeout": "timed out", "unsupported": "n/a"}
-_FLAGS = {
-    UNDECIDED: "undecided: shown neither to be worse nor to be tied",
-    NOT_CONVERGED: "it, or the reference, did not always converge",
-    OWN_MODEL: "fits its own model, not the task's",
-    UNDERFITS: "underfits its training rows",
-    COLLAPSES: "collapses in some repeat",
-    FEWER_REPEATS: "over fewer repeats, and so over other data",
-    CACHED: "from the cache: timed in an earlier run",
-}
-_DIRECTIONS = {"↓": "↓ lower is better", "↑": "↑ higher is better", "→": "→ best at that value"}
+_METHOD_FLAGS = (NOT_CONVERGED, OWN_MODEL, UNDERFITS, COLLAPSES, FEWER_REPEATS)
+_MARKS: dict[Place, Mark] = {"best": "best", "tied": "tied"}
 _MOST_MESSAGES = 3
 _LONGEST_MESSAGE = 600
 
@@ -87,6 +80,7 @@ def further_tables(scores: TaskScores, shown: Sequence[TextTable]) -> list[TextT
     """Every metric that `shown` leaves out, plugins' own diagnostics included."""
     taken = {"joint_p", *(column.metric for table in shown for column in table.columns)}
     rest = [m for m in scores.metrics if not (is_halves_floor(m) or is_of_one_parameter(m))]
+    rest = [metric for metric in rest if not metric.startswith(NOISE)]
     return _tables(scores, {"Further metrics": [m for m in rest if m not in taken]})
 
 
@@ -114,22 +108,39 @@ def metric_column(metric: str, manifest: Manifest) -> TableColumn:
 
 def method_cell(scores: TaskScores, method: str) -> Cell:
     fits = scores.fits[method]
-    flags = (
-        NOT_CONVERGED * bool(fits.not_converged)
-        + OWN_MODEL * (method != TRUTH and fits.any_done("own_model"))
-        + UNDERFITS * underfits(scores, method)
-        + COLLAPSES * bool(collapses(scores, method))
-        + FEWER_REPEATS * scores.is_partial(method)
-    )
-    return Cell(method, flags=flags)
+    applies = {
+        NOT_CONVERGED: bool(fits.not_converged),
+        OWN_MODEL: scores.has_own_model(method),
+        UNDERFITS: underfits(scores, method),
+        COLLAPSES: bool(collapses(scores, method)),
+        FEWER_REPEATS: scores.is_partial(method),
+    }
+    return Cell(method, flags=_flags(applies))
 
 
 def method_flags(tasks: Sequence[TaskScores], method: str) -> str:
-    """The warnings that a method carries into a figure or table across tasks."""
+    """The warnings that a method carries into a figure or a summary across tasks."""
     flags = "".join(method_cell(s, method).flags for s in tasks if method in s.methods)
-    return "".join(
-        flag for flag in (NOT_CONVERGED, UNDERFITS, COLLAPSES, FEWER_REPEATS) if flag in flags
-    )
+    return _flags({flag: flag in flags for flag in _METHOD_FLAGS})
+
+
+def name_across(tasks: Sequence[TaskScores], method: str) -> Cell:
+    """For a row with one cell a task. It takes the ‡ if the method always fits its own model."""
+    fitted = [scores for scores in tasks if method in scores.competitors]
+    is_own = bool(fitted) and all(scores.has_own_model(method) for scores in fitted)
+    return Cell(method, flags=_flags({OWN_MODEL: is_own}))
+
+
+def cell_across(cell: Cell, scores: TaskScores, name: Cell) -> Cell:
+    """One task's cell of such a row, with the method's warnings there that its `name` lacks."""
+    if name.text not in scores.methods:
+        return cell
+    flags = dict.fromkeys(cell.flags + method_cell(scores, name.text).flags)
+    return replace(cell, flags=_flags({flag: flag not in name.flags for flag in flags}))
+
+
+def _flags(applies: Mapping[str, bool]) -> str:
+    return "".join(flag for flag, does_apply in applies.items() if does_apply)
 
 
 def metric_cells(scores: TaskScores, metric: str, *, contest: bool = True) -> dict[str, Cell]:
@@ -140,6 +151,7 @@ def metric_cells(scores: TaskScores, metric: str, *, contest: bool = True) -> di
     standings = scores.standings(metric) if contest else {}
     if {each.place for each in standings.values()} == {"best"}:  # all equal: a mark says nothing
         standings = {}
+    basis = scores.basis(metric, contest=bool(standings))
     if metric in ("seconds", "update_seconds"):
         decimals = 0  # two digits each: times vary more than that from run to run
     cells, floor = {}, scores.estimate(metric + FLOOR, scores.reference_row(metric) or "")[0]
@@ -156,30 +168,37 @@ def metric_cells(scores: TaskScores, metric: str, *, contest: bool = True) -> di
             cells[method] = Cell("too few points")
         else:
             standing = standings.get(method)
-            is_undecided = bool(standing and standing.is_tested and standing.place == "undecided")
-            mark = standing.mark if standing and not is_undecided else ""
+            mark = _MARKS.get(standing.place, "") if standing else ""
+            is_marked_but_unsure = bool(mark and fits.not_converged)
             lacks_repeats = len(scores.values(metric, method)) < len(fits.done)
-            flags = (
-                UNDECIDED * is_undecided
-                + NOT_CONVERGED
-                * bool((mark and fits.not_converged) or scores.unconverged_reference(metric))
-                + FEWER_REPEATS * (lacks_repeats and metric not in TIMES)
-                + CACHED * (metric in TIMES and fits.any_done("cached"))
-            )
+            applies = {
+                UNDECIDED: bool(standing and standing.is_tested and standing.place == "undecided"),
+                WITHIN_NOISE: contest and scores.is_within_noise(metric, method),
+                NOT_CONVERGED: is_marked_but_unsure or scores.unconverged_reference(metric),
+                FEWER_REPEATS: lacks_repeats and metric not in TIMES,
+                CACHED: metric in TIMES and fits.any_done("cached"),
+            }
             text = format_estimate(mean, error, decimals, fixed=fixed is not None)
-            cells[method] = Cell(*text, mark=mark, flags=flags)
+            cells[method] = Cell(*text, mark=mark, flags=_flags(applies), basis=basis)
     return cells
 
 
 def failure_notes(scores: TaskScores) -> list[str]:
-    """The failures with their causes. If nothing else ran, also what did not apply."""
-    statuses, total = FAILED if scores.competitors else _OUTCOMES, len(scores.repeats)
-    return [
+    """The failures with their causes, and what did not apply: with its cause if nothing ran."""
+    if not scores.methods:
+        return ["No fit finished."]
+    statuses = FAILED if scores.competitors else _OUTCOMES
+    total = len(scores.repeats)
+    notes = [
         note
         for method, fits in scores.fits.items()
         for status in statuses
         for note in _by_message(f"{method} {_verb(status)}", fits.with_status(status), total)
-    ] or ["No fit finished."] * (not scores.methods)
+    ]
+    declined = [method for method, fits in scores.fits.items() if fits.with_status("unsupported")]
+    if declined and scores.competitors:
+        notes.append(f"n/a: {', '.join(declined)}.")
+    return notes
 
 
 def _verb(status: str) -> str:
@@ -205,44 +224,6 @@ def fit_notes(scores: TaskScores) -> list[str]:
                 "over other data than the others'. Marks compare it on the repeats that it has."
             )
     return notes
-
-
-def legend(manifest: Manifest, tables: Sequence[TextTable], best: str, tied: str) -> list[str]:
-    """What the signs in `tables` mean. `best` and `tied` name the medium's two marks."""
-    lines = []
-    if has_cell(tables, lambda cell: bool(cell.error)):
-        lines.append(
-            f"Mean ± standard error over the {'repeats' if manifest.repeats > 1 else 'rows'}."
-        )
-    columns = [column for table in tables for column in table.columns]
-    arrows = {column.direction[:1] for column in columns}
-    if senses := [sense for arrow, sense in _DIRECTIONS.items() if arrow in arrows]:
-        lines.append(f"{'; '.join(senses)}.")
-    if any(column.metric in SET_UP_TIMES for column in columns):
-        lines.append("Fit is the mean time of one fit; compile and start-up times are totals.")
-    if has_cell(tables, lambda cell: bool(cell.mark)):
-        has_tie = has_cell(tables, lambda cell: cell.mark == "tied")
-        lines.append(_marks_meaning(manifest, best, tied if has_tie else ""))
-    if has_cell(tables, lambda cell: cell.text.startswith(FLOOR_SIGN)):
-        lines.append("A floor is the distance between two halves of the reference's own draws.")
-    lines += flag_meanings("".join(c.flags for table in tables for row in table.rows for c in row))
-    if any(row[0].text == TRUTH for table in tables for row in table.rows):
-        lines.append(f"The row {TRUTH} shows what perfect scores, and does not compete.")
-    return lines
-
-
-def _marks_meaning(manifest: Manifest, best: str, tied: str) -> str:
-    is_by_row = manifest.repeats == 1 and not any(task.n_train for task in manifest.tasks)
-    if manifest.repeats < MIN_REPEATS and not is_by_row:
-        return f"{best}: best, which may be chance: a test takes {MIN_REPEATS} repeats."
-    rate = exact_percent(manifest.settings.error_rate)
-    test = "paired by row or by group" if is_by_row else f"paired t-tests, {rate} false discoveries"
-    tie = f" {tied}: tied with it ({exact_percent(TIE_MARGIN)} for a score)." * bool(tied)
-    return f"{best}: best.{tie} Unmarked: worse, or not tested ({test})."
-
-
-def flag_meanings(flags: str) -> list[str]:
-    return [f"{flag} {meaning}." for flag, meaning in _FLAGS.items() if flag in flags]
 
 
 def _tables(scores: TaskScores, groups: MetricsByTitle) -> list[TextTable]:

@@ -1,19 +1,30 @@
 """One task's fits and numbers, arranged by method and repeat."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from harness.base.arrays import Array
-from harness.report.content.comparison import Standing, compare, compare_by_row, mean_and_error
+from harness.base.wording import exact_percent
+from harness.report.content.blocks import Basis
+from harness.report.content.comparison import (
+    Standing,
+    compare,
+    compare_by_row,
+    is_within_noise,
+    mean_and_error,
+)
+from harness.report.content.repeats import Repeats
 from harness.results.folder import RunFolder
 from harness.results.row_scores import RowScores
 from harness.results.schema import FAILED, TRUTH, Manifest, TaskRecord
 from harness.scoring.curves import AREA
-from harness.scoring.registry import METRICS, describe_metric
+from harness.scoring.parameters import MEAN_ERROR, is_of_one_parameter
+from harness.scoring.registry import FLOOR, METRICS, NOISE, describe_metric, is_halves_floor
 from harness.scoring.scores import MAIN_SCORES
+from harness.scoring.yardsticks import noise_of_distance, noise_of_kl
 
 SET_UP_TIMES = ("compile_seconds", "startup_seconds")
 TIMES = ("seconds", *SET_UP_TIMES)
@@ -60,16 +71,15 @@ class TaskScores:
         self._values = self._arrange(folder)
         self.too_small_for_trust = _too_small_for_trust(folder, task)
         self._pooled_trust = _pooled_trust(folder, task)
-        digests = dict(enumerate(task.data_digests))
-        self._data = [digests.get(repeat, str(repeat)) for repeat in self.repeats]
-        self.distinct_repeats = len(set(self._data))
+        self.sampling = Repeats(task, self.repeats)
         self._row_errors = _errors_over_rows(folder, task)
         # Merged evaluations have no repeats, so their rows are paired instead.
-        is_merged = self.manifest.repeats == 1 and not task.n_train and len(self.competitors) > 1
+        is_merged = len(self.repeats) == 1 and not task.n_train and len(self.competitors) > 1
         self.by_row = {m: RowScores.stored(folder, task, m) for m in self.competitors if is_merged}
         curves = folder.table("curves")
         self.curves = curves[curves["task"] == task.label]
         self._standings: dict[str, dict[str, Standing]] = {}
+        self._paired_by_row: set[str] = set()
 
     @property
     def metrics(self) -> list[str]:
@@ -94,8 +104,55 @@ class TaskScores:
 
     def estimate(self, metric: str, method: str) -> tuple[float, float]:
         """The mean over repeats and its standard error; NaN for either where there is none."""
-        mean, error = mean_and_error(self.values(metric, method))
-        return mean, self._row_errors.get((metric, method), error)
+        values = self.by_repeat(metric).get(method)
+        if values is None:
+            return np.nan, np.nan
+        if metric.startswith(MEAN_ERROR):  # one parameter's has a sign, and must not cancel
+            values = np.abs(values)
+        mean, plain_error = mean_and_error(values)
+        if metric.endswith("seconds"):  # a time is measured anew, whatever the data
+            return mean, plain_error
+        if (metric, method) in self._row_errors:
+            return mean, self._row_errors[metric, method]
+        return mean, self.sampling.standard_error(values)
+
+    def basis(self, metric: str, *, contest: bool = True) -> Basis:
+        """What a caption must say of the metric's errors and, in a `contest`, of its marks."""
+        if self._row_errors:
+            are_tied = self.task.n_groups is not None or self.task.is_series
+            error = "the rows, allowing for their dependence" if are_tied else "the rows"
+        else:
+            error = self.sampling.error_is_over
+        basis = Basis(self.task.label, error)
+        standings = self.standings(metric).values() if contest else ()
+        if any(standing.is_tested for standing in standings):
+            margin = describe_metric(metric).margin_in_words()
+            return replace(basis, test=self._test_in_words(metric), margin=margin)
+        if standings:
+            why = "it is no mean over the rows" if self.by_row else self.sampling.why_untested
+            return replace(basis, no_test=why)
+        return basis
+
+    def _test_in_words(self, metric: str) -> str:
+        rate = exact_percent(self.manifest.settings.error_rate)
+        if metric in self._paired_by_row:
+            return f"paired by row or by group, at {rate}"
+        correction = " corrected for shared training rows" if self.sampling.overlap else ""
+        return f"paired t-tests{correction}, {rate} false discoveries"
+
+    def noise(self, metric: str, method: str) -> float:
+        """What its distance would be by the chance of draws alone. 0 for any other metric."""
+        if len(stored := self.values(NOISE + metric, method)):
+            return float(stored.mean())
+        floors = self.values(metric + FLOOR, self.reference_row(metric) or "")
+        if not len(floors):
+            return 0.0
+        # Formats 1 and 2 hold only the reference's floor, which must stand in for the method's.
+        combine = noise_of_distance if is_halves_floor(metric + FLOOR) else noise_of_kl
+        return combine([float(floors.mean())] * 2)
+
+    def is_within_noise(self, metric: str, method: str) -> bool:
+        return is_within_noise(self.values(metric, method), self.noise(metric, method))
 
     @property
     def headline(self) -> str:
@@ -157,12 +214,6 @@ class TaskScores:
         row = self.reference_row(metric)
         return bool(row and row in self.fits and self.fits[row].not_converged)
 
-    @property
-    def overlap(self) -> float:
-        """What shared training rows add to the variance of a mean (Nadeau and Bengio 2003)."""
-        task = self.task
-        return task.n_test / max(task.n_train, task.sampled_from, 1) if task.shares_rows else 0
-
     def curve(self, metric: str, method: str) -> pd.DataFrame:
         """Repeats × training rows, at the sizes that all repeats have."""
         rows = self.curves[(self.curves["method"] == method) & (self.curves["metric"] == metric)]
@@ -174,6 +225,9 @@ class TaskScores:
         sizes = table.iloc[table.count(axis=1).argmin()].dropna().index
         table.columns = table.columns.astype(float)
         return table.interpolate("index", axis=1, limit_direction="both")[sizes.astype(float)]
+
+    def has_own_model(self, method: str) -> bool:
+        return method != TRUTH and self.fits[method].any_done("own_model")
 
     def is_partial(self, method: str) -> bool:
         return 0 < len(self.fits[method].done) < len(self.repeats)
@@ -192,17 +246,22 @@ class TaskScores:
             return {}
         if self.unconverged_reference(metric):
             return {}
+        if is_of_one_parameter(metric) and not self.reference_row(metric):
+            return {}  # its noise is unknown; the largest error over the parameters competes
         if self.by_row and (by_row := self._compare_rows(metric, methods)):
+            self._paired_by_row.add(metric)
             return by_row
         settings = self.manifest.settings
-        table = pd.DataFrame({method: values[method] for method in methods})
         standings = compare(
-            table.groupby(np.array(self._data)).mean().to_numpy().T,  # the same data are one repeat
+            np.array([self.sampling.by_data(values[method]) for method in methods]),
             about,
+            noise=np.array([self.noise(metric, method) for method in methods]),
             level=settings.level,
-            overlap=self.overlap,
+            overlap=self.sampling.overlap,
             error_rate=settings.error_rate,
         )
+        if self.task.is_series and self.task.shares_rows:  # it has no further folds to offer
+            standings = [replace(standing, needed=np.inf) for standing in standings]
         return dict(zip(methods, standings, strict=True))
 
     def _compare_rows(self, metric: str, methods: list[str]) -> dict[str, Standing]:
@@ -267,9 +326,9 @@ def _pooled_trust(folder: RunFolder, task: TaskRecord) -> tuple[dict[str, float]
 def _errors_over_rows(folder: RunFolder, task: TaskRecord) -> dict[tuple[str, str], float]:
     """By metric and method. An evaluation has no repeats, so it stores these."""
     rows = folder.table("metrics")
-    if "standard_error" not in rows or folder.manifest.repeats > 1:
+    if "standard_error" not in rows:
         return {}
-    rows = rows[rows["task"] == task.label]
+    rows = rows[rows["task"] == task.label].dropna(subset="standard_error")
     return dict(rows.set_index(["metric", "method"])["standard_error"].items())
 
 

@@ -23,7 +23,7 @@ def draw(data: MapData) -> Iterator[Drawing]:
             if isinstance(view, PairView):
                 scores = [np.clip(summary.points[f"z:{i}"], -6, 6) for i in view.outputs]
                 if all(map(np.ptp, scores)):
-                    name = f"{method}: " * (len(data.methods) > 1) + listing(view.names)
+                    name = f"{data.label(method)}: " * (len(data.methods) > 1) + listing(view.names)
                     pairs[name] = summary.points[view.correlation].mean(), np.corrcoef(scores)[0, 1]
     if not pairs:
         return

@@ -5,7 +5,10 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import pandas as pd
 
+from harness.report.content.blocks import OWN_MODEL
 from harness.report.content.learning import baselines, records_of
+from harness.report.content.legend import flag_meanings
+from harness.report.content.score_tables import method_cell
 from harness.report.content.scores import TaskScores
 from harness.report.figures.common.layout import Drawing, separate_panels, shared_panels
 from harness.report.figures.common.map_data import MapData
@@ -15,7 +18,6 @@ from harness.scoring.curves import RUNNING
 from harness.scoring.registry import describe_metric
 
 _MOST_PANELS = 12
-_BANDS = "Lines are means over the repeats, and bands their standard errors."
 
 # By title: the label of the y axis, the ideal value if any, and by line the repeats' curves.
 Panels = dict[str, tuple[str, float | None, dict[str, pd.DataFrame]]]
@@ -41,17 +43,19 @@ def _online(scores: TaskScores) -> Drawing:
         "Running coverage": (RUNNING + "coverage", "coverage", level),
         "Cost of learning a batch": ("update_seconds", "seconds", None),
     }
+    names = {method: method_cell(scores, method).flagged for method in scores.competitors}
     panels: Panels = {
         title: (
             label,
             ideal,
-            {method: scores.curve(metric, method) for method in scores.competitors},
+            {name: scores.curve(metric, method) for method, name in names.items()},
         )
         for title, (metric, label, ideal) in wanted.items()
     }
-    styles = {m: method_style(scores.manifest, m, marker="") for m in scores.competitors}
-    caption = f"Each batch is predicted before it is learned. {_BANDS}"
-    return _drawing(panels, "rows seen", styles, caption)
+    styles = {name: method_style(scores.manifest, m, marker="") for m, name in names.items()}
+    flags = "".join(method_cell(scores, method).flags for method in names)
+    caption = ["Each batch is predicted before it is learned.", _bands(scores)]
+    return _drawing(scores, panels, "rows seen", styles, [*caption, *flag_meanings(flags)])
 
 
 def _active(scores: TaskScores) -> Drawing:
@@ -59,11 +63,15 @@ def _active(scores: TaskScores) -> Drawing:
     heading, pairs = describe_metric(scores.main_score).heading, baselines(scores)
     panels: Panels = {}
     styles: Styles = {}
+    flags = ""
     for row, record in records_of(scores).items():
         method, curve = record.method_label, scores.curve(scores.main_score, row)
         if curve.empty:
             continue
         rule = row.removeprefix(f"{method}/")
+        if scores.has_own_model(row):
+            method += f" {OWN_MODEL}"
+            flags = OWN_MODEL
         styles.setdefault(rule, method_style(scores.manifest, row, marker="", linestyle="solid"))
         panels.setdefault(method, (heading, None, {}))[2][rule] = curve
         if row in pairs:
@@ -72,16 +80,25 @@ def _active(scores: TaskScores) -> Drawing:
             paired[2][rule] = (
                 (1 + (curve - random) / random.mean()).dropna(how="all").dropna(axis=1)
             )
-    caption = f"{heading} on the test rows; lower is better. {_BANDS} The ratios' are paired."
-    return _drawing(panels, "labels", styles, caption)
+    caption = [f"{heading} on the test rows; lower is better.", _bands(scores)]
+    caption += ["The ratios' are paired.", *flag_meanings(flags)]
+    return _drawing(scores, panels, "labels", styles, caption)
 
 
-def _drawing(panels: Panels, across: str, styles: Styles, caption: str) -> Drawing:
-    drawn = {
-        title: (label, ideal, lines)
-        for title, (label, ideal, curves) in list(panels.items())[:_MOST_PANELS]
-        if (lines := {name: _line(curve) for name, curve in curves.items() if not curve.empty})
-    }
+def _bands(scores: TaskScores) -> str:
+    return f"Lines are means, and bands their standard errors over {scores.sampling.error_is_over}."
+
+
+def _drawing(
+    scores: TaskScores, panels: Panels, across: str, styles: Styles, caption: list[str]
+) -> Drawing:
+    drawn = {}
+    for title, (label, ideal, curves) in list(panels.items())[:_MOST_PANELS]:
+        lines = {name: _line(scores, curve) for name, curve in curves.items() if not curve.empty}
+        if lines:
+            drawn[title] = (label, ideal, lines)
+    if len(panels) > _MOST_PANELS:
+        caption = [*caption, f"Shown: the first {_MOST_PANELS} of {len(panels)} panels."]
     scales = [
         (title, Scale.around(across, np.hstack([*lines.values()])[0]), _up(label, ideal, lines))
         for title, (label, ideal, lines) in drawn.items()
@@ -95,11 +112,14 @@ def _drawing(panels: Panels, across: str, styles: Styles, caption: str) -> Drawi
             axes.plot(x, mean, **styles[name])
         if ideal:
             axes.axhline(ideal, zorder=1, **GUIDE_LINE)
-    return Drawing("learning-curves", "Learning curves", caption, figure)
+    return Drawing("learning-curves", "Learning curves", " ".join(caption), figure)
 
 
-def _line(curve: pd.DataFrame) -> np.ndarray:
-    return np.array([curve.columns, curve.mean(), curve.sem().fillna(0)], dtype=float)
+def _line(scores: TaskScores, curve: pd.DataFrame) -> np.ndarray:
+    """The sizes, the means and their standard errors."""
+    by_size = curve.reindex(scores.repeats).to_numpy(float).T
+    errors = np.nan_to_num([scores.sampling.standard_error(values) for values in by_size])
+    return np.array([curve.columns, curve.mean(), errors], dtype=float)
 
 
 def _up(label: str, ideal: float | None, lines: Mapping[str, np.ndarray]) -> Scale:

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from harness.report.content.score_tables import flag_meanings, method_flags
+from harness.report.content.legend import flag_meanings
+from harness.report.content.score_tables import method_flags
 from harness.report.content.scores import TaskScores
 from harness.report.figures.common.layout import Drawing, separate_panels
 from harness.report.figures.common.style import DASHED, method_style
@@ -13,7 +14,8 @@ _MOST_PANELS = 12
 
 
 def draw(tasks: list[TaskScores]) -> Iterator[Drawing]:
-    tasks = [s for s in tasks if len(estimates(s, s.distance_metric)) > 1][:_MOST_PANELS]
+    measured = [s for s in tasks if len(estimates(s, s.distance_metric)) > 1]
+    tasks = measured[:_MOST_PANELS]
     if not tasks:
         return
     manifest, scales, drawn = tasks[0].manifest, [], []
@@ -26,7 +28,10 @@ def draw(tasks: list[TaskScores]) -> Iterator[Drawing]:
         scales.append((title, scale_of("seconds a fit", times), y))
         drawn.append((times, distances, floors))
     shown = [each.label for each in manifest.methods if any(each.label in d[0] for d in drawn)]
-    flags = {method: method_flags(tasks, method) for method in shown}
+    flags = {
+        method: method_flags([s for s in tasks if method in s.by_repeat(s.distance_metric)], method)
+        for method in shown
+    }
     legend = {f"{m} {flags[m]}".strip(): method_style(manifest, m, linestyle="") for m in shown}
     figure, panels = separate_panels(scales, legend=legend | {"floor": DASHED})
     for axes, (times, distances, floors) in zip(panels, drawn, strict=True):
@@ -35,9 +40,11 @@ def draw(tasks: list[TaskScores]) -> Iterator[Drawing]:
             axes.axhline(floor, **DASHED)
     caption = (
         "Means over the repeats, with standard errors; lower and further left is better. The floor "
-        "is the distance between two halves of the reference's own draws, and nothing near it can "
-        "be told apart. A grey line joins the variants of one method."
+        "is what the noise of the reference's own draws gives, and nothing near it can be told "
+        "apart. A grey line joins the variants of one method."
     )
+    if len(measured) > len(tasks):
+        caption += f" Shown: the first {len(tasks)} of {len(measured)} tasks."
     signs = "".join([*flags.values(), *(title[-1] for title, _, _ in scales if title[-1] == "†")])
     caption = " ".join([caption, *flag_meanings(signs)])
     yield Drawing("distances", "Distance to the reference against time", caption, figure)

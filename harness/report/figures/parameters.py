@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from harness.report.content.legend import flag_meanings
 from harness.report.content.parameters import shown_parameters, with_posteriors
-from harness.report.content.score_tables import flag_meanings, method_cell
+from harness.report.content.score_tables import method_cell
 from harness.report.content.scores import TaskScores
 from harness.report.figures.common.layout import Drawing, separate_panels
 from harness.report.figures.common.scales import Scale

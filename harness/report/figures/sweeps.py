@@ -8,7 +8,8 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from harness.base.arrays import Array
-from harness.report.content.score_tables import flag_meanings, method_flags
+from harness.report.content.legend import flag_meanings
+from harness.report.content.score_tables import method_flags
 from harness.report.content.scores import TaskScores
 from harness.report.figures.common.layout import Drawing, separate_panels
 from harness.report.figures.common.scales import Scale
@@ -44,7 +45,7 @@ def draw(tasks: list[TaskScores], metric: str | None = None) -> Iterator[Drawing
         sweep = sweep.model_copy(update={"metric": metric or sweep.metric})
         having = [s for s in tasks if s.by_repeat(sweep.metric or s.headline)]
         if panels := _over_tasks(having, sweep.option) or _over_methods(having, sweep.option):
-            yield _drawing(name.replace("_", "-"), dict(list(panels.items())[:_MOST_PANELS]), sweep)
+            yield _drawing(name.replace("_", "-"), panels, sweep)
 
 
 def mean_field_coverage(rho: Array, level: float) -> Array:
@@ -94,7 +95,8 @@ def _families(records: Sequence[TaskRecord | MethodRecord], option: str) -> dict
     return families
 
 
-def _drawing(name: str, panels: _Panels, sweep: Sweep) -> Drawing:
+def _drawing(name: str, all_panels: _Panels, sweep: Sweep) -> Drawing:
+    panels = dict(list(all_panels.items())[:_MOST_PANELS])
     lines = {label: line for by_label in panels.values() for label, line in by_label.items()}
     tasks = list(
         {
@@ -132,6 +134,8 @@ def _drawing(name: str, panels: _Panels, sweep: Sweep) -> Drawing:
     metrics = {panel.about.heading: panel.about.meaning for panel in drawn}
     parts = [f"{heading}: {meaning}." for heading, meaning in metrics.items() if meaning]
     parts.append("Points are means over the repeats, and bars their standard errors.")
+    if len(all_panels) > len(panels):
+        parts.append(f"Shown: the first {len(panels)} of {len(all_panels)} panels.")
     if sweep.curve:
         parts.append(
             "The dashed curve is 2 Φ(z √(1 − ρ²)) − 1, with z the interval's normal quantile."

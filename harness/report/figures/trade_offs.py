@@ -6,7 +6,8 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from harness.base.arrays import Array
-from harness.report.content.score_tables import flag_meanings, method_cell
+from harness.report.content.legend import flag_meanings
+from harness.report.content.score_tables import method_cell
 from harness.report.content.scores import TaskScores
 from harness.report.figures.common.layout import Drawing, separate_panels
 from harness.report.figures.common.map_data import MapData

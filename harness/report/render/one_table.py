@@ -1,12 +1,11 @@
 """One metric's table on its own, to paste into a paper."""
 
 from collections.abc import Mapping
-from functools import partial
 from typing import Any
 
 from harness.base.spreadsheet import as_csv, guarded
+from harness.report.content.legend import legend
 from harness.report.content.matrix import metric_frame, metric_table
-from harness.report.content.score_tables import legend
 from harness.report.content.scores import TaskScores
 from harness.report.render.markup import LatexLabels, markdown
 from harness.report.render.write import templates
@@ -24,11 +23,11 @@ def one_table(
     if file_format == "csv":
         frame = metric_frame(tasks, metric).rename(index=names, columns=names)
         return as_csv(frame.rename(index=guarded, columns=guarded))
-    table, explain = metric_table(tasks, metric, names), partial(legend, tasks[0].manifest)
+    table = metric_table(tasks, metric, names)
     macros: Any = templates().get_template("tables.jinja").module
     if file_format == "tex":
         label = label or LatexLabels().new(table.label)
-        environment = macros.latex_table(table, f"{table.title}.", label, explain).rstrip()
+        environment = macros.latex_table(table, f"{table.title}.", label, legend).rstrip()
         return f"% Needs the packages array, booktabs and graphicx.\n{environment}\n"
-    caption = " ".join([f"{table.title}.", *explain([table], "Bold", "Italic")])
+    caption = " ".join([f"{table.title}.", *table.notes, *legend([table], "Bold", "Italic")])
     return f"{macros.markdown_table(table)}\n{markdown(caption)}\n"

@@ -16,10 +16,11 @@ from harness.report.content.brief import brief_table
 from harness.report.content.document import Document, compose, task_facts
 from harness.report.content.evaluation_answer import evaluation_answer
 from harness.report.content.learning import learning_tables
+from harness.report.content.legend import legend
 from harness.report.content.maps import shown_map
 from harness.report.content.parameters import parameter_tables
 from harness.report.content.published import published_tables
-from harness.report.content.score_tables import failure_notes, legend
+from harness.report.content.score_tables import failure_notes
 from harness.results.folder import RunFolder
 
 _WIDEST = 100
@@ -28,7 +29,9 @@ _GAP = 2
 _KEPT_SPACE = "\N{OPEN BOX}"
 _SIGNS = {"best": "*", "tied": "~", "": ""}
 # For output that is not Unicode, such as a pipe on Windows.
-_PLAIN_SIGNS = str.maketrans({"↓": "v", "↑": "^", "→": "->", "≤": "<=", "≥": ">=", "–": "-"})
+_PLAIN_SIGNS = str.maketrans(
+    {"↓": "v", "↑": "^", "→": "->", "≤": "<=", "≥": ">=", "–": "-", "≈": "="}
+)
 _COLOURS = {"trusted": "blue", "rejected": "red"}
 
 
@@ -86,7 +89,7 @@ def _print_run(document: Document, console: Console, full: bool) -> None:
     for table in document.overview:
         _print_table(console, table, compact=True)
         console.print()
-    key = " ".join(legend(document.manifest, [*printed, *document.overview], "*", "~"))
+    key = " ".join(legend([*printed, *document.overview], "*", "~"))
     _print_lines(console, [key + " --full shows the rest." * (not full), ""], "dim")
     _print_lines(console, document.answer, "bold")
 
@@ -120,7 +123,8 @@ def _print_table(console: Console, table: TextTable, *, compact: bool = False) -
     ]
     if compact:  # the rest treats a heading without spaces as one word
         columns = [replace(c, heading=c.heading.replace(" ", _KEPT_SPACE)) for c in columns]
-    blocks, label_width = _blocks(replace(table, columns=columns), _width(console))
+    rows = [[replace(c, flags=_legible(console, c.flags)) for c in row] for row in table.rows]
+    blocks, label_width = _blocks(replace(table, columns=columns, rows=rows), _width(console))
     for index, block in enumerate(blocks):
         if index or not compact:
             console.print()

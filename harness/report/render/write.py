@@ -5,7 +5,7 @@ import csv
 import math
 import struct
 from collections.abc import Iterator
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +15,7 @@ from harness.base.spreadsheet import guarded
 from harness.base.wording import printable
 from harness.report.content.cautions import collapses, underfits
 from harness.report.content.document import Document, compose
-from harness.report.content.score_tables import legend
+from harness.report.content.legend import legend
 from harness.report.content.scores import TaskScores
 from harness.report.render import markup
 from harness.results.folder import RunFolder
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from harness.report.figures import RenderedFigure
 
 _CSV_COLUMNS = (
-    *("task", "method", "metric", "mean", "standard_error", "repeats", "better", "mark", "p_value"),
+    *("task", "method", "metric", "mean", "standard_error", "repeats", "better", "p_value"),
     *("failed", "unsupported", "not_converged", "own_model", "cached"),
     *("standing", "repeats_won", "underfits", "collapses"),
 )
@@ -63,7 +63,7 @@ def write_report(folder: RunFolder, destination: Path, figures: list["RenderedFi
 
 def _render(name: str, document: Document, destination: Path, **context: Any) -> None:
     template = templates().get_template(f"{name}.jinja")
-    text = template.render(document=document, legend=partial(legend, document.manifest), **context)
+    text = template.render(document=document, legend=legend, **context)
     (destination / name).write_text(text, encoding="utf-8", errors="backslashreplace")
 
 
@@ -128,7 +128,6 @@ def summary_rows(scores: TaskScores) -> Iterator[dict[str, Any]]:
                 "metric": metric,
                 "repeats": len(scores.values(metric, method)),
                 "better": better.get(goal, goal),
-                "mark": standing.mark if standing else "",
                 "standing": standing.place if standing else "",
                 "repeats_won": standing.won if standing and standing.place != "best" else None,
             }

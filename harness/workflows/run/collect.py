@@ -17,12 +17,15 @@ from harness.results.schema import TABLES, TRUTH, TaskRecord
 from harness.results.write import FolderWriter
 from harness.scoring.parameters import MEAN_ERROR, SD_RATIO
 from harness.scoring.pipeline import Score, score
-from harness.scoring.registry import FLOOR, compute_metrics, diagnostic_name
+from harness.scoring.registry import FLOOR, NOISE, compute_metrics, diagnostic_name
+from harness.scoring.yardsticks import noise_of_distance, noise_of_kl, plain_error, shared_test_rows
 from harness.trust.held_out import HeldOut
 from harness.trust.regions.reference_intervals import reference_partition
 from harness.workflows.run.fits import PlannedFit
 from harness.workflows.run.plan import Plan
 from harness.workflows.run.pooled import PooledFolds
+
+_ONE_TARGET = ("regression", "classification")
 
 
 def collect_task(
@@ -31,8 +34,13 @@ def collect_task(
     """`fits` are the task's, in order of repeat. One repeat's scores are in memory at a time."""
     pool, settings = PooledFolds(), plan.settings
     reference_rows = {TRUTH: TRUTH, **record.reference_rows}
+    test_rows = []
     for instance, planned in groupby(fits, key=lambda fit: fit.instance):
         task, scored = instance.load(), {}
+        if task.test_rows is not None and len(task.test_rows):
+            test_rows.append(task.test_rows)
+        if record.kind in _ONE_TARGET and len(task.y_test) and not instance.truth_digest:
+            record.plain_errors.append(plain_error(task))
         pool.add_fold(task)
         for fit in (fit for fit in planned if fit.finished):
             scored[fit.label] = fit.scored()
@@ -65,6 +73,8 @@ def collect_task(
             final = _final_score(result, references, held_out, settings)
             maps.add_map(method, final, **result.pictured)
             pool.add_fit(method, final, result.for_pooling)
+    if test_rows:
+        record.shared_test_rows = shared_test_rows(test_rows)
     pool.store(writer, record, fits[0].instance.encoding, settings, cache)
 
 
@@ -113,9 +123,22 @@ def _posterior_metrics(fit: ScoredFit, references: Mapping[str, ScoredFit]) -> d
             known |= fit.marginals.against(reference.marginals)
             each = {MEAN_ERROR: known["mean_errors"], SD_RATIO: known["sd_ratios"]}
             metrics |= fit.marginals.by_name({f"{key}_{name}": v for key, v in each.items()})
-        metrics |= compute_metrics(known, name)
+        metrics |= compute_metrics(known, name) | _noise(fit, reference, name)
     reported = fit.facts.diagnostics.items()
     return metrics | {diagnostic_name(name): v for name, v in reported if not math.isnan(v)}
+
+
+def _noise(fit: ScoredFit, reference: ScoredFit, name: str) -> dict[str, float]:
+    """What each distance to the reference `name` would be, were both fits exact."""
+    sides = (fit, reference)
+    floors = [compute_metrics(side.floors, name) for side in sides]
+    noise = {
+        metric: noise_of_distance([own[metric] for own in floors if metric in own])
+        for metric in floors[0] | floors[1]
+    }
+    if fit.kl_floor is not None and reference.kl_floor is not None:
+        noise[f"kl_{name}"] = noise_of_kl([fit.kl_floor, reference.kl_floor])
+    return {NOISE + metric: value for metric, value in noise.items() if math.isfinite(value)}
 
 
 def _distance(fit: ScoredFit, other: ScoredFit) -> Array | None:

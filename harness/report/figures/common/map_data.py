@@ -7,7 +7,8 @@ import numpy as np
 from harness.base.archive import Archive
 from harness.base.arrays import Array
 from harness.predictives.parts.summary import Summary
-from harness.report.content.blocks import NOT_CONVERGED
+from harness.report.content.blocks import NOT_CONVERGED, OWN_MODEL
+from harness.report.content.legend import flag_meanings
 from harness.report.content.maps import ShownMap, shown_map
 from harness.report.content.scores import TaskScores
 from harness.report.figures.common.scales import Scale
@@ -58,20 +59,26 @@ class MapData:
         return {ROW_NUMBER: np.arange(len(self.y)), **axes, **inputs}
 
     def label(self, method: str) -> str:
-        return f"{method} {NOT_CONVERGED}" if method in self._not_converged else method
+        return f"{method} {self._flags(method)}".rstrip()
 
     def colour(self, method: str) -> str:
         return str(method_style(self.manifest, method)["color"])
 
     def caption(self, text: str) -> str:
-        """`text`, and which fits are shown."""
+        """`text`, which fits are shown, and what the signs in their labels mean."""
         if self.manifest.kind == "evaluate":
             return text
-        flag = f" {NOT_CONVERGED} did not converge." if self._not_converged else ""
-        return f"{text} Shown: {self.shown.name}.{flag}"
+        meanings = [f"{NOT_CONVERGED} did not converge."] if self._not_converged else []
+        if any(map(self.scores.has_own_model, self.methods)):
+            meanings += flag_meanings(OWN_MODEL)
+        return " ".join([text, f"Shown: {self.shown.name}.", *meanings])
 
     def input_scale(self, feature: int, margin: float = 0.0) -> Scale:
         return Scale.around(self.task.features[feature], self.x[:, feature], margin=margin)
+
+    def _flags(self, method: str) -> str:
+        flags = NOT_CONVERGED if method in self._not_converged else ""
+        return flags + OWN_MODEL if self.scores.has_own_model(method) else flags
 
     @cached_property
     def _not_converged(self) -> set[str]:

@@ -1,0 +1,93 @@
+"""What the signs in tables and figures mean, told from what their cells hold."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from harness.base.wording import listing
+from harness.report.content.blocks import (
+    CACHED,
+    COLLAPSES,
+    FEWER_REPEATS,
+    FLOOR_SIGN,
+    NOT_CONVERGED,
+    OWN_MODEL,
+    UNDECIDED,
+    UNDERFITS,
+    WITHIN_NOISE,
+    Basis,
+    Cell,
+    TextTable,
+)
+from harness.report.content.scores import SET_UP_TIMES
+from harness.results.schema import TRUTH
+
+_FLAGS = {
+    UNDECIDED: "undecided: shown neither to be worse nor to be tied",
+    WITHIN_NOISE: "no more than the noise of the draws can give, so not ranked",
+    NOT_CONVERGED: "it, or the reference, did not always converge",
+    OWN_MODEL: "fits its own model, not the task's",
+    UNDERFITS: "underfits its training rows",
+    COLLAPSES: "collapses in some repeat",
+    FEWER_REPEATS: "over fewer repeats, and so over other data",
+    CACHED: "from the cache: timed in an earlier run",
+}
+_DIRECTIONS = {"↓": "↓ lower is better", "↑": "↑ higher is better", "→": "→ best at that value"}
+
+
+def legend(tables: Sequence[TextTable], best: str, tied: str) -> list[str]:
+    """Sentences on the signs in `tables`. `best` and `tied` name the medium's two marks."""
+    cells = [cell for table in tables for row in table.rows for cell in row]
+    columns = [column for table in tables for column in table.columns]
+    lines = errors_meaning(cell.basis for cell in cells if cell.error)
+    arrows = {column.direction[:1] for column in columns}
+    if senses := [sense for arrow, sense in _DIRECTIONS.items() if arrow in arrows]:
+        lines.append(f"{'; '.join(senses)}.")
+    if any(column.metric in SET_UP_TIMES for column in columns):
+        lines.append("Fit is the mean time of one fit; compile and start-up times are totals.")
+    lines += marks_meaning(cells, best, tied)
+    if any(cell.text.startswith(FLOOR_SIGN) for cell in cells):
+        lines.append("A floor is the distance between two halves of the reference's own draws.")
+    flags = [*(cell.flags for cell in cells), *(column.flags for column in columns)]
+    lines += flag_meanings("".join(flags))
+    if any(row[0].text == TRUTH for table in tables for row in table.rows):
+        lines.append(f"The row {TRUTH} shows what perfect scores, and does not compete.")
+    return lines
+
+
+def errors_meaning(bases: Iterable[Basis]) -> list[str]:
+    ways = _by_task([basis for basis in bases if basis.error], lambda basis: basis.error)
+    return [f"Mean ± standard error over {'; over '.join(ways)}."] if ways else []
+
+
+def marks_meaning(cells: Sequence[Cell], best: str, tied: str) -> list[str]:
+    """Names a test only where one was made."""
+    tested = [cell.basis for cell in cells if cell.basis.test]
+    untested = [cell.basis for cell in cells if cell.basis.no_test and cell.mark == "best"]
+    lines = []
+    if any(cell.mark == "best" for cell in cells):
+        lines.append(f"{best}: best.")
+    if margins := dict.fromkeys(cell.basis.margin for cell in cells if cell.mark == "tied"):
+        by_metric = ", by metric" if len(margins) > 1 else ""
+        lines.append(f"{tied}: tied with it, within {' or '.join(margins)}{by_metric}.")
+    if tested:
+        tests = _by_task(tested, lambda basis: basis.test)
+        lines.append(f"Unmarked: worse, or not tested. Tests: {'; '.join(tests)}.")
+    if untested:
+        tasks = list(dict.fromkeys(basis.task for basis in untested))
+        where = f"On {listing(tasks)} the" if tested else "The"
+        reasons = "; ".join(dict.fromkeys(basis.no_test for basis in untested))
+        lines.append(f"{where} lead is untested, and may be chance: {reasons}.")
+    return lines
+
+
+def flag_meanings(flags: str) -> list[str]:
+    return [f"{flag} {meaning}." for flag, meaning in _FLAGS.items() if flag in flags]
+
+
+def _by_task(bases: Sequence[Basis], wording: Callable[[Basis], str]) -> list[str]:
+    """The different wordings, each with its tasks unless there is just one."""
+    tasks: dict[str, list[str]] = {}
+    for basis in dict.fromkeys(bases):
+        tasks.setdefault(wording(basis), []).append(basis.task)
+    if len(tasks) == 1:
+        return list(tasks)
+    return [f"{text} ({listing(list(dict.fromkeys(where)))})" for text, where in tasks.items()]

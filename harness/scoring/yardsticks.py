@@ -1,0 +1,64 @@
+"""What a fit's numbers are held against: the error of a plain fit, and the noise of draws."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from harness.base.arrays import Array, evenly_spaced
+from harness.core.task import Task
+
+_MOST_FITTED_ROWS = 5000
+
+
+def plain_error(task: Task) -> float:
+    """The RMSE that least squares reaches on a task with one target, or else the target's mean.
+
+    It is the larger of those on the training and on the test rows: the one flatters a fit with
+    many inputs, and the other may be small by chance.
+    """
+    rows = evenly_spaced(len(task.y_train), _MOST_FITTED_ROWS)
+    x_train = task.x_train[rows]
+    y_train = task.y_train[rows]
+    known = np.ma.masked_invalid(x_train)
+    centre = known.mean(axis=0).filled(0)
+    spread = known.std(axis=0).filled(0)
+
+    def standardised(x: Array) -> Array:
+        return np.nan_to_num((x - centre) / np.where(spread > 0, spread, np.inf))
+
+    def larger_error(slopes: Array) -> float:
+        parts = ((x_train, y_train), (task.x_test, task.y_test))
+        residuals = (y - y_train.mean() - standardised(x) @ slopes for x, y in parts)
+        return max(float(np.sqrt(np.mean(each**2))) for each in residuals)
+
+    slopes = np.linalg.lstsq(standardised(x_train), y_train - y_train.mean())[0]
+    return min(larger_error(slopes), larger_error(np.zeros_like(slopes)))
+
+
+def noise_of_kl(floors: Sequence[float]) -> float:
+    """The KL to expect between two sets of draws of one posterior, from the floor of each."""
+    return sum(floors)
+
+
+def noise_of_distance(between_halves: Sequence[float]) -> float:
+    """The same for a distance that falls as 1/√draws, from that between each set's two halves.
+
+    Halves of n draws lie 2/√n apart, where the whole lies 1/√n from the truth. The errors of two
+    sets are independent, so their squares add.
+    """
+    return math.hypot(*between_halves) / 2
+
+
+def shared_test_rows(test_rows: Sequence[Array]) -> list[float]:
+    """For the first 1, 2, ... repeats: the part of their test rows that two share, on average."""
+    rows, positions = np.unique(np.concatenate(test_rows), return_inverse=True)
+    ends = np.cumsum([len(each) for each in test_rows])
+    times_tested = np.zeros(len(rows))
+    shares = []
+    for earlier_repeats, own in enumerate(np.split(positions, ends[:-1])):
+        times_tested[own] += 1
+        pairs_with_a_row = np.sum(times_tested * (times_tested - 1))
+        pairs = times_tested.sum() * earlier_repeats
+        shares.append(float(pairs_with_a_row / pairs) if pairs else 0.0)
+    return shares
