@@ -75,6 +75,7 @@ def test_a_lookup_keeps_the_gaps_of_a_single_column(write):
         "a,b\n1,1\n2,1\n3,1\nTotal,9\n",
         "a,b\n2024-01-01,1\n2024-01-02,1\n2024-01-03,1\nTotal,9\n",
         "a,b\nx,1\ny,2\nz,4\nSource: our lab,\n",
+        "a,b,c\n,-,-\nx,1,1\ny,2,1\nz,4,1\n",
         "a,b\nx,1\n---,---\ny,2\na,b\nz,4\n",
     ],
 )

@@ -91,7 +91,9 @@ class RowJudge:
             if any(map(is_number, rest)) and not any(map(is_word, rest))
         ]
         units = sum(is_word(cell) or cell == "-" for cell in above_numbers)
-        return units >= 2 and 2 * units >= len(above_numbers) and not self._must_keep(rows[0])
+        if any(map(is_word, rows[0])) and self._must_keep(rows[0]):
+            return False  # a label, beside dashes for missing numbers
+        return units >= 2 and 2 * units >= len(above_numbers)
 
     def ends_with_total(self, cells: Array) -> bool:
         """Whether the last row sums up the others. A label is no proof: a firm may have it."""

@@ -12,6 +12,7 @@ from harness.plugins.select import select
 from harness.results.schema import TRUTH
 from harness.scoring import curves  # noqa: F401 (it enters the learning curves' metrics)
 from harness.scoring.registry import FLOOR, METRICS
+from harness.tabular.files.spelling import fold
 
 _OF_ONE_OUTPUT = re.compile(r"(?P<metric>[^\[]+)(?P<output>\[.*\])", re.DOTALL)
 
@@ -67,4 +68,4 @@ class MetricNames:
 
 
 def _spelling(name: str) -> str:
-    return re.sub(r"[-_ ]+", "_", name.strip().casefold())
+    return re.sub(r"[-_ ]+", "_", fold(name))
