@@ -5,25 +5,34 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import ndtr, ndtri
 
-from harness.base.arrays import Array, row_blocks
+from harness.base.arrays import Array
 from harness.base.errors import InputError
-from harness.base.records import Record
 from harness.base.seeds import derive_seed
 from harness.predictives.bernoulli import Bernoulli
+from harness.predictives.categorical import Categorical
 from harness.predictives.interface import Predictive
 from harness.predictives.parts.atoms import LEAST_MASS, with_atoms
-from harness.predictives.parts.laws import GRID_LEVELS, GRID_WEIGHTS, Law, NotStorable, ScipyFamily
-from harness.predictives.parts.libraries import law_of
+from harness.predictives.parts.laws.copies import is_random_variable
+from harness.predictives.parts.laws.families import LogitFamily
+from harness.predictives.parts.laws.from_scipy import law_of_frozen, law_of_random_variable
+from harness.predictives.parts.laws.from_tensors import (
+    is_of_tensors,
+    law_of_tensors,
+    logits_of_classes,
+)
+from harness.predictives.parts.laws.grid import in_blocks
+from harness.predictives.parts.laws.interface import Law, normal_scores
+from harness.predictives.parts.laws.warped import WarpedLaw
 from harness.predictives.parts.sketches import SLICE_LEVELS, QuantileSketch
 from harness.predictives.parts.summary import Summary, summary_of_scores
 from harness.predictives.parts.views import Points
-from harness.predictives.parts.warped_law import WarpedLaw
 from harness.predictives.parts.warps import TargetValues, Warp
 
-_WIDEST_EXACT_SUM = 300
-_LEAST_TAIL = 1e-300
+# Stands in for the infinite score of a y that the distribution rules out.
+_SCORE_OF_THE_IMPOSSIBLE = -ndtri(1e-300)
+_WIDTH_IN_SCORES = 2 * ndtri(0.95)
 
 
 @dataclass(frozen=True, eq=False, init=False)
@@ -31,7 +40,8 @@ class Distribution(Predictive):
     """One distribution a point, continuous or discrete, judged by its own CDF and density.
 
     Args:
-        d: a SciPy, torch or NumPyro distribution of y whose parameters have shape (points,).
+        d: a SciPy, torch or NumPyro distribution of y whose parameters have shape (points,). A
+            categorical one, whose classes have no order, gives a `Categorical`.
 
     >>> from scipy import stats
     >>> counts = harness.Distribution(stats.poisson([1.0, 4.0]))
@@ -43,8 +53,12 @@ class Distribution(Predictive):
     shift: float
     scale: float
 
+    def __new__(cls, d: Any = None) -> Any:
+        logits = logits_of_classes(d) if is_of_tensors(d) else None
+        return super().__new__(cls) if logits is None else Categorical.from_logits(logits)
+
     def __init__(self, d: Any) -> None:
-        self._set(law=law_of(d), shift=0.0, scale=1.0)
+        self._set(law=_law_of(d), shift=0.0, scale=1.0)
 
     def __len__(self) -> int:
         return self.law.size
@@ -54,122 +68,132 @@ class Distribution(Predictive):
         return np.empty(len(self))
 
     def take(self, rows: Array) -> Self:
-        return self._moved(self.law.take(rows), self.shift, self.scale)
+        return self._with(law=self.law.take(np.arange(len(self))[rows]))
 
     def rescaled(self, shift: float, scale: float) -> "Distribution":
-        return self._moved(self.law, shift + scale * self.shift, scale * self.scale)
+        return self._with(shift=shift + scale * self.shift, scale=scale * self.scale)
 
     def draw(self, count: int, rng: np.random.Generator) -> Array:
         levels = (np.arange(max(count, 1000)) + rng.random()) / max(count, 1000)
-        values = self.law.quantiles(levels).T
-        return self.shift + self.scale * rng.permuted(values, axis=1)[:, :count]
+        values = self._quantiles(self.law, levels).T
+        return rng.permuted(values, axis=1)[:, :count]
 
     def for_one_output(self) -> Predictive:
-        is_label = getattr(self.law, "name", "") == "bernoulli" and self.scale == 1
-        return Bernoulli(self.law.moments()[0]) if is_label else self
+        if getattr(self.law, "name", "") != "bernoulli" or self.scale != 1:
+            return self
+        if isinstance(self.law, LogitFamily):
+            return Bernoulli.from_logits(self.law.logits)
+        return Bernoulli(self.law.moments[0])
 
     def coordinates(self, y: Array | None = None) -> dict[str, Array]:
-        mean, sd = self.law.moments()
-        if np.isfinite(mean).all() and np.isfinite(sd).all():
-            return {
-                "predicted mean": self.shift + self.scale * mean,
-                "predicted sd": self.scale * sd,
-            }
-        low, median, high = self.shift + self.scale * self.law.quantiles(
-            np.array([0.05, 0.5, 0.95])
-        )
-        return {"predicted median": median, "predicted width": high - low}
+        by_moments = self._by_moments()
+        if np.isfinite(list(by_moments.values())).all():
+            return by_moments
+        return self._by_quantiles()
+
+    def all_coordinates(self) -> dict[str, Array]:
+        by_moments = self._by_moments()
+        known = {label: np.where(np.isfinite(v), v, np.nan) for label, v in by_moments.items()}
+        return known | self._by_quantiles()
 
     def centre_and_spread(self, target: TargetValues) -> list[Array]:
-        (_, centre), (label, spread) = self.coordinates().items()
-        return [centre, spread / (1 if label == "predicted sd" else 2 * ndtri(0.95))]
+        """The mean and the sd. A row that lacks one is described by its quantiles."""
+        centre, spread = self._by_moments().values()
+        rows = np.flatnonzero(~(np.isfinite(centre) & np.isfinite(spread)))
+        if len(rows):
+            median, width = self.take(rows)._by_quantiles().values()
+            centre[rows] = median
+            spread[rows] = width / _WIDTH_IN_SCORES
+        return [centre, spread]
+
+    def scores(self, y: Array, target: TargetValues, seed: int) -> Array:
+        return self._scores(self._in_law_units(y), seed)
 
     def warped(self, warp: Warp, target: TargetValues) -> Self:
-        return self._moved(WarpedLaw(self.law, *warp.as_line()), self.shift, self.scale)
-
-    def stored_fields(self) -> dict[str, Any]:
-        if not isinstance(self.law, Record):
-            raise NotStorable("Use one of SciPy's named distributions here, or draws as Samples.")
-        return super().stored_fields()
+        return self._with(law=WarpedLaw(self.law, *warp.as_line()))
 
     @classmethod
     def from_stored(cls, stored: dict[str, Any]) -> Self:
-        return cls._moved(**stored)
+        return cls(stored["law"])._with(**stored)
 
-    @classmethod
-    def _moved(cls, law: Law, shift: float, scale: float) -> Self:
-        moved = cls(law)
-        moved._set(shift=shift, scale=scale)
-        return moved
+    def _quantiles(self, law: Law, levels: Array) -> Array:
+        """Of the law, or of some of its rows, in the units of y."""
+        return self.shift + self.scale * law.quantiles(levels)
 
-    def _summarise(self, y: Array, level: float, seed: int, sketch: bool) -> Summary:
-        law, own = self.law, (y - self.shift) / self.scale
-        if law.is_discrete:
-            own = np.where(np.abs(own - np.rint(own)) < 1e-6 * (1 + np.abs(own)), np.rint(own), own)
-        jitter = np.random.default_rng(derive_seed(seed, "rank")).uniform(1e-9, 1 - 1e-9, len(y))
-        log_density, (at_most, above) = law.log_density(own), law.tails(own)
-        # A discrete y lies at random within its own step of the CDF.
-        moved = (1 - jitter) * np.exp(log_density) if law.is_discrete else 0
-        below, above = (
-            np.maximum(at_most - moved, _LEAST_TAIL),
-            np.maximum(above + moved, _LEAST_TAIL),
+    def _by_moments(self) -> dict[str, Array]:
+        mean, sd = self.law.moments
+        return {"predicted mean": self.shift + self.scale * mean, "predicted sd": self.scale * sd}
+
+    def _by_quantiles(self) -> dict[str, Array]:
+        low, median, high = self._quantiles(self.law, np.array([0.05, 0.5, 0.95]))
+        return {"predicted median": median, "predicted width": high - low}
+
+    def _in_law_units(self, y: Array) -> Array:
+        own = self.law.unwrapped((y - self.shift) / self.scale)
+        if not self.law.is_discrete:
+            return own
+        is_whole_but_for_rounding = np.abs(own - np.rint(own)) < 1e-6 * (1 + np.abs(own))
+        return np.where(is_whole_but_for_rounding, np.rint(own), own)
+
+    def _scores(self, own: Array, seed: int) -> Array:
+        scores = (
+            self._randomised_scores(own, seed) if self.law.is_discrete else self.law.scores(own)
         )
-        if len(wrong := np.flatnonzero(np.isnan(below + above))):
+        if len(wrong := np.flatnonzero(np.isnan(scores))):
             raise InputError(
                 f"The distribution of row {wrong[0]} (counting from 0) gives NaN. Correct it."
             )
-        along = self.coordinates()
-        low, high = self.shift + self.scale * law.quantiles(np.array([1 - level, 1 + level]) / 2)
-        points = {
-            "low": low,
-            "high": high,
-            "z": np.where(below < above, ndtri(below), -ndtri(above)),
-        }
-        points |= {label.removeprefix("predicted "): values for label, values in along.items()}
-        points["nll"] = (0 if law.is_discrete else math.log(self.scale)) - log_density
-        points["crps"], quantiles = self._crps(
-            own, QuantileSketch.blank(len(y)) if sketch else None
-        )
-        points |= {"is_discrete": np.ones(len(y), dtype=bool)} if law.is_discrete else {}
-        axes = {label: label.removeprefix("predicted ") for label in along}
-        summary = replace(summary_of_scores(points, level, quantiles), axes=axes)
-        return with_atoms(summary, self._atoms(own, below)) if law.is_discrete else summary
+        return np.where(np.isinf(scores), np.sign(scores) * _SCORE_OF_THE_IMPOSSIBLE, scores)
 
-    def _crps(
-        self, own: Array, sketch: QuantileSketch | None
-    ) -> tuple[Array, QuantileSketch | None]:
-        """Twice the pinball loss, integrated over the levels; for small counts, the exact sum."""
-        crps = np.empty(len(own))
-        for rows in row_blocks(len(own), 2):
-            law, y = self.law.take(np.arange(len(own))[rows]), own[rows]
-            low, high = law.quantiles(np.array([1e-7, 1 - 1e-7]))
-            low, high = np.minimum(low, np.floor(y)), np.maximum(high, np.ceil(y))
-            if (
-                law.is_discrete
-                and isinstance(law, ScipyFamily)
-                and np.max(high - low) <= _WIDEST_EXACT_SUM
-            ):
-                counts = (low + step for step in range(int(np.max(high - low)) + 1))
-                crps[rows] = sum((law.tails(k)[0] - (y <= k)) ** 2 for k in counts)
-            else:
-                errors = y - law.quantiles(GRID_LEVELS)
-                crps[rows] = 2 * GRID_WEIGHTS @ (errors * (GRID_LEVELS[:, None] - (errors < 0)))
-            if sketch:
-                sketch.fill_from_quantiles(
-                    rows, self.shift + self.scale * law.quantiles(SLICE_LEVELS).T
-                )
-        return self.scale * crps, sketch
+    def _randomised_scores(self, own: Array, seed: int) -> Array:
+        """A discrete y lies at random within its own step of the CDF."""
+        jitter = np.random.default_rng(derive_seed(seed, "rank")).uniform(1e-9, 1 - 1e-9, len(own))
+        log_at_most, log_above = self.law.log_tails(own)
+        log_moved = np.log1p(-jitter) + self.law.log_density(own)
+        with np.errstate(invalid="ignore"):
+            share_moved = np.minimum(np.nan_to_num(np.exp(log_moved - log_at_most)), 1 - jitter)
+        log_below = log_at_most + np.log1p(-share_moved)
+        return normal_scores(log_below, np.logaddexp(log_above, log_moved))
+
+    def _summarise(self, y: Array, level: float, seed: int, sketch: bool) -> Summary:
+        law = self.law
+        own = self._in_law_units(y)
+        z = self._scores(own, seed)
+        low, high = self._quantiles(law, np.array([1 - level, 1 + level]) / 2)
+        along = self.coordinates()
+        points = {label.removeprefix("predicted "): values for label, values in along.items()}
+        axes = {label: label.removeprefix("predicted ") for label in along}
+        mean = self._by_moments()["predicted mean"]
+        if np.isfinite(mean).all():  # as it may be although an sd is not
+            points["mean"] = mean
+        points |= {"low": low, "high": high, "z": z, "crps": self.scale * law.crps(own)}
+        points["nll"] = (0 if law.is_discrete else math.log(self.scale)) - law.log_density(own)
+        if law.is_discrete:
+            points["is_discrete"] = np.ones(len(y), dtype=bool)
+        elif (turns := (y - self.shift) / self.scale - own).any():
+            # Errors of angles go the short way round. The axes stay, so as to say nothing of y.
+            points |= along | {n: points[n] + self.scale * turns for n in ("mean", "low", "high")}
+            axes = {label: label for label in along}
+        summary = summary_of_scores(points, level, self._sketch() if sketch else None)
+        summary = replace(summary, axes=axes)
+        return with_atoms(summary, self._atoms(own, ndtr(z))) if law.is_discrete else summary
+
+    def _sketch(self) -> QuantileSketch:
+        sketch = QuantileSketch.blank(len(self))
+        for rows, block in in_blocks(self.law):
+            sketch.fill_from_quantiles(rows, self._quantiles(block, SLICE_LEVELS).T)
+        return sketch
 
     def _atoms(self, own: Array, below: Array) -> Points:
         """As `atom_points` gives them for draws. An atom holds one of the quartiles."""
         candidates = self.law.quantiles(np.array([0.25, 0.5, 0.75]))
-        masses = np.exp(self.law.log_density(candidates))
+        masses = np.exp([self.law.log_density(each) for each in candidates])
         best = masses.argmax(axis=0), np.arange(len(own))
-        mass = np.where(masses[best] >= LEAST_MASS, masses[best], 0.0)
+        mass = np.where(masses[best] >= LEAST_MASS, np.minimum(masses[best], 1), 0.0)
         atom = np.where(mass > 0, candidates[best], np.nan)
         rest = np.maximum(1 - mass, 1e-12)
         rank = np.clip((below - mass * (atom < own)) / rest, 1e-15, 1 - 1e-15)
-        rest_mean = (self.law.moments()[0] - mass * candidates[best]) / rest
+        rest_mean = (self.law.moments[0] - mass * candidates[best]) / rest
         return {
             "atom": self.shift + self.scale * atom,
             "is_atom": own == atom,
@@ -177,3 +201,18 @@ class Distribution(Predictive):
             "rest_z": np.where(own == atom, np.nan, ndtri(rank)),
             "rest_mean": self.shift + self.scale * rest_mean,
         }
+
+
+def _law_of(d: Any) -> Law:
+    if isinstance(d, Law):
+        return d
+    if is_of_tensors(d):
+        return law_of_tensors(d)
+    if hasattr(d, "dist") and hasattr(d, "kwds"):
+        return law_of_frozen(d)
+    if is_random_variable(d):
+        return law_of_random_variable(d)
+    raise InputError(
+        "Distribution takes a batch of SciPy, torch or NumPyro distributions with their "
+        f"parameters set, such as scipy.stats.t(5, loc=mean, scale=sd); got {type(d).__name__}."
+    )

@@ -90,6 +90,10 @@ class Predictive(Record, ABC):
         summary = self.summarise(np.zeros(len(self)), 0.9, seed=0)
         return {label: summary.points[name] for label, name in summary.axes.items()}
 
+    def all_coordinates(self) -> dict[str, Array]:
+        """Every column that `coordinates` might choose for any batch; NaN where a row has none."""
+        return self.coordinates()
+
     def natural_level(self, usual: float) -> float:
         """The level at which to judge it, unless the user asks for one."""
         return usual

@@ -60,16 +60,20 @@ class Interval(Predictive):
         raise InputError("An interval states no distribution to draw from.")
 
     def coordinates(self, y: Array | None = None) -> dict[str, Array]:
+        columns = self.all_coordinates()
         if np.isfinite(self.low).all() and np.isfinite(self.high).all():
-            return {
-                "predicted centre": self.low / 2 + self.high / 2,
-                "predicted width": self.high - self.low,
-            }
-        ends = {"predicted lower end": self.low, "predicted upper end": self.high}
+            return {label: columns[label] for label in ("predicted centre", "predicted width")}
+        ends = ("predicted lower end", "predicted upper end")
+        return {label: columns[label] for label in ends if np.isfinite(columns[label]).any()}
+
+    def all_coordinates(self) -> dict[str, Array]:
+        low = np.where(np.isfinite(self.low), self.low, np.nan)
+        high = np.where(np.isfinite(self.high), self.high, np.nan)
         return {
-            label: np.where(np.isfinite(v), v, np.nan)
-            for label, v in ends.items()
-            if np.isfinite(v).any()
+            "predicted centre": low / 2 + high / 2,
+            "predicted width": high - low,
+            "predicted lower end": low,
+            "predicted upper end": high,
         }
 
     def centre_and_spread(self, target: TargetValues) -> list[Array]:

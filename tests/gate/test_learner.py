@@ -107,14 +107,14 @@ def test_a_warped_density_integrates_to_its_cdf():
     law = harness.Distribution(stats.gamma([2.0])).warped(warp(1), TargetValues()).law
     area = integrate.quad(lambda y: np.exp(law.log_density(np.array([y])))[0], 0, 3)[0]
     expected = ndtr((ndtri(stats.gamma(2).cdf(3)) - 0.4) / 1.5)
-    assert [area, law.tails(np.array([3.0]))[0][0]] == pytest.approx([expected] * 2)
+    assert [area, law.cdf(np.array([3.0]))[0]] == pytest.approx([expected] * 2)
     assert law.quantiles(np.array([expected]))[0] == pytest.approx(3)
 
 
 def test_warped_counts_are_counts_whose_probabilities_sum_to_their_cdf():
     law = harness.Distribution(stats.poisson([3.0] * 40)).warped(warp(40), TargetValues()).law
     counts = np.arange(40.0)
-    assert np.exp(law.log_density(counts)).cumsum() == pytest.approx(law.tails(counts)[0])
+    assert np.exp(law.log_density(counts)).cumsum() == pytest.approx(law.cdf(counts))
     assert np.exp(law.log_density(counts)).sum() == pytest.approx(1)
     assert (law.log_density(counts + 0.5) == -np.inf).all()
 

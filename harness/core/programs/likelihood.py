@@ -23,6 +23,7 @@ from harness.core.model import Model
 from harness.core.programs.program import Program
 from harness.core.programs.sites import by_element, innermost, run
 from harness.predictives import Bernoulli, Categorical, NormalMixture, Predictive
+from harness.predictives.parts.ownership import owned, sealed
 from harness.predictives.with_density import SamplesWithDensity
 
 _DRAWS_PER_BLOCK = 250
@@ -62,13 +63,17 @@ class ProgramLikelihood(Likelihood):
         if self.task_kind == "several classes":
             return Categorical(self.means(theta, x).mean(axis=2))
         if self.task_kind == "classification":
-            return Bernoulli(self.means(theta, x))
+            return Bernoulli.from_logits(self._read(theta, x, _log_odds))
         if self.task_kind == "regression" and self.model.sites.family is distributions.Normal:
             means, variances = self._moments(theta, x)
-            return NormalMixture(means, np.sqrt(variances))
+            return NormalMixture(sealed(means), sealed(np.sqrt(variances)))
         copies = np.tile(theta, (-(-_FEWEST_SAMPLES // len(theta)), 1))
         draws = self.draw(copies, x, np.random.default_rng(0))
-        return SamplesWithDensity(draws, lambda some, y: self._log_density(theta, x[some], y))
+        theta = owned(theta)  # the density reads them later
+        x = owned(x)
+        return SamplesWithDensity(
+            sealed(draws), lambda some, y: self._log_density(theta, x[some], y)
+        )
 
     def draw(self, theta: Array, x: Array, rng: np.random.Generator) -> Array:
         # For the commonest families NumPy draws far faster than JAX compiles its samplers.
@@ -167,6 +172,11 @@ def _stacked(own: Array, new: Array) -> Array:
 def _log_densities(y: Array, distribution: Any, _: Any) -> Any:
     terms = jnp.where(distribution.support(y), distribution.log_prob(y), -jnp.inf)
     return terms.reshape(len(y), -1).sum(axis=1)
+
+
+def _log_odds(distribution: Any, _: Any) -> Any:
+    ones = jnp.ones(distribution.shape(), int)
+    return distribution.log_prob(ones) - distribution.log_prob(1 - ones)
 
 
 def _class_probabilities(distribution: Any, _: Any) -> Any:

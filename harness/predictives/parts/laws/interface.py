@@ -1,0 +1,128 @@
+"""What every law offers, and what follows from its CDF and its density."""
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtr, ndtri_exp
+
+from harness.base.arrays import Array
+from harness.base.errors import InputError
+from harness.base.records import Record
+from harness.predictives.parts.laws import far_tails, grid, inversion
+from harness.predictives.parts.laws.far_tails import FAR_SCORE, FAR_TAIL, LOWER, UPPER
+
+
+class NotStorable(InputError):
+    """The prediction is code, and the cache holds none."""
+
+
+class Law(Record, ABC):
+    """A distribution for each of `size` points. The points run along each array's last axis."""
+
+    @property
+    @abstractmethod
+    def size(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def is_discrete(self) -> bool: ...
+
+    @property
+    @abstractmethod
+    def family(self) -> str:
+        """What kind of distribution it is, by SciPy's name where there is one."""
+
+    @abstractmethod
+    def take(self, rows: Array) -> "Law": ...
+
+    @abstractmethod
+    def support(self) -> tuple[Array, Array]:
+        """The least and the largest value of each point, which may be infinite."""
+
+    @abstractmethod
+    def cdf(self, y: Array) -> Array:
+        """P(Y ≤ y). It may have rounded to 0 or 1: `log_tails` does not."""
+
+    @abstractmethod
+    def log_density(self, y: Array) -> Array:
+        """Of a discrete law, the log probability."""
+
+    def log_tails(self, y: Array) -> tuple[Array, Array]:
+        """log P(Y ≤ y) and log P(Y > y) for one y a point, however far out it lies."""
+        at_most = np.clip(self.cdf(y), 0, 1)
+        with np.errstate(divide="ignore"):
+            log_at_most = np.log(at_most)
+            log_above = np.log1p(-at_most)
+        for side, near, far in ((LOWER, log_at_most, log_above), (UPPER, log_above, log_at_most)):
+            rows = np.flatnonzero(near < np.log(FAR_TAIL))
+            if len(rows):
+                near[rows] = self.take(rows).log_far_tail(y[rows], side)
+                far[rows] = np.log1p(-np.exp(near[rows]))
+        return log_at_most, log_above
+
+    def log_far_tail(self, y: Array, side: int) -> Array:
+        """One of `log_tails`, where it is too small to be read off the CDF."""
+        return far_tails.log_tail(self, y, side)
+
+    def scores(self, y: Array) -> Array:
+        """The normal score of P(Y ≤ y). It is infinite beyond the support."""
+        return normal_scores(*self.log_tails(y))
+
+    def quantiles(self, levels: Array) -> Array:
+        """Shape (levels, points), for `levels` of that shape or of shape (levels,).
+
+        The levels keep `FAR_TAIL` away from 0 and 1: `values_at` goes further.
+        """
+        return inversion.quantiles(self, levels)
+
+    def rough_range(self) -> tuple[Array, Array]:
+        """Where the search for a quantile starts. Any range will do, and a good one saves time."""
+        low, high = self.support()
+        start = np.where(np.isfinite(low), low, np.minimum(high, 1) - 2)
+        return start, np.where(np.isfinite(high) & (high > start), high, start + 2)
+
+    def values_at(self, scores: Array) -> Array:
+        """The quantiles at normal `scores` of any size. Both have shape (levels, points)."""
+        values = self.quantiles(ndtr(np.clip(scores, -FAR_SCORE, FAR_SCORE)))
+        for side in (LOWER, UPPER):
+            is_far = side * scores > FAR_SCORE
+            rows = np.flatnonzero(is_far.any(axis=0))
+            if len(rows):
+                depths = np.maximum(side * scores[:, rows], FAR_SCORE)
+                far = self.take(rows).far_values(depths, side)
+                values[:, rows] = np.where(is_far[:, rows], far, values[:, rows])
+        return values
+
+    def far_values(self, depths: Array, side: int) -> Array:
+        """The quantiles that lie `depths` normal scores out, from `FAR_SCORE` on."""
+        return far_tails.values_at(self, depths, side)
+
+    @cached_property
+    def moments(self) -> tuple[Array, Array]:
+        """The mean and the sd, which need not be finite."""
+        return self._moments()
+
+    def _moments(self) -> tuple[Array, Array]:
+        return grid.moments(self)
+
+    def crps(self, y: Array) -> Array:
+        return grid.crps_of_counts(self, y) if self.is_discrete else grid.crps(self, y)
+
+    def unwrapped(self, y: Array) -> Array:
+        """y itself, unless it is an angle: then the turn of it that is nearest to the law."""
+        return y
+
+
+class HoldsCode:
+    """For a law that calls a library's own object."""
+
+    def stored_fields(self) -> dict[str, Any]:
+        raise NotStorable("Use one of SciPy's named distributions here, or draws as Samples.")
+
+
+def normal_scores(log_below: Array, log_above: Array) -> Array:
+    """From whichever tail is the smaller, and so the more exact."""
+    depth = -ndtri_exp(np.minimum(log_below, log_above))
+    return np.where(log_below < log_above, -depth, depth)
