@@ -15,6 +15,7 @@ STANDARD_INPUT = "-"
 _GZIP_START = b"\x1f\x8b"
 _BEST_PACKING = 1032  # no byte of a gzip file unpacks to more bytes than this
 _BLOCK_BYTES = 1 << 22
+_LONGEST_LINE = 64_000_000  # over 3,000 bytes a cell, in the widest table
 
 
 def read_content(path: Path, source: str) -> bytes:
@@ -49,21 +50,35 @@ def _unpacked(file: IO[bytes], source: str) -> bytes:
     limits.check_bytes(size, source)
     file.seek(0)
     is_packed = file.read(len(_GZIP_START)) == _GZIP_START
-    if is_packed and size * _BEST_PACKING > limits.MAX_BYTES:
+    if is_packed:
+        _check_stated_size(file, size, source)
         _check_unpacked_size(file, source)
     file.seek(0)
     return gzip.GzipFile(fileobj=file).read() if is_packed else file.read()
 
 
+def _check_stated_size(file: IO[bytes], packed_size: int, source: str) -> None:
+    """A gzip file ends with the unpacked size of its last part, modulo 4 GiB."""
+    file.seek(max(packed_size - 4, 0))
+    stated_size = int.from_bytes(file.read(), "little")
+    if stated_size <= packed_size * _BEST_PACKING:  # or else these bytes are no size
+        limits.check_bytes(stated_size, f"Unless it was cut short, {source}")
+
+
 def _check_unpacked_size(file: IO[bytes], source: str) -> None:
     """Refuse a gzip file that is over the limits, without holding its content."""
-    file.seek(-4, io.SEEK_END)
-    stated_size = int.from_bytes(file.read(), "little")  # of its last part, modulo 4 GiB
-    limits.check_bytes(stated_size, f"Unless it was cut short, {source}")
     file.seek(0)
     unpacked = gzip.GzipFile(fileobj=file)
     lines = 0
+    last_line_end = 0
     while block := unpacked.read(_BLOCK_BYTES):
         limits.check_bytes(unpacked.tell(), source)
-        lines += block.count(b"\n")
-        limits.check_shape(lines - 1, 1, f"The start of {source}")
+        if b"\n" in block or b"\r" in block:
+            last_line_end = unpacked.tell()
+            lines += block.count(b"\n")
+            limits.check_shape(lines - 1, 1, f"The start of {source}")
+        elif unpacked.tell() - last_line_end > _LONGEST_LINE:
+            raise InputError(
+                f"{source} unpacks to a line that is over the limit of {_LONGEST_LINE:,} bytes. "
+                "Give a table with one line a row."
+            )
