@@ -9,7 +9,7 @@ from scipy.special import stdtr, stdtrit
 
 from harness.base.arrays import Array
 from harness.scoring.registry import Metric
-from harness.stats.dependence import Correlations, Dependence
+from harness.stats.dependence import Dependence, errors_of_means
 from harness.stats.row_sets import RowSets
 
 _ROUNDING = (
@@ -31,15 +31,8 @@ class Estimate:
     ) -> list["Estimate"]:
         """In each of some sets of rows."""
         sets = RowSets(members)
-        n, mean = sets.sizes, sets.mean(values[sets.rows])
-        variance = sets.sum((values[sets.rows] - sets.spread(mean)) ** 2) / np.maximum(n - 1, 1)
-        factor, degrees = np.ones(len(n)), n - 1.0
-        if dependence:
-            inflation = Correlations(dependence, [values], np.ones(len(values), bool)).inflation(
-                sets
-            )
-            factor, degrees = inflation.factor, np.minimum(inflation.degrees, degrees)
-        numbers = np.column_stack([mean, np.sqrt(variance * factor / n), degrees])
+        errors, degrees = errors_of_means(values, dependence, sets)
+        numbers = np.column_stack([sets.mean(values[sets.rows]), errors, degrees])
         return [cls(*each) for each in numbers.tolist()]
 
     def p_above(self, value: float) -> float:

@@ -74,6 +74,11 @@ class Correlations:
         """For groups and for time: each row's cluster. Different clusters are about independent."""
         return [way.cluster for way in self._ways]
 
+    def expected_inflation(self, rows: Array) -> Inflation:
+        """Of one set of other rows than the counted ones, were they as dependent as these are."""
+        (way,) = self._ways
+        return way.expected_inflation(rows)
+
     def inflation(self, sets: RowSets) -> Inflation:
         each = [way.inflation(sets) for way in self._ways]
         if len(each) == 1:
@@ -138,38 +143,65 @@ class _Units:
         clear = np.argsort(-clarity)[: min(np.count_nonzero(clarity > 4.5 * chance), _MOST_LAGS)]
         return {int(lag) + 1: float(correlation[lag]) for lag in (*range(memory), *clear)}
 
+    def expected_inflation(self, rows: Array) -> Inflation:
+        factor = self._steady_factor(_Cells(RowSets([rows]), self._unit, np.ones(len(rows))))
+        clusters = len(np.unique(self.cluster[self._weight > 0]))
+        return Inflation(factor, np.array([max(clusters - 1, 0.1)]), None)
+
     def inflation(self, sets: RowSets) -> Inflation:
-        weight, of_row = self._weight[sets.rows], sets.spread(np.arange(len(sets.sizes)))
-        n, stride = np.maximum(sets.sum(weight), 1), 2 * int(self._unit.max()) + 2
-
-        def cells(codes: Array) -> tuple[Array, Array, Array]:
-            """The occupied pairs of a set and a code: their keys, each row's pair, their sizes."""
-            keys, cell = np.unique(of_row * stride + codes[sets.rows], return_inverse=True)
-            return keys, cell, np.bincount(cell, weight)
-
-        def per_set(keys: Array, values: Array) -> Array:
-            return np.bincount(keys // stride, values, len(n))
-
-        keys, cell, sizes = cells(self._unit)
-        pairs = per_set(keys, self._within * sizes * (sizes - 1))
-        for lag, correlation in self._by_lag.items():
-            later = np.minimum(np.searchsorted(keys, keys + lag), len(keys) - 1)
-            pairs += (
-                2 * correlation * per_set(keys, sizes * sizes[later] * (keys[later] == keys + lag))
-            )
-        factor = 1 + pairs / n
-
-        keys, cell, sizes = cells(self.cluster) if self._is_ordered else (keys, cell, sizes)
-        clusters = n**2 / np.maximum(per_set(keys, sizes**2), 1)  # as many equal ones would do
-        degrees = np.maximum(clusters - 1, 0.1)
+        weight = self._weight[sets.rows]
+        cells = _Cells(sets, self._unit, weight)
+        factor = self._steady_factor(cells)
+        if self._is_ordered:
+            cells = _Cells(sets, self.cluster, weight)
+        degrees = np.maximum(cells.equal_count - 1, 0.1)
         for residual in self._residuals:
             values = residual[sets.rows]
-            values = (values - sets.spread(sets.sum(values) / n)) * weight
-            between = per_set(keys, np.bincount(cell, values) ** 2) * clusters / degrees
+            values = (values - sets.spread(sets.sum(values) / cells.n)) * weight
+            between = cells.per_set(cells.sums(values) ** 2) * cells.equal_count / degrees
             factor = np.maximum(factor, between / np.maximum(sets.sum(values**2), 1e-300))
         if self._is_ordered:
             return Inflation(factor, degrees, None)
-        return Inflation(np.minimum(factor, n / clusters), degrees, n / clusters)
+        worst = cells.n / cells.equal_count
+        return Inflation(np.minimum(factor, worst), degrees, worst)
+
+    def _steady_factor(self, cells: "_Cells") -> Array:
+        """From the correlations in all rows, and the pairs of rows that each set holds."""
+        keys, sizes = cells.keys, cells.sizes
+        pairs = cells.per_set(self._within * sizes * (sizes - 1))
+        for lag, correlation in self._by_lag.items():
+            later = np.minimum(np.searchsorted(keys, keys + lag), len(keys) - 1)
+            exists = keys[later] == keys + lag
+            pairs += 2 * correlation * cells.per_set(sizes * sizes[later] * exists)
+        return 1 + pairs / cells.n
+
+
+class _Cells:
+    """The rows that each of some sets has of each unit. A cell is a pair of a set and a unit.
+
+    n: each set's rows, by their `weight`. sizes: each cell's.
+    equal_count: for each set, how many equally large cells would say as much as its own.
+    """
+
+    def __init__(self, sets: RowSets, unit: Array, weight: Array) -> None:
+        self._stride = 2 * int(unit.max()) + 2  # no lag reaches from one set into the next
+        set_of_row = sets.spread(np.arange(len(sets.sizes)))
+        keys = set_of_row * self._stride + unit[sets.rows]
+        self.keys, self._cell_of_row = np.unique(keys, return_inverse=True)
+        self.n = np.maximum(sets.sum(weight), 1)
+        self.sizes = self.sums(weight)
+        self.equal_count = self.n**2 / np.maximum(self.per_set(self.sizes**2), 1)
+
+    def sums(self, of_rows: Array) -> Array:
+        """In each cell."""
+        return np.bincount(self._cell_of_row, of_rows)
+
+    def per_set(self, of_cells: Array) -> Array:
+        return np.bincount(self.keys // self._stride, of_cells, len(self.n))
+
+    def of_set(self, of_sets: Array) -> Array:
+        """Each set's value, once for each of its cells."""
+        return of_sets[self.keys // self._stride]
 
 
 def neighbour_correlation(values: Array) -> float:
@@ -187,7 +219,30 @@ def overall_inflation(values: Array, dependence: Dependence) -> float:
     return float(correlations.inflation(RowSets([np.arange(len(values))])).factor[0])
 
 
+def errors_of_means(values: Array, dependence: Dependence, sets: RowSets) -> tuple[Array, Array]:
+    """The standard error of the mean of `values` in each set, and its degrees of freedom.
+
+    An `Inflation` is for residuals, which vary alike in all rows. Scores do not: a few groups may
+    hold most of their variance. So the error is at least that of leaving out each group in turn.
+    """
+    n = sets.sizes
+    centred = values[sets.rows] - sets.spread(sets.mean(values[sets.rows]))
+    variance = sets.sum(centred**2) / np.maximum(n - 1, 1) / n
+    degrees = n - 1.0
+    if dependence:
+        inflation = Correlations(dependence, [values], np.ones(len(values), bool)).inflation(sets)
+        variance = variance * inflation.factor
+        degrees = np.minimum(degrees, inflation.degrees)
+    if dependence.groups is not None:
+        group = np.unique(dependence.groups, return_inverse=True)[1]
+        cells = _Cells(sets, group, np.ones(len(sets.rows)))
+        shifts = cells.sums(centred) / np.maximum(cells.of_set(n) - cells.sizes, 1)
+        count = cells.per_set(np.ones(len(shifts)))
+        variance = np.maximum(variance, cells.per_set(shifts**2) * (count - 1) / count)
+    return np.sqrt(variance), degrees
+
+
 def standard_error(values: Array, dependence: Dependence) -> float:
     """Of the mean of one value a row."""
-    factor = overall_inflation(values, dependence)
-    return float(values.std(ddof=1)) * math.sqrt(factor / len(values))
+    errors, _ = errors_of_means(values, dependence, RowSets([np.arange(len(values))]))
+    return float(errors[0])
