@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+import harness
 from harness.base.settings import Settings
 from harness.predictives import Normal, Samples
 from harness.trust.regions.partition import kd_partition
@@ -59,3 +60,12 @@ def test_tied_inputs_leave_no_region_empty(outside_data, name):
     partition = kd_partition(x, 40)
     sizes = np.bincount(partition.locate(x), minlength=partition.n_regions)
     assert sizes.min() >= 10 and sizes.max() <= 40
+
+
+def test_a_resnets_surest_predictions_are_not_trusted(outside_data):
+    """They hold 6 errors, where it claims 0.058."""
+    table = np.loadtxt(outside_data / "classes/cifar10_resnet20.csv", delimiter=",", skiprows=1)
+    predicted = harness.Categorical.from_logits(table[:, 1:])
+    surest = predicted.take(np.argsort(-predicted.p.max(axis=1))[:5000])
+    result = harness.evaluate(None, table[:, 0], predicted)
+    assert "trusted" not in set(result.lookup(surest, strict=False).verdict)

@@ -18,6 +18,10 @@ _GAP_PER_TOLERANCE = 0.4  # the default tolerance allows gaps of 0.1
 _GAP_PER_RATE = 1.6  # and for a rare event, of 0.4 times its rate
 _SCREEN_SHARE = 1 / 3  # Bennett's exponent is at least about this share of -log p
 _FEW_EVENTS = 3
+_CLEARLY_OFF = math.log(0.001)
+# Just beyond the tolerance, so that a few rows do not outweigh a fault in thousands. By whether the
+# view is aside, so that the top label is blamed before any one class.
+_SIZE_OF_RARE_ERRORS = {False: 1.2, True: 1.1}
 
 
 def allowed_gap(tolerance: float, rate: Array) -> Array:
@@ -29,9 +33,12 @@ class EventEvidence:
     """The count of events tests the bias, and Spiegelhalter's statistic the confidence.
 
     The tolerance applies to two gaps: in the rate of the event, and in that of right top labels.
+    Where the model is sure, a wrong top label is a rare event of its own. Its rate need not be
+    shown to hold, which would take too many rows, but trust is denied where it is shown not to.
     """
 
     def __init__(self, view: EventView, points: Points, settings: Settings, far: float) -> None:
+        self._error_rate = settings.error_rate
         self._view, self._tolerance = view, settings.tolerance
         self._happened, self._chance = points[view.happened] * 1.0, points[view.chance]
         self.counted = np.ones(len(self._chance), dtype=bool)
@@ -95,11 +102,18 @@ class EventEvidence:
         ruled_out = sets.sum(self._was_ruled_out[sets.rows])
         size = np.abs(seen / n - expected).max(axis=0) / np.maximum(gap, 1e-300)
         off, is_overconfident = self._tests(sets)
+        errors_beyond = self._errors_beyond(sets, n - seen[1])
+        is_far = errors_beyond.min(axis=0) <= math.log(self._error_rate)
+        is_denied = is_far & (off.log_p.min(axis=0) <= _CLEARLY_OFF)
+        is_sole_fault = is_denied & (size < 1) & (ruled_out == 0)
+        size[is_sole_fault] = _SIZE_OF_RARE_ERRORS[self._view.is_aside]
 
         def faults(index: int) -> list[Fault]:
             if ruled_out[index] and size[index] < 1:
                 return [RuledOut(int(ruled_out[index]))]
             rates, log_p = seen[:, index] / n[index], off.log_p[:, index]
+            if is_sole_fault[index]:
+                log_p = np.array([0.0, log_p[1]])  # the confidence is at fault, and not the rate
             fault = self._fault(rates, expected[:, index], log_p, bool(is_overconfident[index]))
             wrong = int(n[index] - seen[1, index])
             is_few = is_overconfident[index] and 0 < wrong <= min(_FEW_EVENTS, n[index] / 10)
@@ -112,14 +126,21 @@ class EventEvidence:
         )
         return Assessment(
             off=off,
-            within=np.where(ruled_out > 0, 0.0, within.reshape(4, -1)),
-            beyond=beyond.reshape(4, -1),
+            within=np.where(is_denied | (ruled_out > 0), 0.0, within.reshape(4, -1)),
+            beyond=np.vstack([beyond.reshape(4, -1), errors_beyond]),
             size=size,
             numbers=dict(
                 zip(names, (expected[0], seen[0] / n, expected[0] - seen[0] / n), strict=True)
             ),
             faults=faults,
         )
+
+    def _errors_beyond(self, sets: RowSets, errors: Array) -> Array:
+        """Two log p-values that show the wrong top labels' rate beyond a rare event's tolerance."""
+        p = self._capped[sets.rows]
+        claimed = sets.mean(np.minimum(p, 1 - p))
+        gap = allowed_gap(self._tolerance, claimed)
+        return RateBand(claimed, claimed - gap, claimed + gap).tails(errors, sets.sizes)[1]
 
     def _fault(self, rates: Array, expected: Array, log_p: Array, is_overconfident: bool) -> Fault:
         (rate, right), (mean_p, sure) = rates.tolist(), expected.tolist()
