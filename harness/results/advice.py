@@ -2,21 +2,21 @@
 
 import numpy as np
 
-from harness.base.wording import counted, listed, listing, percent
+from harness.base.wording import counted, listed
 from harness.trust.evidence.interface import rounded_up
 from harness.trust.held_out import HeldOut
 from harness.trust.scan.boxes import most_paired
 from harness.trust.trust_map import TrustMap
 
 _SEEMS_DEPENDENT = (
-    "The errors of neighbouring rows are clearly correlated. If rows belong together or form a "
-    "series, give --groups or --time (in Python, groups= or time=); without them, findings and "
-    "rejections may be false. If the rows are merely sorted by an input, this is no concern."
+    "The errors change slowly from row to row, as where rows are sorted by an input along which "
+    "the model is off, and the rows are taken as independent. If they form a series, name its "
+    "--time (in Python, time=)."
 )
 
 
 def advice(trust: TrustMap, held_out: HeldOut) -> list[str]:
-    lines = [_SEEMS_DEPENDENT] * trust.seems_dependent + _strays(trust, held_out)
+    lines = [_SEEMS_DEPENDENT] if trust.seems_dependent else []
     lines += _too_few_points(trust, held_out)
     tree = held_out.partition
     varies = tree.data_low < tree.data_high
@@ -32,20 +32,6 @@ def advice(trust: TrustMap, held_out: HeldOut) -> list[str]:
             f"The scan tried every input alone, but paired only the {most} that looked worst alone."
         )
     return lines
-
-
-def _strays(trust: TrustMap, held_out: HeldOut) -> list[str]:
-    def start(row: int) -> str:
-        if held_out.lines is None:
-            return f"row {row} (counting from 0)"
-        return f"{held_out.line_word} {held_out.lines[row]}"
-
-    named = [
-        f"{percent(each.coverage)} of the {each.n:,} rows in the group of {start(each.first_row)}"
-        for each in trust.stray_groups
-    ]
-    lead = "Some groups are far worse than all others, so check their data"
-    return [f"{lead}: the intervals cover {listing(named, 5)}."] if named else []
 
 
 def _too_few_points(trust: TrustMap, held_out: HeldOut) -> list[str]:

@@ -1,10 +1,12 @@
 """Compare a new model with an old one on the same rows."""
 
+import math
 from collections.abc import Collection
 
 import numpy as np
 from scipy.stats import false_discovery_control
 
+from harness.base.arrays import Array
 from harness.base.errors import InputError
 from harness.base.feature import describe_side
 from harness.base.wording import amount, counted, exact_percent, listing
@@ -15,51 +17,106 @@ from harness.scoring.registry import TIE_MARGIN, describe_metric
 from harness.scoring.scores import MAIN_SCORES
 from harness.scoring.where_better import places_that_differ
 from harness.stats.dependence import Dependence
+from harness.stats.shown_dependence import Ties, shown_ties
+from harness.tabular.features.groups_and_time import tie_note
 
 _INTERVALS_ALONE = "The verdict is about the intervals alone, since they share no other score."
-_LAST_RESORTS = ("coverage", "rmse")  # for intervals with an infinite end, say
+_LAST_RESORT = "rmse"  # for a folder of format 1, which kept few scores by row
+# A missed id costs a false winner, and one that means nothing costs only a little power.
+_ERROR_RATE_OF_TIES = 0.05
+_INFINITE = float(np.finfo(float).max / 2)  # stands for infinity, which JSON lacks
 
 
 def compare_rows(old: RowScores, new: RowScores) -> ComparisonRecord:
+    """Test each score that both have. The main one decides, and is tested in places too."""
     _require_same_rows(old, new)
-    shared, dependence, rate = old.shared_with(new), _dependence(old, new), new.error_rate
+    shared = old.shared_with(new)
+    rate = new.error_rate
     main = main_score(shared)
     if main is None:
         raise InputError(
             "The two models share no score. Evaluate both at the same --level, and give quantiles "
             "at the same levels."
         )
-    tests = {
-        name: paired(describe_metric(name), *shared[name], dependence, new.level)[0]
-        for name in (main, *shared)
-    }
-    (before, after), mapped = shared[main], _with_best_inputs(old, new)
-    found = []
-    if mapped.has_inputs or not mapped.has_draws:
-        found = places_that_differ(mapped.x, mapped.features, after - before, dependence, rate)
-    places, features = [], {feature.name: feature for feature in mapped.features}
-    if found:
-        members = [rows for _, rows in found]
-        local = paired(describe_metric(main), before, after, dependence, new.level, members)
-        corrected = false_discovery_control([each.p_value for each in local]).tolist()
-        for (box, _), test, p_value in zip(found, local, corrected, strict=True):
-            sides = (describe_side(features[s.feature], s.low, s.high) for s in box.sides)
-            places.append(_difference(main, test, rate, " and ".join(sides), p_value))
+    before, after = shared[main]
+    is_finite = np.isfinite([before, after]).all()
+    ties = _ties(old, new, [after - before] if is_finite else [])
+    overall = [
+        _overall(name, *shared[name], ties.dependence, new.level, rate)
+        for name in dict.fromkeys((main, *shared))
+    ]
+    places = _places(main, old, new, ties.dependence) if is_finite else []
+
     units = {"groups": "group", "time": "stretch of time"}
-    pairing = listing([units[name] for name in dependence.arrays()] or ["row"])
-    overall = [_difference(name, test, rate) for name, test in tests.items()]
+    pairing = listing([units[name] for name in ties.dependence.arrays()] or ["row"])
+    notes = [f"The {counted(len(before), 'row')} are paired by {pairing}."]
+    notes += [tie_note(marker, "differences", "they are paired as one") for marker in ties.found]
+    if main == "interval_score":
+        notes.append(_INTERVALS_ALONE)
     return ComparisonRecord(
         verdict=overall[0].verdict,
-        reason=_reason(overall[0], rate),
+        reason=_reason(overall[0], rate) if is_finite else _reason_of_infinite(main, before, after),
         metrics=overall,
         places=sorted(places, key=lambda place: place.difference),
-        notes=[f"The {counted(len(before), 'row')} are paired by {pairing}."]
-        + [_INTERVALS_ALONE] * (main == "interval_score"),
+        notes=notes,
     )
 
 
+def _overall(
+    name: str, before: Array, after: Array, dependence: Dependence, level: float, rate: float
+) -> Difference:
+    metric = describe_metric(name)
+    if np.isfinite([before, after]).all():
+        return _difference(name, paired(metric, before, after, dependence, level)[0], rate)
+    old, new = (min(float(metric.finish(terms.mean())), _INFINITE) for terms in (before, after))
+    if old != new:  # no finite loss makes up for an infinite one
+        verdict = "worse" if new > old else "better"
+        p_value = 0.0
+    else:  # both are infinite, so what counts is how often
+        (test,) = paired(metric, np.isinf(before) * 1.0, np.isinf(after) * 1.0, dependence, level)
+        verdict = test.lead if test.p_value <= rate else "undecided"
+        p_value = test.p_value
+    return Difference(
+        metric=name,
+        n=len(before),
+        old=old,
+        new=new,
+        difference=float(np.sign(new - old)) * _INFINITE,
+        low=-_INFINITE,
+        high=_INFINITE,
+        p_value=p_value,
+        verdict=verdict,
+    )
+
+
+def _places(main: str, old: RowScores, new: RowScores, dependence: Dependence) -> list[Difference]:
+    """The parts of the input space in which the difference in the main score is not the same."""
+    before, after = old.shared_with(new)[main]
+    mapped = _with_best_inputs(old, new)
+    if mapped.has_draws and not mapped.has_inputs:
+        return []
+    rate = new.error_rate
+    found = places_that_differ(mapped.x, mapped.features, after - before, dependence, rate)
+    if not found:
+        return []
+    members = [rows for _, rows in found]
+    tests = paired(describe_metric(main), before, after, dependence, new.level, members)
+    corrected = false_discovery_control([test.p_value for test in tests]).tolist()
+    features = {feature.name: feature for feature in mapped.features}
+    places = []
+    for (box, _), test, p_value in zip(found, tests, corrected, strict=True):
+        sides = (describe_side(features[side.feature], side.low, side.high) for side in box.sides)
+        places.append(_difference(main, test, rate, " and ".join(sides), p_value))
+    return places
+
+
 def main_score(shared: Collection[str]) -> str | None:
-    return next((name for name in (*MAIN_SCORES, *_LAST_RESORTS) if name in shared), None)
+    return next((name for name in (*MAIN_SCORES, _LAST_RESORT) if name in shared), None)
+
+
+def as_number(stored: float) -> float:
+    """A number of a `Difference`, with its infinity back."""
+    return math.copysign(math.inf, stored) if abs(stored) >= _INFINITE / 2 else stored
 
 
 def _with_best_inputs(old: RowScores, new: RowScores) -> RowScores:
@@ -91,15 +148,19 @@ def _require_same_rows(old: RowScores, new: RowScores) -> None:
         raise InputError(f"The two targets differ in row {row} (counting from 0). {cure}")
 
 
-def _dependence(old: RowScores, new: RowScores) -> Dependence:
-    """What either evaluation was told of the rows holds for both."""
-    return Dependence(**old.dependence.arrays() | new.dependence.arrays())
+def _ties(old: RowScores, new: RowScores, differences: list[Array]) -> Ties:
+    """What ties either evaluation's rows holds for both. The differences may show more."""
+    known = Dependence(**old.dependence.arrays() | new.dependence.arrays())
+    if not differences:
+        return Ties(known)
+    markers = {marker.key: marker for marker in (*old.markers, *new.markers)}
+    return shown_ties(known, list(markers.values()), differences, _ERROR_RATE_OF_TIES)
 
 
 def _difference(
     metric: str, test: Paired, rate: float, place: str = "", p_value: float | None = None
 ) -> Difference:
-    gap, reach = test.difference.mean, min(test.difference.reach(rate), np.finfo(float).max / 2)
+    gap, reach = test.difference.mean, min(test.difference.reach(rate), _INFINITE)
     return Difference(
         metric=metric,
         place=place,
@@ -112,6 +173,12 @@ def _difference(
         p_value=test.p_value if p_value is None else p_value,
         verdict=test.verdict(rate, p_value),
     )
+
+
+def _reason_of_infinite(main: str, before: Array, after: Array) -> str:
+    old_rows, new_rows = (counted(int(np.isinf(terms).sum()), "row") for terms in (before, after))
+    name = describe_metric(main).heading
+    return f"its {name} is infinite in {new_rows}, and the old one's in {old_rows}"
 
 
 def _reason(main: Difference, rate: float) -> str:

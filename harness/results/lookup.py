@@ -1,7 +1,8 @@
-"""The verdict for new inputs."""
+"""A map's verdict for new inputs."""
 
 import logging
-from typing import Any
+from collections import Counter
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -9,51 +10,70 @@ import pandas as pd
 from harness.base.archive import DamagedArchive
 from harness.base.arrays import Array
 from harness.base.errors import InputError
+from harness.base.wording import counted
 from harness.predictives import Predictive
+from harness.results.left_out import MARKED_KINDS, LeftOut
 from harness.results.map_rows import Row, place_of
 from harness.tabular.features.encoding import Encoding
 from harness.trust.places import PredictionRange
 from harness.trust.regions.partition import Partition
 
 
-def look_up(
-    data: Any,
-    encoding: Encoding,
-    partition: Partition,
-    verdicts: Array,
-    findings: list[Row],
-    strict: bool,
-) -> pd.DataFrame:
-    """One row of `region` and `verdict` an input. `strict` rejects those in a faulty place."""
-    x, known = encoding.encode(data.coordinates() if isinstance(data, Predictive) else data)
-    region = np.where(known, partition.locate(x), -1)
-    verdict = np.asarray(verdicts, dtype=object)[region]
-    columns = {feature.name: x[:, index] for index, feature in enumerate(encoding.features)}
-    is_faulty, unplaced = np.zeros(len(x), dtype=bool), []
-    for finding in findings:
-        if finding["within_tolerance"] is True:
-            continue
-        if finding["kind"] == PredictionRange.kind:
-            unplaced.append(finding["description"].partition(":")[0])
-            continue
+@dataclass(frozen=True)
+class VerdictMap:
+    """All that a lookup needs of a map: its regions' `verdicts`, and its rows of `findings`."""
+
+    encoding: Encoding
+    partition: Partition
+    verdicts: Array
+    findings: list[Row]
+
+    def look_up(
+        self, data: object, *, strict: bool, predicted: Predictive | None = None
+    ) -> pd.DataFrame:
+        """One row of `region` and `verdict` for each row of `data`.
+
+        Args:
+            strict: also deny trust in the places that the scan found.
+            predicted: the predictions in `data`, for a map that is drawn over those.
+        """
+        inputs = data if predicted is None else predicted
+        if isinstance(inputs, Predictive):
+            inputs = inputs.coordinates()
+        rows = self.encoding.read(inputs)
+        region = np.where(rows.unseen == "", self.partition.locate(rows.x), -1)
+        verdicts = np.asarray(self.verdicts, dtype=object)[region]
+        verdicts[region < 0] = "outside"
+        faulty = [row for row in self.findings if strict and row["within_tolerance"] is not True]
         try:
-            is_faulty |= place_of(finding).contains(columns)
+            self._reject_in_places(verdicts, rows.x, faulty)
+            left_out = LeftOut.of(self.encoding, faulty)
         except (DamagedArchive, LookupError, ValueError, TypeError, AttributeError):
             raise InputError("findings.csv is damaged. Restore it, or repeat the run.") from None
-    log, is_trusted = logging.getLogger("harness"), (verdict == "trusted") & (region >= 0)
-    if unplaced and is_trusted.any():
-        cure = "so a strict lookup trusts no row"
-        log.warning(
-            "The inputs cannot tell which rows have a %s, which is off, %s.", unplaced[0], cure
-        )
-    if strict:
-        verdict[is_trusted & bool(unplaced)] = "inconclusive"
-        verdict[is_faulty] = "rejected"
-    elif doubtful := np.sum(is_faulty & is_trusted):
-        log.warning(
-            "%s trusted rows lie in a faulty place of the scan. A strict lookup rejects them.",
-            doubtful,
-        )
-    verdict[region < 0] = "outside"
-    index = data.index if isinstance(data, pd.DataFrame) else None
-    return pd.DataFrame({"region": region, "verdict": verdict}, index=index)
+        verdicts, reasons = left_out.overrule(data, verdicts, np.full(len(verdicts), ""))
+        for finding in faulty:
+            if finding["kind"] == PredictionRange.kind:
+                is_trusted = verdicts == "trusted"
+                verdicts[is_trusted] = "inconclusive"
+                reasons[is_trusted] = (
+                    "only a gate, which sees the prediction, can tell whether it lies where "
+                    + finding["description"]
+                )
+        _log_doubts(reasons[verdicts == "inconclusive"])
+        region[verdicts == "outside"] = -1
+        index = data.index if isinstance(data, pd.DataFrame) else None
+        return pd.DataFrame({"region": region, "verdict": verdicts}, index=index)
+
+    def _reject_in_places(self, verdicts: Array, x: Array, findings: list[Row]) -> None:
+        """For the findings that the inputs alone can place."""
+        columns = {feature.name: x[:, i] for i, feature in enumerate(self.encoding.features)}
+        for finding in findings:
+            if finding["kind"] not in (PredictionRange.kind, *MARKED_KINDS):
+                is_inside = place_of(finding).contains(columns)
+                verdicts[is_inside & (verdicts != "outside")] = "rejected"
+
+
+def _log_doubts(reasons: Array) -> None:
+    """A map's answer has no column for why a row of a trusted region is not trusted."""
+    for reason, count in Counter(filter(None, reasons)).items():
+        logging.getLogger("harness").warning("Not trusted, %s: %s.", counted(count, "row"), reason)

@@ -9,6 +9,7 @@ from harness.results.map_rows import Row, bound_rows, map_rows
 from harness.results.schema import points_file
 from harness.results.write import FolderWriter
 from harness.scoring.pipeline import Score
+from harness.stats.markers import Markers
 from harness.tabular.features.encoding import Encoding
 from harness.trust.held_out import HeldOut
 
@@ -35,9 +36,15 @@ class MapWriter:
             self.writer.add_row("bounds", self._key() | row)
         test = {"x": self.held_out.x, "y": y, "region": self.held_out.region}
         test |= self.held_out.dependence.arrays()
+        markers = Markers(self.held_out.all_markers).to_archive()
         archive = Archive(
-            {"task": self.task, "encoding": encoding.to_json()},
-            {"test": test, "partition": self.held_out.partition.stored_fields(), **groups},
+            {"task": self.task, "encoding": encoding.to_json(), "markers": markers.header},
+            {
+                "test": test,
+                "partition": self.held_out.partition.stored_fields(),
+                "markers": markers.group("arrays"),
+                **groups,
+            },
         )
         self.writer.add_file(points_file(self.task, self.repeat), archive)
 

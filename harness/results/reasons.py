@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from harness.base.feature import Feature, describe_side
+from harness.base.feature import Feature, describe_side, spell_date
 from harness.base.wording import (
     amount,
     counted,
+    exact,
     exact_percent,
     factor,
     listed,
@@ -28,7 +29,7 @@ from harness.trust.faults import (
     WrongSpread,
 )
 from harness.trust.held_out import HeldOut
-from harness.trust.places import Box, Everywhere, Place, SingleRows, Trend
+from harness.trust.places import Box, Everywhere, Label, Period, Place, SingleRows, Trend
 from harness.trust.trust_map import Finding, Judgement, TrustMap
 
 _SHAPES = {
@@ -72,8 +73,6 @@ def whole_reason(trust: TrustMap, level: float) -> str:
     if len(doubtful) > len(rows):
         places.append(f"{counted(len(doubtful) - len(rows), 'place')} that the scan found")
     places += [counted(count, "single row") for count in rows]
-    if trust.stray_groups:
-        places.append(counted(len(trust.stray_groups), "group"))
     return "within the tolerance on average, but " * whole.is_within + f"off in {listing(places)}"
 
 
@@ -106,12 +105,47 @@ def _place(place: Place, features: dict[str, Feature], held_out: HeldOut | None)
             )
             return f"a trend towards {listing(ends)}"
         case SingleRows(rows) if held_out:
-            numbers = rows if held_out.lines is None else held_out.lines[rows].tolist()
-            words = f"{held_out.line_word or 'row'}{'s' * (len(rows) > 1)} {listed(numbers)}"
-            return words if held_out.line_word else f"{words} (counting from 0)"
+            return _rows(rows, held_out)
+        case Label(names=names, labels=labels) if labels:
+            pairs = zip(names, labels, strict=True)
+            return " and ".join(f"{name} is {label}" for name, label in pairs)
+        case Label(first_row=row) if held_out:
+            return f"the group of {_rows([row], held_out)}"
+        case Period():
+            return _period(place)
         case Everywhere(is_rest):
             return "all other points" if is_rest else "all points"
     raise TypeError(f"There are no words for {place}.")
+
+
+def _rows(rows: list[int], held_out: HeldOut) -> str:
+    """By their numbers in the user's table."""
+    numbers = rows if held_out.lines is None else held_out.lines[rows].tolist()
+    noun = (held_out.line_word or "row") + ("s" if len(rows) > 1 else "")
+    words = f"{noun} {listed(numbers)}"
+    return words if held_out.line_word else f"{words} (counting from 0)"
+
+
+def _period(period: Period) -> str:
+    before, up_to_end = period.shares
+    if period.first is None:
+        share = f"the first {percent(up_to_end)} of the rows"
+    elif period.last is None:
+        share = f"the latest {percent(1 - before)} of the rows"
+    else:
+        share = f"the rows from {percent(before)} to {percent(up_to_end)} of the way in time"
+    if not period.names:
+        return share
+    (name,) = period.names
+    spell = spell_date if period.is_date else exact
+    first, last = period.ends
+    if period.first is None:
+        return f"{name} up to {spell(last)} ({share})"
+    if period.last is None:
+        return f"{name} from {spell(first)} on ({share})"
+    if first == last:
+        return f"{name} is {spell(first)}"
+    return f"{name} {spell(first)} to {spell(last)}"
 
 
 def _end(feature: Feature, is_high: bool) -> str:

@@ -13,7 +13,9 @@ from harness.predictives.parts.views import LevelView
 from harness.results.folder import RunFolder
 from harness.results.schema import TaskRecord
 from harness.scoring.pipeline import scores_by_row
+from harness.scoring.registry import describe_metric
 from harness.stats.dependence import Dependence
+from harness.stats.markers import Marker, stored_markers
 from harness.tabular.features.encoding import Encoding
 
 _AT_ONE_LEVEL = ("coverage", "width", "interval_score")
@@ -28,6 +30,7 @@ class RowScores:
     has_inputs: bool
     kind: str
     dependence: Dependence
+    markers: list[Marker]
     summary: Summary
     level: float
     error_rate: float
@@ -43,6 +46,7 @@ class RowScores:
             has_inputs=not task.read_by,
             kind=task.kind,
             dependence=Dependence(test.get("groups"), test.get("time")),
+            markers=stored_markers(data),
             summary=_with_scores(summary, settings.level),
             level=settings.level,
             error_rate=settings.error_rate,
@@ -53,7 +57,7 @@ class RowScores:
         return any(name.partition(":")[0] == "draws" for name in self.summary.points)
 
     def shared_with(self, other: "RowScores") -> dict[str, tuple[Array, Array]]:
-        """By metric, both models' terms, where they are finite and measure the same thing."""
+        """By metric, both models' terms, where they measure the same thing. A loss may be +inf."""
         ours, theirs = self._values, other._values
         unlike = list(_AT_ONE_LEVEL) * (self.level != other.level)
         levels = self._quantile_levels(), other._quantile_levels()
@@ -66,7 +70,7 @@ class RowScores:
             for name, values in ours.items()
             if name in theirs
             and name.partition("[")[0] not in unlike
-            and np.isfinite([values, theirs[name]]).all()
+            and _are_comparable(name, np.array([values, theirs[name]]))
         }
 
     @cached_property
@@ -76,6 +80,12 @@ class RowScores:
     def _quantile_levels(self) -> list[float]:
         views = [view for view in self.summary.views if isinstance(view, LevelView)]
         return sorted(round(view.level, 9) for view in views if view.is_quantile)
+
+
+def _are_comparable(metric: str, terms: Array) -> bool:
+    if describe_metric(metric).goal == "lower":
+        return bool((terms > -np.inf).all())  # which NaN is not
+    return bool(np.isfinite(terms).all())
 
 
 def _with_scores(summary: Summary, level: float) -> Summary:

@@ -9,20 +9,29 @@ import numpy as np
 from harness.base.arrays import Array
 from harness.base.errors import InputError
 from harness.base.wording import counted, exact, listed, listed_quoted, quoted
+from harness.stats.copies import Secret
 from harness.stats.dependence import Dependence
-from harness.tabular.features.columns import Labels, check_numbers, read_numbers
+from harness.stats.markers import Labelling
+from harness.tabular.features.columns import Labels, Numbers, check_numbers, read_numbers
 from harness.tabular.features.encoding import Encoding
-from harness.tabular.features.groups_and_time import read_dependence
+from harness.tabular.features.groups_and_time import read_ties, tie_note
 from harness.tabular.features.labels import obvious_positive, read_all_classes
+from harness.tabular.features.leaks import leak_notes, leaking_columns, rows_compared
+from harness.tabular.features.looks import most_match
+from harness.tabular.features.markers import find_markers
 from harness.tabular.features.patterns import match_columns
-from harness.tabular.features.selection import find_columns
-from harness.tabular.features.target import copy_warnings, encode_features, rows_with_target
+from harness.tabular.features.selection import NUMBER_WITH_UNIT, find_columns
+from harness.tabular.features.target import encode_features, rows_with_target
 from harness.tabular.files.reader import read_table
-from harness.tabular.files.spelling import is_number, label_key
+from harness.tabular.files.spelling import currency_of, is_number, label_key
 from harness.tabular.files.table import Table
+from harness.tabular.learning_ties import ties_for_folds
 
 _MOST_LABEL_LIKE = 20
-_MOST_CLASSES, _FEWEST_IN_CLASS = 200, 5
+_MOST_CLASSES = 200
+_FEWEST_IN_CLASS = 5
+_USE_OF_GROUPS = "they stay in one fold"
+_USE_OF_TIME = "the methods are tested on later rows only"
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -47,11 +56,13 @@ def load_dataset(
     time: str | None = None,
     classes: bool = False,
     for_program: bool = False,
+    is_split: bool = True,
     encoding: str | None = None,
 ) -> Dataset:
     """`classes` says that the target's numbers are labels.
 
     `for_program`: a NumPyro model gets two numbers as numbers, and the groups and time as inputs.
+    `is_split`: the rows will be split into folds, so an id or a date that ties them is taken up.
     """
     table = read_table(path, encoding)
     targets = _find_targets(table, target)
@@ -70,19 +81,53 @@ def load_dataset(
                 f"The target {quoted(name)} is constant in {table.source}, so there is nothing to "
                 "learn. Choose another --target."
             )
-    dependence, taken = read_dependence(table, groups, time)
-    x, inputs, input_notes = encode_features(table, targets, features, () if for_program else taken)
-    meanings = {"the target" + f" {quoted(n)}" * (y.ndim > 1): v for n, v in columns.items()}
-    notes = table.notes + target_notes + input_notes + copy_warnings(x, inputs, meanings)
+    given = read_ties(table, groups, time)
+    taken = () if for_program else given.columns
+    x, inputs, input_notes = encode_features(
+        table, targets, features, taken, keep_groups=for_program
+    )
+    names = [column.name for column in inputs.columns]
+    is_chosen = features is not None
+    found = find_markers(table, [*targets, *given.columns], names, are_inputs_chosen=is_chosen)
+
+    leaks = _copies_of_targets(x, inputs, columns, are_classes=bool(labels))
+    # Alone, such a column is a real input of a target without noise.
+    are_kept = is_chosen or len(leaks) == len(names)
+    if leaks and not are_kept:
+        x, inputs = inputs.without(leaks, x)
+    notes = table.notes + target_notes + input_notes
+    if is_chosen or not are_kept:
+        notes += leak_notes(leaks, are_kept=are_kept)
+
+    markers = given.among(found) if is_split else []
+    ties = ties_for_folds(x, y, given.dependence, markers, are_classes=bool(labels))
+    for marker in ties.found:
+        use = _USE_OF_GROUPS if isinstance(marker, Labelling) else _USE_OF_TIME
+        notes.append(tie_note(marker, "targets", use))
     return Dataset(
         x=x,
         y=y,
         targets=targets,
         classes=labels,
         encoding=inputs,
-        dependence=dependence,
+        dependence=ties.dependence,
         notes=notes,
     )
+
+
+def _copies_of_targets(
+    x: Array, inputs: Encoding, targets: dict[str, Array], *, are_classes: bool
+) -> dict[str, Secret]:
+    rows = rows_compared(len(x))
+    secrets = [
+        Secret.as_written(
+            f"the target {quoted(name)}" if len(targets) > 1 else "the target",
+            values[rows],
+            is_label=are_classes,
+        )
+        for name, values in targets.items()
+    ]
+    return leaking_columns(inputs, inputs.column_values(x[rows]), secrets)
 
 
 def _find_targets(table: Table, target: str | Sequence[str]) -> list[str]:
@@ -117,8 +162,8 @@ def _read_target(
     if len(labels.levels) < 2:
         return codes, (), []
     if len(labels.levels) > 2:
-        if len(distinct) and not is_classes and numbers.is_word.mean() <= 0.5:
-            check_numbers(table, target, numbers)  # a word among numbers is a slip, not a class
+        if not is_classes and _are_meant_as_numbers(numbers, labels):
+            check_numbers(table, target, numbers)
         return codes, tuple(labels.levels), [*labels.notes, *_class_notes(table, target, labels)]
     one = _class_one(labels)
     classes = labels.levels[1 - one], labels.levels[one]
@@ -126,6 +171,16 @@ def _read_target(
         f"Target {quoted(target)}: class 1 is {quoted(classes[1])}, class 0 {quoted(classes[0])}."
     )
     return codes if one else 1 - codes, classes, [*labels.notes, note]
+
+
+def _are_meant_as_numbers(numbers: Numbers, labels: Labels) -> bool:
+    """A word among numbers is a slip, and amounts with a sign or a unit are no classes."""
+    if not np.isnan(numbers.values).all() and numbers.is_word.mean() <= 0.5:
+        return True
+    if len(labels.levels) > _MOST_LABEL_LIKE and most_match(labels.levels, NUMBER_WITH_UNIT):
+        return True
+    amounts = sum(currency_of(level) is not None for level in labels.levels)
+    return 2 * amounts > len(labels.levels)
 
 
 def _class_notes(table: Table, target: str, labels: Labels) -> list[str]:

@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,14 +12,22 @@ from harness.base.errors import InputError
 from harness.base.wording import listed, listed_quoted, quoted
 from harness.predictives import Predictive
 from harness.stats.dependence import Dependence
+from harness.stats.markers import Marker
+from harness.tabular.features.constants import Constant
 from harness.tabular.features.encoding import Encoding, encode_inputs
-from harness.tabular.features.groups_and_time import read_dependence
+from harness.tabular.features.groups_and_time import read_ties
+from harness.tabular.features.markers import find_markers
 from harness.tabular.features.patterns import match_columns
 from harness.tabular.features.selection import NoInputs, find_columns
 from harness.tabular.features.target import encode_features, rows_with_target
 from harness.tabular.files.reader import read_table
 from harness.tabular.files.table import Table
-from harness.tabular.forms import choose_form, prediction_columns, reference_columns
+from harness.tabular.forms import (
+    choose_form,
+    in_order_of_targets,
+    prediction_columns,
+    reference_columns,
+)
 from harness.tabular.forms.interface import PredictionColumns
 from harness.tabular.forms.saved import SavedColumns
 
@@ -31,6 +39,10 @@ class Predictions:
     From a file, `lines` holds each row's number there, and `line_word` what that counts.
     `outputs` names several targets. Unless it `has_inputs`, x describes the prediction instead.
     `saved_columns` says where a file held the prediction.
+
+    are_inputs_chosen: the user named them, or gave an array, so none may be left out.
+    markers: the ids, labels and dates that came with the rows.
+    may_follow_order: the user said nothing of groups or time, so the rows' order may tie them.
     """
 
     x: Array
@@ -46,6 +58,9 @@ class Predictions:
     outputs: Sequence[str] = ()
     has_inputs: bool = True
     saved_columns: SavedColumns | None = None
+    are_inputs_chosen: bool = False
+    markers: Sequence[Marker] = ()
+    may_follow_order: bool = False
 
     def __post_init__(self) -> None:
         counts = {"x": len(self.x), "y": len(self.y), "the predictive": len(self.predictive)}
@@ -70,7 +85,7 @@ def load_predictions(
     time: str | None = None,
     reference: str | None = None,
     positive: str | None = None,
-    level: float = 0.9,
+    level: float | None = None,
     file_encoding: str | None = None,
     **flags: str | None,
 ) -> Predictions:
@@ -81,6 +96,7 @@ def load_predictions(
         raise InputError("--positive names the class of --probability. Give both, or drop it.")
     table = read_table(path, file_encoding)
     targets = match_columns(table, target, (), one_family=False)
+    given = in_order_of_targets(given, targets)
     target, named = ", ".join(targets), find_columns(table, features or ())
     main = prediction_columns(table, given, {*targets, *named}, len(targets), level)
     sources = [main] if reference is None else [main, reference_columns(main, reference)]
@@ -92,13 +108,17 @@ def load_predictions(
     notes += [note for source in sources for note in source.notes]
     others = [n for n in main.complements(values[0]) if features is None and n not in taken]
     notes += [f"Left out {quoted(name)}: it is the other class's probability." for name in others]
-    dependence, tying = read_dependence(table, groups, time)
+    ties = read_ties(table, groups, time)
+    taken += others + ties.columns
     has_inputs = True
     try:
-        x, encoding, more = encode_features(table, targets, features, taken + others + tying)
+        x, encoding, more = encode_features(table, targets, features, taken)
     except NoInputs as none:
-        x, encoding, more = prediction_as_inputs(predictives[0], y[kept])
-        more, has_inputs = [*none.notes, *more], False
+        x, encoding, more = prediction_as_inputs(predictives[0], y[kept], none.selection.constants)
+        more = [*none.selection.notes, *more]
+        has_inputs = False
+    inputs = [column.name for column in encoding.columns] if has_inputs else []
+    found = find_markers(table, [*targets, *taken], inputs, are_inputs_chosen=features is not None)
     return Predictions(
         x=x,
         y=y[kept],
@@ -106,21 +126,27 @@ def load_predictions(
         predictive=predictives[0],
         reference=None if reference is None else predictives[1],
         encoding=encoding,
-        dependence=dependence,
+        dependence=ties.dependence,
         notes=table.notes + notes + more,
         lines=table.lines,
         line_word=table.unit,
         outputs=targets if y.ndim > 1 else (),
         has_inputs=has_inputs,
         saved_columns=SavedColumns(given, main.names),
+        are_inputs_chosen=features is not None,
+        markers=ties.among(found),
+        may_follow_order=ties.says_nothing,
     )
 
 
-def prediction_as_inputs(predictive: Predictive, y: Array) -> tuple[Array, Encoding, list[str]]:
+def prediction_as_inputs(
+    predictive: Predictive, y: Array, constants: Sequence[Constant] = ()
+) -> tuple[Array, Encoding, list[str]]:
     """What the map is drawn over where there are no inputs, with a note that says so."""
     with np.errstate(over="ignore", invalid="ignore"):  # what overflows is refused below
         columns = predictive.coordinates(predictive.as_targets(y))
     x, encoding, _ = encode_inputs(columns, list(columns))
+    encoding = replace(encoding, constants=tuple(constants))
     over = listed(list(columns))
     return x, encoding, [f"There is no usable input, so the map is over the prediction: {over}."]
 
@@ -129,7 +155,7 @@ def predictive_in(
     table: Table, flags: Mapping[str, str], targets: list[str], outputs: int
 ) -> Predictive:
     """The prediction in new rows, which need not have the `targets`."""
-    columns = prediction_columns(table, flags, set(targets), outputs, 0.9)
+    columns = prediction_columns(table, flags, set(targets), outputs, None)
     if columns.table is not table:
         raise InputError("A lookup takes one row a forecast. Give the quantiles as columns.")
     return columns.predictive(columns.read())

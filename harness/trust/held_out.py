@@ -13,6 +13,7 @@ from harness.base.records import Record
 from harness.base.settings import Settings
 from harness.predictives.parts.summary import Summary
 from harness.stats.dependence import Dependence
+from harness.stats.markers import Marker, markers_of
 from harness.stats.row_sets import RowSets
 from harness.trust.evidence.all_views import AllViews
 from harness.trust.evidence.interface import rounded_up
@@ -27,7 +28,8 @@ class HeldOut(Record):
     """Inputs `x`, NaN where missing, with a partition that was made from them.
 
     `leaf_size` is that of a k-d partition, and 0 for any other. Where the points come from a
-    table, `lines` holds each one's number there, and `line_word` what that counts.
+    table, `lines` holds each one's number there, and `line_word` what that counts. `markers` are
+    the ids, labels and dates that the user's table has for the points.
     """
 
     x: Array
@@ -37,6 +39,7 @@ class HeldOut(Record):
     leaf_size: int = 0
     lines: Array | None = None
     line_word: str = ""
+    markers: list[Marker] = field(default_factory=list)
 
     @classmethod
     def in_kd_regions(
@@ -77,6 +80,11 @@ class HeldOut(Record):
     @cached_property
     def columns(self) -> dict[str, Array]:
         return {feature.name: self.x[:, index] for index, feature in enumerate(self.features)}
+
+    @cached_property
+    def all_markers(self) -> list[Marker]:
+        """Without any from a table, those of the groups and the time."""
+        return self.markers or markers_of(self.dependence)
 
     @cached_property
     def region(self) -> Array:

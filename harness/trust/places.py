@@ -1,5 +1,6 @@
 """Where a finding lies. A place is anything that can say which rows it contains."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -9,8 +10,10 @@ import numpy as np
 
 from harness.base.arrays import Array
 from harness.base.records import Record
+from harness.stats.markers import Labelling, Marker, Timeline
 
-# Columns by name: the inputs and, where they are known, the prediction's axes and `ROW_NUMBER`.
+# Columns by name: the inputs and, where they are known, the prediction's axes, the markers and
+# `ROW_NUMBER`.
 NamedColumns = Mapping[str, Array]
 ROW_NUMBER = ""  # no input can have this name
 
@@ -70,6 +73,66 @@ class Trend(Place):
 
     def contains(self, columns: NamedColumns) -> Array:
         return self.position(columns) > self.cut
+
+
+@dataclass(frozen=True, kw_only=True)
+class MarkedPlace(Place):
+    """A place by a marker, not by the inputs. `names` are its columns; it may have none."""
+
+    marker_kind: ClassVar[type[Marker]]
+
+    names: list[str]
+
+    @property
+    def key(self) -> str:
+        """Its marker's name among `NamedColumns`."""
+        return self.marker_kind.key_for(self.names)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Label(MarkedPlace):
+    """One group: the rows that have `labels` in the columns `names`, and `code` in the marker."""
+
+    kind = "label"
+    marker_kind = Labelling
+
+    labels: list[str]
+    code: int
+    first_row: int
+
+    def contains(self, columns: NamedColumns) -> Array:
+        return columns[self.key] == self.code
+
+
+@dataclass(frozen=True, kw_only=True)
+class Period(MarkedPlace):
+    """The times from `first` to `last`. None is an open end: the first or the latest rows.
+
+    shares: of the evaluated rows, those before it, and those up to its end.
+    is_date, date_format: as the `Timeline` has them.
+    """
+
+    kind = "period"
+    marker_kind = Timeline
+
+    first: float | None
+    last: float | None
+    shares: list[float]
+    is_date: bool
+    date_format: str
+
+    @property
+    def ends(self) -> tuple[float, float]:
+        first = -math.inf if self.first is None else self.first
+        last = math.inf if self.last is None else self.last
+        return first, last
+
+    def holds(self, times: Array) -> Array:
+        first, last = self.ends
+        return (first <= times) & (times <= last)
+
+    def contains(self, columns: NamedColumns) -> Array:
+        return self.holds(columns[self.key])
 
 
 @dataclass(frozen=True)

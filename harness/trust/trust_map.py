@@ -18,8 +18,8 @@ from harness.trust.faults import Fault
 from harness.trust.held_out import HeldOut
 from harness.trust.places import Place, SingleRows
 from harness.trust.scan.found import Found
+from harness.trust.scan.marked import MARKERS_SHARE, MarkerSearch
 from harness.trust.scan.search import scan
-from harness.trust.stray_groups import StrayGroup, stray_groups
 
 _LEAST_OVERLAP = 0.1  # the share of a region that a grave finding must hold to cost it its trust
 _CLEAR_CORRELATION = 0.1
@@ -64,7 +64,6 @@ class TrustMap(Record):
 
     points_needed: the independent points that a perfect model needs in a region to be trusted.
     seems_dependent: the rows were taken as independent, but neighbours' errors are correlated.
-    stray_groups: any of these keeps the whole space from being trusted.
     """
 
     regions: list[Judgement]
@@ -72,7 +71,6 @@ class TrustMap(Record):
     findings: list[Finding]
     points_needed: int
     seems_dependent: bool
-    stray_groups: list[StrayGroup]
 
     def count(self, verdict: str) -> int:
         return sum(region.verdict == verdict for region in self.regions)
@@ -80,35 +78,50 @@ class TrustMap(Record):
 
 def trust_map(summary: Summary, held_out: HeldOut, settings: Settings) -> TrustMap:
     """Test the summary's views in each region, overall, and in the places that the scan tries."""
-    evidence, rate = AllViews(summary, held_out.dependence, settings), settings.error_rate
-    found = scan(summary, held_out, evidence, rate)
+    evidence = AllViews(summary, held_out.dependence, settings)
+    rate = settings.error_rate
+    scan_rate = rate * (1 - MARKERS_SHARE) if _has_markers(held_out) else rate
+    found = scan(summary, held_out, evidence, scan_rate)
     sets = RowSets([*held_out.members, *(each.rows for each in found)])
     judge = partial(judge_sets, evidence.weigh(sets), sets.sizes, rate)
     count = held_out.partition.n_regions
-    regions, (whole,) = judge(list(range(count))), judge([count])
-    ranked = sorted(
-        ((each, judge([index], each)[0]) for index, each in enumerate(found, start=count + 1)),
-        key=lambda pair: _gravity(*pair),
-        reverse=True,
-    )
+    regions = judge(list(range(count)))
+    (whole,) = judge([count])
+    judged = [(each, judge([index], each)[0]) for index, each in enumerate(found, start=count + 1)]
+    judged += _marked_places(summary, held_out, settings)
+    ranked = sorted(judged, key=lambda pair: _gravity(*pair), reverse=True)
     for rank, (each, judgement) in enumerate(ranked, start=1):
         is_grave = not judgement.is_within and judgement.size > 1
         for region in _regions_spoiled_by(each, evidence, held_out) if is_grave else ():
             if regions[region].verdict == "trusted":
                 regions[region] = replace(regions[region], verdict="inconclusive", overlaps=rank)
     findings = [Finding(each.place, judgement) for each, judgement in ranked]
-    strays = stray_groups(summary.points, held_out.dependence.groups, settings.level)
-    verdict = _whole_verdict(whole, regions, findings)
     return TrustMap(
         regions=regions,
-        whole=replace(
-            whole, verdict="inconclusive" if strays and verdict == "trusted" else verdict
-        ),
-        stray_groups=strays,
+        whole=replace(whole, verdict=_whole_verdict(whole, regions, findings)),
         findings=findings,
         points_needed=evidence.points_needed,
         seems_dependent=not held_out.dependence and _neighbours_agree(evidence),
     )
+
+
+def _has_markers(held_out: HeldOut) -> bool:
+    return any(not marker.is_input for marker in held_out.all_markers)
+
+
+def _marked_places(
+    summary: Summary, held_out: HeldOut, settings: Settings
+) -> list[tuple[Found, Judgement]]:
+    """The labels and periods that are off."""
+    if not _has_markers(held_out):
+        return []
+    search = MarkerSearch(summary, held_out.all_markers, settings)
+    judged = []
+    for found in search.all_found():
+        sets = RowSets([found.rows])
+        tests = search.evidence.weigh(sets)
+        judged.append((found, judge_sets(tests, sets.sizes, settings.error_rate, [0], found)[0]))
+    return judged
 
 
 def judge_sets(

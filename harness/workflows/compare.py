@@ -1,13 +1,12 @@
 """`compare`: is a new model better than an old one, on the same rows?"""
 
-import math
 from pathlib import Path
 
 import pandas as pd
 
 from harness.base.errors import InputError
 from harness.report.content.paired import comparison_lines, comparison_section
-from harness.results.comparison import compare_rows
+from harness.results.comparison import as_number, compare_rows
 from harness.results.folder import RunFolder
 from harness.results.row_scores import RowScores
 from harness.results.schema import ComparisonRecord, Difference
@@ -50,7 +49,7 @@ class Comparison:
 def compare(
     old: Evaluation | Results | str | Path, new: Evaluation | Results | str | Path
 ) -> Comparison:
-    """Test two models on the same rows, paired by row or, where `groups` were given, by group.
+    """Test two models on the same rows, paired by row, or by group where rows have one.
 
     Args:
         old, new: each an evaluation, or the folder that one wrote. They may predict in different
@@ -81,8 +80,6 @@ def row_scores(given: object) -> RowScores:
 
 def _frame(rows: list[Difference]) -> pd.DataFrame:
     frame = pd.DataFrame([row.model_dump() for row in rows], columns=list(Difference.model_fields))
-    frame.loc[frame["high"] > 1e300, ["low", "high"]] = (
-        -math.inf,
-        math.inf,
-    )  # JSON holds no infinity
+    numbers = ["old", "new", "difference", "low", "high"]
+    frame[numbers] = frame[numbers].map(as_number)
     return frame

@@ -7,11 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from harness.base.arrays import Array
 from harness.base.errors import InputError, unknown_name
 from harness.results.folder import RunFolder, damaged
-from harness.results.lookup import look_up
-from harness.results.map_rows import Row
+from harness.results.lookup import VerdictMap
 from harness.results.schema import TRUTH, TaskRecord
 from harness.tabular.features.encoding import Encoding
 from harness.tabular.features.frames import named_table
@@ -21,8 +19,7 @@ from harness.trust.regions.partition import Partition
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-# What a lookup needs of a map: its task, inputs and regions, their verdicts, and its findings.
-_OpenMap = tuple[TaskRecord | None, Encoding, Partition, Array, list[Row]]
+_OpenMap = tuple[TaskRecord | None, VerdictMap]
 
 
 class Results:
@@ -88,7 +85,7 @@ class Results:
         task: str | None = None,
         method: str | None = None,
         repeat: int | None = None,
-        strict: bool = False,
+        strict: bool = True,
     ) -> pd.DataFrame:
         """The `region` and `verdict` of new inputs, one row each.
 
@@ -97,15 +94,16 @@ class Results:
                 For a map without inputs, the new predictions.
             task, method, repeat: choose the map where there are several. Without `repeat`, a
                 task's pooled map is used if it has one.
-            strict: also reject inputs in a place that the scan found.
+            strict: False gives the region's verdict, even in a place that the scan found faulty.
         """
         if (asked := (task, method, repeat)) not in self._opened:
             self._opened[asked] = self._open_map(*self._choose_map(*asked))
-        record, encoding, partition, verdicts, findings = self._opened[asked]
+        record, verdict_map = self._opened[asked]
+        predicted = None
         if record and record.read_by and (table := named_table(x)):
             targets = record.outputs or record.label.split(", ")
-            x = predictive_in(table, record.read_by, targets, len(record.outputs))
-        return look_up(x, encoding, partition, verdicts, findings, strict)
+            predicted = predictive_in(table, record.read_by, targets, len(record.outputs))
+        return verdict_map.look_up(x, strict=strict, predicted=predicted)
 
     def table(self, metric: str | None = None) -> pd.DataFrame:
         """The means over the repeats, as methods × tasks.
@@ -147,7 +145,7 @@ class Results:
             raise damaged(self.path / "regions.csv", "it does not list every region once")
         findings = self._folder.map_rows("findings", task, method, repeat).to_dict("records")
         record = next((each for each in self._folder.manifest.tasks if each.label == task), None)
-        return record, encoding, partition, np.asarray(regions["verdict"]), findings
+        return record, VerdictMap(encoding, partition, np.asarray(regions["verdict"]), findings)
 
     def _choose_map(
         self, task: str | None, method: str | None, repeat: int | None

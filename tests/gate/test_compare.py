@@ -8,6 +8,9 @@ from scipy import stats
 from scipy.special import ndtri
 
 import harness
+from benchmarks.compare import grouped_differences
+from harness.scoring.paired import Estimate
+from harness.stats.dependence import Dependence
 
 V1 = Path(__file__).parents[1] / "compat/v1"
 
@@ -130,3 +133,30 @@ def test_an_evaluation_in_memory_draws_and_shows_itself(workspace):
     assert result.plot().axes[0].get_xlabel() == "x1"
     assert "CRPS" in result._repr_html_()
     assert not [path for path in workspace.iterdir() if path.name != "cache"]
+
+
+def test_an_infinite_interval_score_is_worse_however_well_the_intervals_cover():
+    y = np.random.default_rng(0).normal(size=2000)
+    endless = np.where(np.arange(2000) < 1600, np.inf, 0.7)
+    narrow, wide, wider = (
+        harness.evaluate(np.zeros(2000), y, harness.Interval(-reach, reach))
+        for reach in (np.ones(2000), endless, np.full(2000, np.inf))
+    )
+    found = harness.compare(narrow, wide)
+    assert (found.verdict, found.metrics.loc["interval_score", "new"]) == ("worse", np.inf)
+    assert "infinite in 1,600 rows" in repr(found) and "∞" in found._repr_html_()
+    assert harness.compare(wide, narrow).verdict == "better"
+    assert harness.compare(wide, wider).verdict == "worse"
+    assert harness.compare(wide, wide).verdict == "undecided"
+
+
+@pytest.mark.parametrize("kind", ["scaled", "power law", "five"])
+def test_equal_models_are_seldom_called_different_whatever_the_groups(kind):
+    rng, runs = np.random.default_rng(0), 300
+    p_values = []
+    for _ in range(runs):
+        groups, differences = grouped_differences(rng, kind)
+        everything = [np.arange(len(groups))]
+        (estimate,) = Estimate.of(differences, Dependence(groups), everything)
+        p_values.append(2 * min(estimate.p_above(0), estimate.p_below(0)))
+    assert np.mean(np.array(p_values) <= 0.05) <= 0.07

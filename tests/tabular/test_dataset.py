@@ -128,9 +128,21 @@ def test_unusable_targets(load, cells, message):
         load({"y": cycle(*cells)})
 
 
-def test_a_copy_of_the_target_is_flagged(load):
-    assert "'grams' duplicates the target" in load({"grams": 1000 * Y}).notes[0]
-    assert "'b' duplicates" in load({"y": cycle(0, 1), "b": cycle("up", "down")}).notes[-1]
+def test_a_copy_of_a_label_is_left_out(load):
+    assert (
+        "'b': it gives the target" in load({"y": cycle(0, 1), "b": cycle("up", "down")}).notes[-1]
+    )
+
+
+def test_codes_with_leading_zeros_beside_a_word_are_labels(load):
+    codes = [*cycle("01", "02", "1")[:-1], "US"]
+    assert load({"b": codes}).encoding.columns[1].levels == ("01", "02", "1", "US")
+
+
+@pytest.mark.parametrize("spell", ["${:.2f}", "{:.2f} €"])
+def test_a_target_of_amounts_is_refused_for_its_currency_sign(load, spell):
+    with pytest.raises(InputError, match="currency"):
+        load({"y": [spell.format(1000 + 100 * value) for value in Y]})
 
 
 @pytest.mark.parametrize(

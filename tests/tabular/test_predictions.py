@@ -123,7 +123,7 @@ def test_a_saved_residual_is_flagged(load):
     frame = pd.DataFrame({"x": x, "y": y, "m": m, "s": 1, "miss": abs(m - y)})
     loaded = load(frame.to_csv(index=False), **NORMAL)
     note = evaluation_of(ScoredPredictions(loaded, {}, seed=0)).notes[0]
-    assert "'miss' duplicates the absolute error" in note
+    assert "'miss': it gives the absolute error away" in note
 
 
 def test_the_authors_predictions(outside_data):

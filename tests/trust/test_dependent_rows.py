@@ -1,5 +1,3 @@
-from functools import partial
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -94,15 +92,6 @@ def test_unusable_groups_and_times_are_refused(given, message):
         harness.evaluate({"a": [1, 2, 3, 4]}, np.zeros(4), Normal(np.zeros(4), 1), **given)
 
 
-@pytest.mark.parametrize("simulate", [in_groups(10), in_series(0.5)])
-def test_correlated_neighbours_draw_a_note_until_it_is_heeded(rng, simulate):
-    each = simulate(rng, rng.random((3000, 2)))
-    evaluate = partial(harness.evaluate, each.x, predictive=each.predictive)
-    assert "--groups or --time" in repr(evaluate(each.y))
-    assert "--groups" not in repr(evaluate(each.y, **each.dependence.arrays()))
-    assert "--groups" not in repr(evaluate(rng.permutation(each.y)))
-
-
 @pytest.mark.parametrize(("shared", "has_note"), [(0.25, True), (0, False)])
 def test_draws_that_share_their_parameters_draw_a_note(rng, shared, has_note):
     draws = rng.normal(0, shared**0.5, 100) + rng.normal(0, (1 - shared) ** 0.5, (3000, 100))
@@ -173,7 +162,7 @@ def test_a_wholly_broken_group_is_named_and_denies_trust():
     y = 0.2 * rng.normal(size=200)[site] + 0.98 * rng.normal(size=12_000)
     claimed = harness.Interval(np.full(12_000, -1.645), np.full(12_000, 1.645))
     sound = harness.evaluate(x, y, claimed, groups=site)
-    assert sound.verdict == "trusted" and "far worse" not in " ".join(sound.notes)
+    assert sound.verdict == "trusted" and sound.findings.empty
     broken = harness.evaluate(x, y + 100 * (site == 31), claimed, groups=site)
-    assert broken.verdict == "inconclusive" and "off in 1 group" in broken.reason
-    assert "0% of the 60 rows in the group of row 1860" in " ".join(broken.notes)
+    assert broken.verdict == "rejected"
+    assert broken.findings.description[0].startswith("the group of row 1860 (counting from 0): ")

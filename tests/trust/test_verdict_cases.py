@@ -243,3 +243,26 @@ def test_advice_never_asks_for_a_leaf_size_that_is_already_given(rng):
 def test_a_task_too_small_for_trust_says_so_in_place_of_a_share(cli):
     done = cli("run", "--methods", "linear", "--tasks", "collinear[n_test=200]", "--repeats", 1)
     assert done.stdout.count("too few points") == 2
+
+
+def test_rare_errors_where_the_model_is_sure_deny_trust():
+    """Among all rows errors are common, so that their gap alone would pass."""
+    rng = np.random.default_rng(0)
+    p = np.r_[rng.uniform(0.5, 0.95, 5000), np.full(5000, 1 - 0.058 / 5000)]
+    x, y = np.arange(10_000), rng.random(10_000) < p
+    right = harness.evaluate(x, y, harness.Bernoulli(p), leaf_size=5000)
+    y[5400::800] = False
+    wrong = harness.evaluate(x, y, harness.Bernoulli(p), leaf_size=5000)
+    assert right.regions.verdict.tolist() == ["trusted", "trusted"]
+    assert wrong.regions.verdict.tolist() == ["trusted", "rejected"]
+
+
+def test_a_maps_lookup_trusts_no_row_in_a_place_that_the_scan_found():
+    rng = np.random.default_rng(0)
+    x, new = rng.random((2, 5000, 10))
+    result = harness.evaluate(
+        x, rng.normal(0, 1 + (x[:, 9] > 0.95)), harness.Normal(0 * x[:, 0], 1)
+    )
+    new[:, 9] = 0.97
+    assert "trusted" not in set(result.lookup(new).verdict)
+    assert (result.lookup(new, strict=False).verdict == "trusted").mean() > 0.5

@@ -65,11 +65,28 @@ def test_draws_by_points_get_a_hint_to_transpose(run, plugin):
 
 
 @pytest.mark.filterwarnings("error")
-def test_a_square_array_draws_a_warning_unless_its_rows_follow_y():
+def test_a_square_array_is_refused_where_the_other_reading_fits_far_better():
     draws = RNG.normal(3 * X[:, :1], 1, (400, 400))
     assert harness.evaluate(X, Y, Samples(draws)).metrics["rmse"] < 1.1
-    with pytest.warns(UserWarning, match="transposed"):
+    with pytest.raises(InputError, match=r"transpose the array \(.T\)"):
         harness.evaluate(X, Y, Samples(draws.T))
+    spreads = RNG.normal(0, np.exp(4 * X[:, :1]), (400, 401))
+    with pytest.raises(InputError, match="transpose"):
+        harness.evaluate(X, spreads[:, 0], Samples(spreads[:, 1:].T))
+    with pytest.warns(UserWarning, match="transposed"):  # neither reading is better
+        harness.evaluate(X, Y, Samples(RNG.normal(size=(400, 400))))
+
+
+def test_an_evaluation_is_not_changed_by_later_edits_to_the_callers_arrays():
+    x, y, mean = X.copy(), Y.copy(), 3 * X[:, 0] + 1
+    first = harness.evaluate(x, y, Normal(mean, 1))
+    mean -= 1
+    second = harness.evaluate(x, y, Normal(mean, 1))
+    x += 100
+    y[:] = 0
+    assert harness.compare(first, second).metrics.loc["rmse", "verdict"] == "better"
+    found = first.gate().lookup(X, Normal(3 * X[:, 0] + 1, 1))
+    assert (found.verdict == "rejected").mean() > 0.9
 
 
 def test_a_list_of_masked_rows_keeps_its_mask():

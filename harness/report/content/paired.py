@@ -4,7 +4,7 @@ from harness.base.wording import sentence
 from harness.report.content.blocks import ABSENT, Cell, Section, TableColumn, TextTable
 from harness.report.content.numbers import decimals_for, format_estimate
 from harness.report.content.scores import TaskScores
-from harness.results.comparison import compare_rows, main_score
+from harness.results.comparison import as_number, compare_rows, main_score
 from harness.results.schema import ComparisonRecord, Difference
 from harness.scoring.registry import describe_metric
 
@@ -45,8 +45,9 @@ def _columns(first: str) -> list[TableColumn]:
 
 
 def _row(name: str, each: Difference) -> list[Cell]:
-    decimals = decimals_for([each.old, each.new], [(each.high - each.low) / 4])
-    numbers = each.old, each.new, each.difference, each.low, each.high
+    stored = each.old, each.new, each.difference, each.low, each.high
+    numbers = [as_number(value) for value in stored]
+    decimals = decimals_for(numbers[:2], [(numbers[4] - numbers[3]) / 4])
     *texts, low, high = (
         format_estimate(v, float("nan"), decimals, fixed=abs(v) < 1e6 and decimals <= 6)[0]
         for v in numbers

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,8 +12,9 @@ from harness.base.errors import InputError
 from harness.base.feature import DateFeature, Feature
 from harness.base.wording import counted, listed_quoted
 from harness.tabular.features.columns import read_days, read_labels, require_numbers
+from harness.tabular.features.constants import Constant
 from harness.tabular.features.frames import as_cells, named_table, positional_table
-from harness.tabular.features.selection import Input, as_names, select_inputs
+from harness.tabular.features.selection import Selection, as_names, select_inputs
 from harness.tabular.files import limits
 from harness.tabular.files.spelling import label_key
 from harness.tabular.files.table import Table
@@ -48,11 +49,11 @@ class InputColumn:
             return require_numbers(table, name)
         if self.kind == "date":
             return read_days(table, name)
-        positions = {table.label_key(level): float(i) for i, level in enumerate(self.levels)}
+        positions = {label_key(level): float(i) for i, level in enumerate(self.levels)}
         if positions.keys() <= {"false", "true"}:
             positions |= {str(int(key == "true")): i for key, i in positions.items()}
-        labels = read_labels(table, name)
-        found = [positions.get(table.label_key(level), _UNSEEN) for level in labels.levels]
+        labels = read_labels(table, name, known=self.levels)
+        found = [positions.get(label_key(level), _UNSEEN) for level in labels.levels]
         return np.array([*found, np.nan])[labels.codes]
 
     def note_unseen(self, values: Array, unseen: Array) -> None:
@@ -73,9 +74,13 @@ class EncodedRows:
 
 @dataclass(frozen=True)
 class Encoding:
-    """How a user's columns become the columns of x."""
+    """How a user's columns become the columns of x.
+
+    `constants` are the user's columns with a single value, whether they are inputs or not.
+    """
 
     columns: tuple[InputColumn, ...]
+    constants: tuple[Constant, ...] = ()
 
     def __post_init__(self) -> None:
         for names in ([c.name for c in self.columns], [f.name for f in self.features]):
@@ -102,6 +107,7 @@ class Encoding:
         """New rows as `x`, and what in each was never seen."""
         names = [column.name for column in self.columns]
         table = named_table(data, names) or _by_position(data, names)
+        table = self._with_constants(table)
         try:
             found = [table.find(name) for name in names]
         except InputError as error:
@@ -117,6 +123,40 @@ class Encoding:
             column.note_unseen(value, unseen)  # the first column has the last word
         return EncodedRows(self._spread(values), unseen)
 
+    def _with_constants(self, table: Table) -> Table:
+        """New rows need not state an input that never varied."""
+        inputs = {column.name for column in self.columns}
+        absent = {
+            constant.column: constant.value
+            for constant in self.constants
+            if constant.column in inputs and not table.has(constant.column)
+        }
+        return replace(table, frame=table.frame.assign(**absent)) if absent else table
+
+    def column_values(self, x: Array) -> dict[str, Array]:
+        """By name, each column as it was read: a number, or the position of a label."""
+        values = {}
+        for column, own in zip(self.columns, self._positions(), strict=True):
+            if column.levels:
+                indicators = x[:, own[: len(column.indicated_levels)]]
+                values[column.name] = indicators @ np.array(column.indicated_levels, dtype=float)
+            else:
+                values[column.name] = x[:, own[0]].copy()
+            if column.has_missing:
+                values[column.name][x[:, own[-1]] == 1] = np.nan
+        return values
+
+    def without(self, names: Collection[str], x: Array) -> tuple[Array, "Encoding"]:
+        """`x` and its encoding, with the columns of these names left out."""
+        pairs = zip(self.columns, self._positions(), strict=True)
+        kept = {column: own for column, own in pairs if column.name not in names}
+        return x[:, np.concatenate(list(kept.values()))], replace(self, columns=tuple(kept))
+
+    def _positions(self) -> list[Array]:
+        """For each column, those of its features in x."""
+        ends = np.cumsum([len(column.features) for column in self.columns])
+        return np.split(np.arange(ends[-1]), ends[:-1])
+
     def _spread(self, values: Sequence[Array]) -> Array:
         x = np.empty((len(values[0]), len(self.features)), order="F")
         slots = iter(x.T)
@@ -130,14 +170,21 @@ class Encoding:
         return x
 
     def to_json(self) -> dict[str, Any]:
-        return {"columns": [asdict(c) | {"levels": list(c.levels)} for c in self.columns]}
+        return {
+            "columns": [asdict(each) | {"levels": list(each.levels)} for each in self.columns],
+            "constants": {constant.column: constant.value for constant in self.constants},
+        }
 
     @classmethod
     def from_json(cls, stored: Any) -> "Encoding":
         columns = stored.get("columns") if isinstance(stored, dict) else None
         if not isinstance(columns, list):
             raise _damaged("it lists no columns")
-        return cls(tuple(map(_column_from_json, columns)))
+        values = stored.get("constants", {})
+        if not isinstance(values, dict):
+            raise _damaged("its constants have no names")
+        constants = tuple(Constant(name, str(value)) for name, value in values.items())
+        return cls(tuple(map(_column_from_json, columns)), constants)
 
 
 def _column_from_json(stored: Any) -> InputColumn:
@@ -172,7 +219,8 @@ def _by_position(data: Any, names: Sequence[str]) -> Table:
     return positional_table(cells, names)
 
 
-def encode_selected(inputs: Sequence[Input], source: str) -> tuple[Array, Encoding]:
+def encode_selected(selection: Selection, source: str) -> tuple[Array, Encoding]:
+    inputs = selection.inputs
     encoding = Encoding(
         tuple(
             InputColumn(
@@ -182,7 +230,8 @@ def encode_selected(inputs: Sequence[Input], source: str) -> tuple[Array, Encodi
                 has_missing=bool(np.isnan(column.values).any()),
             )
             for column in inputs
-        )
+        ),
+        tuple(selection.constants),
     )
     if len(encoding.features) > 2 * len(inputs):
         rows, width = len(inputs[0].values), len(encoding.features)
@@ -214,9 +263,9 @@ def encode_inputs(
         table = positional_table(cells, features)
     if not len(table.frame):
         raise InputError("x has no rows. Pass one row a point.")
-    # A constant stays, so that a lookup at another value is outside the map.
-    inputs, notes = select_inputs(table, features, taken=taken, keep_constants=True)
-    return *encode_selected(inputs, table.source), notes
+    # A constant stays, so that new rows can come as an array with the same columns.
+    selection = select_inputs(table, features, taken=taken, keep_constants=True)
+    return *encode_selected(selection, table.source), selection.notes
 
 
 def _array_names(width: int, features: Sequence[str] | None) -> list[str]:

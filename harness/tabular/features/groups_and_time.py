@@ -1,53 +1,128 @@
 """Read which rows belong together, and their order in time."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from harness.base.arrays import Array
 from harness.base.errors import InputError
 from harness.base.wording import listed_quoted, quoted
 from harness.stats.dependence import Dependence
-from harness.tabular.features.columns import check_numbers, read_days, read_labels, read_numbers
+from harness.stats.markers import Labelling, Marker, Timeline
+from harness.tabular.features.columns import check_numbers, read_days, read_numbers
 from harness.tabular.features.frames import as_cells, named_table
+from harness.tabular.features.markers import group_labels
 from harness.tabular.features.selection import as_names
 from harness.tabular.files.table import Table
 
-
-def read_dependence(
-    table: Table, groups: Sequence[str] | None, time: str | None
-) -> tuple[Dependence, list[str]]:
-    """From a table's columns, whose names are returned too. Several columns make one group."""
-    group_names = [table.find(name) for name in as_names(groups or ())]
-    time_names = [] if time is None else [table.find(time)]
-    dependence = Dependence(
-        _group_codes(table, group_names) if group_names else None,
-        _time_codes(table, time_names[0]) if time_names else None,
-    )
-    return dependence, group_names + time_names
+_DECLINE = "none"
 
 
-def dependence_in_memory(x: Any, groups: Any, time: Any, rows: int) -> tuple[Dependence, list[str]]:
+@dataclass(frozen=True)
+class GivenTies:
+    """What the user said of `groups` and of `time`: a name or values, "none", or nothing."""
+
+    groups: Labelling | None = None
+    time: Timeline | None = None
+    declines_groups: bool = False
+    declines_time: bool = False
+
+    @property
+    def dependence(self) -> Dependence:
+        groups = None if self.groups is None else self.groups.values
+        time = None if self.time is None else self.time.steps
+        return Dependence(groups, time)
+
+    @property
+    def columns(self) -> list[str]:
+        return [name for marker in (self.groups, self.time) if marker for name in marker.names]
+
+    def among(self, found: Sequence[Marker]) -> list[Marker]:
+        """The given markers and the `found` ones, which may tie rows where nothing was said."""
+        markers: list[Marker] = [marker for marker in (self.groups, self.time) if marker]
+        for marker in found:
+            if isinstance(marker, Labelling):
+                is_settled = bool(self.groups) or self.declines_groups
+            else:
+                is_settled = bool(self.time) or self.declines_time
+            markers.append(replace(marker, may_tie=not is_settled))
+        return markers
+
+    @property
+    def says_nothing(self) -> bool:
+        return not (self.groups or self.time or self.declines_groups or self.declines_time)
+
+
+def read_ties(table: Table, groups: Sequence[str] | None, time: str | None) -> GivenTies:
+    """From a table's columns. Several columns make one group."""
+    ties = GivenTies(declines_groups=_declines(groups, table), declines_time=_declines(time, table))
+    if groups and not ties.declines_groups:
+        ties = replace(ties, groups=_groups(table, [table.find(name) for name in as_names(groups)]))
+    if time is not None and not ties.declines_time:
+        ties = replace(ties, time=_time(table, table.find(time)))
+    return ties
+
+
+def ties_in_memory(x: Any, groups: Any, time: Any, rows: int) -> GivenTies:
     """Each of `groups` and `time` names columns of x, or holds one value for each of the `rows`."""
-    codes, taken = {}, []
-    for what, given in (("groups", groups), ("time", time)):
-        if given is None:
-            continue
-        is_names = isinstance(given, list | tuple) and len(given) != rows
-        if isinstance(given, str) or (is_names and all(isinstance(each, str) for each in given)):
-            if (table := named_table(x)) is None:
-                raise InputError(f"{what} names a column, but x has no names. Pass the values.")
-            names = [table.find(name) for name in as_names(given)]
-            taken += names
-        else:
-            table = _as_table(given, what, rows)
-            names = table.names
-        if what == "time" and len(names) != 1:
+    ties = GivenTies()
+    if _declines(groups, None):
+        ties = replace(ties, declines_groups=True)
+    elif groups is not None:
+        table, names = _columns_in_memory(x, groups, "groups", rows)
+        marker = _groups(table, names)
+        if not _is_names(groups, rows):
+            marker = Labelling(values=marker.values)
+        ties = replace(ties, groups=marker)
+    if _declines(time, None):
+        ties = replace(ties, declines_time=True)
+    elif time is not None:
+        table, names = _columns_in_memory(x, time, "time", rows)
+        if len(names) != 1:
             raise InputError("time must be one column of numbers or dates.")
-        codes[what] = _time_codes(table, names[0]) if what == "time" else _group_codes(table, names)
-    return Dependence(**codes), taken
+        timeline = _time(table, names[0])
+        if not _is_names(time, rows):
+            timeline = replace(timeline, names=[])
+        ties = replace(ties, time=timeline)
+    return ties
+
+
+def tie_note(marker: Marker, what_agrees: str, use: str) -> str:
+    """Says that a marker was taken up unasked, to what `use`, and how to decline."""
+    flag = "groups" if isinstance(marker, Labelling) else "time"
+    if isinstance(marker, Labelling):
+        rows = f"Rows with the same {listed_quoted(marker.names)}"
+    elif marker.names:
+        rows = f"Rows that are near in {listed_quoted(marker.names)}"
+    else:
+        rows = "Rows that follow each other"
+    return (
+        f"{rows} have {what_agrees} that go together, so {use}. "
+        f"To take them as independent, give --{flag} none (in Python, {flag}='none')."
+    )
+
+
+def _declines(given: Any, table: Table | None) -> bool:
+    words = [given] if isinstance(given, str) else given
+    if not isinstance(words, list | tuple) or len(words) != 1 or not isinstance(words[0], str):
+        return False
+    return words[0].strip().lower() == _DECLINE and not (table and table.has(_DECLINE))
+
+
+def _is_names(given: Any, rows: int) -> bool:
+    is_short_list = isinstance(given, list | tuple) and len(given) != rows
+    return isinstance(given, str) or (is_short_list and all(isinstance(n, str) for n in given))
+
+
+def _columns_in_memory(x: Any, given: Any, what: str, rows: int) -> tuple[Table, list[str]]:
+    if not _is_names(given, rows):
+        own = _as_table(given, what, rows)
+        return own, own.names
+    if (table := named_table(x)) is None:
+        raise InputError(f"{what} names a column, but x has no names. Pass the values.")
+    return table, [table.find(name) for name in as_names(given)]
 
 
 def _as_table(given: Any, what: str, rows: int) -> Table:
@@ -66,32 +141,33 @@ def _as_table(given: Any, what: str, rows: int) -> Table:
     )
 
 
-def _group_codes(table: Table, names: list[str]) -> Array:
-    parts = []
-    for name in names:
-        column = table.as_written(name)
-        is_typed = column.dtype.kind in "iufM"
-        codes = pd.factorize(column, sort=True)[0] if is_typed else read_labels(table, name).codes
-        table.require(
-            codes >= 0, name, "Every row needs a group", "Give such a row one of its own."
-        )
-        parts.append(codes)
-    codes = np.unique(np.transpose(parts), axis=0, return_inverse=True)[1].ravel()
-    if len(codes) > 1 and not codes.any():
+def _groups(table: Table, names: list[str]) -> Labelling:
+    columns = [group_labels(table, name) for name in names]
+    for name, (codes, _) in zip(names, columns, strict=True):
+        cure = "Give such a row one of its own."
+        table.require(codes >= 0, name, "Every row needs a group", cure)
+    by_row = np.column_stack([codes for codes, _ in columns])
+    combinations, group = np.unique(by_row, axis=0, return_inverse=True)
+    if len(by_row) > 1 and len(combinations) == 1:
         raise InputError(
             f"All rows have the same {listed_quoted(names)}, so they would count as one. Name the "
             "column that tells the groups apart, such as a customer or a site."
         )
-    return codes
+    labels = [texts[own] for (_, texts), own in zip(columns, combinations.T, strict=True)]
+    return Labelling(values=group.ravel(), names=names, labels=labels)
 
 
-def _time_codes(table: Table, name: str) -> Array:
+def _time(table: Table, name: str) -> Timeline:
     """Only the order counts. Rows may share a time."""
     numbers = None if table.column(name).dtype.kind == "M" else read_numbers(table, name)
     if numbers is not None and numbers.is_word.mean() < 0.5:
         check_numbers(table, name, numbers)
-    values = read_days(table, name) if numbers is None or numbers.is_word.any() else numbers.values
-    table.require(~np.isnan(values), name, "Every row needs a time", "Fill it in, or drop the row.")
-    if len(values) > 1 and np.ptp(values) == 0:
+    if numbers is None or numbers.is_word.any():
+        timeline = Timeline(values=read_days(table, name), names=[name], is_date=True)
+    else:
+        timeline = Timeline(values=numbers.values.copy(), names=[name])
+    is_known = ~np.isnan(timeline.values)
+    table.require(is_known, name, "Every row needs a time", "Fill it in, or drop the row.")
+    if len(is_known) > 1 and np.ptp(timeline.values) == 0:
         raise InputError(f"All rows have the same {quoted(name)}. Name a column that orders them.")
-    return np.unique(values, return_inverse=True)[1]
+    return timeline

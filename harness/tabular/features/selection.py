@@ -9,9 +9,9 @@ import pandas as pd
 
 from harness.base.arrays import Array
 from harness.base.errors import InputError
-from harness.base.wording import counted, listed, listed_quoted, quoted
+from harness.base.wording import counted, exact, listed, listed_quoted, quoted
+from harness.tabular.features.added_columns import added_by_lookup
 from harness.tabular.features.columns import (
-    ISO_DATE,
     Labels,
     Numbers,
     check_numbers,
@@ -19,27 +19,26 @@ from harness.tabular.features.columns import (
     read_labels,
     read_numbers,
 )
+from harness.tabular.features.constants import Constant
+from harness.tabular.features.looks import (
+    FEW_LEVELS,
+    MAX_LEVELS,
+    has_group_name,
+    has_id_name,
+    holds_groups,
+    look_like_dates,
+    most_match,
+)
 from harness.tabular.files.spelling import is_number, label_key, name_key
 from harness.tabular.files.table import Table
 
-MAX_LEVELS = 100
 MAX_NAMED_LEVELS = 1000
-_FEW_LEVELS = 10
-_LEVELS_SAMPLED = 200
 _ROWS_SAMPLED = 1000
 _LONG_COLUMN = 20_000
 
 _NO_NAME = re.compile(r"|unnamed: \d+(\.\d+)?|index level \d+")
-_ID_NAME = re.compile(
-    r"(.* )?(id|uuid|identifier)|id .*|index|idx|level 0|row|row ?names?|rowid|no\.?|nr\.?|#"
-    r"|(sample|row|record|case|serial|obs|observation) ?(number|num|no\.?|nr\.?|index|#)"
-)
-_OTHER_DATE = re.compile(
-    r"(\d\d?[-/.]\d\d?[-/.](\d\d|\d{4})|\d{4}\.\d\d?\.\d\d?"
-    r"|\d\d?[- ][a-z]{3,9}\.?[- ]\d{2,4}|[a-z]{3,9}\.? \d\d?,? \d{4})([ ,t]+\d\d?:.*)?",
-    re.IGNORECASE,
-)
-_NUMBER_WITH_UNIT = re.compile(r"[-+(<>~$€£¥ ]*\d[\d.,]* ?[^\d\s]{0,6}[23]?")
+_CODE_WITH_ZEROS = re.compile(r"0\d+")
+NUMBER_WITH_UNIT = re.compile(r"[-+(<>~$€£¥ ]*\d[\d.,]* ?[^\d\s]{0,6}[23]?")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,12 +52,24 @@ class Input:
     notes: list[str] = field(default_factory=list)
 
 
-class NoInputs(InputError):
-    """No column can serve as an input. The `notes` say why each was left out."""
+@dataclass(frozen=True)
+class Selection:
+    """The inputs, the columns with a single value, be they inputs or not, and notes."""
 
-    def __init__(self, message: str, notes: Sequence[str] = ()) -> None:
-        super().__init__(message)
-        self.notes = notes
+    inputs: list[Input]
+    constants: list[Constant]
+    notes: list[str]
+
+
+class NoInputs(InputError):
+    """No column can serve as an input. The `selection`'s notes say why each was left out."""
+
+    def __init__(self, source: str, selection: Selection) -> None:
+        super().__init__(
+            f"There is no usable input column in {source}. {' '.join([*selection.notes[:5], ''])}"
+            "Add the model's inputs as columns, or name the ones to use with --features."
+        )
+        self.selection = selection
 
 
 class _Unusable(Exception):
@@ -71,41 +82,49 @@ def select_inputs(
     *,
     taken: Collection[str] = (),
     keep_constants: bool = False,
-) -> tuple[list[Input], list[str]]:
-    """The columns named in `features`, or else every usable one not `taken`; and notes."""
+    keep_groups: bool = False,
+) -> Selection:
+    """The columns named in `features`, or else every usable one that is not `taken`.
+
+    `keep_groups` is for a NumPyro model, which may index its parameters by a column of groups.
+    """
     named = features is not None
     names = find_columns(table, features) if features is not None else table.names
-    inputs, notes = [], []
+    selection = Selection([], [], [])
+    added = [] if named else [name for name in added_by_lookup(table) if name not in taken]
+    if added:
+        selection.notes.append(f"Left out what lookup wrote or repaired: {listed_quoted(added)}.")
     for position, name in enumerate(names):
-        if not named and name in taken:
+        if not named and (name in taken or name in added):
             continue
         try:
             if not named and _NO_NAME.fullmatch(name_key(name)):
                 raise _Unusable("it has no name, like a saved index")
             column = _read_input(table, name, named)
-            if _is_constant(column.values) and not (named or keep_constants):
-                raise _Unusable("it is constant")
+            if not (named or keep_groups) and _holds_groups(column):
+                raise _Unusable("it looks like an id")
+            if constant := _as_constant(column):
+                selection.constants.append(constant)
+                if not (named or keep_constants):
+                    raise _Unusable("it is constant")
         except _Unusable as reason:
             if named:
                 raise InputError(
                     f"Column {quoted(name)} of {table.source} cannot be an input: {reason}. "
                     "Leave it out of the features."
                 ) from None
-            notes.append(f"Left out column {quoted(name) if name else position + 1}: {reason}.")
+            shown = quoted(name) if name else position + 1
+            selection.notes.append(f"Left out column {shown}: {reason}.")
             continue
-        inputs.append(column)
-        notes += column.notes
+        selection.inputs.append(column)
+        selection.notes.extend(column.notes)
         if gaps := int(np.isnan(column.values).sum()):
-            notes.append(
+            selection.notes.append(
                 f"Column {quoted(name)} lacks {counted(gaps, 'value')}; the rows are kept."
             )
-    if not inputs:
-        raise NoInputs(
-            f"There is no usable input column in {table.source}. {' '.join([*notes[:5], ''])}"
-            "Add the model's inputs as columns, or name the ones to use with --features.",
-            notes,
-        )
-    return inputs, notes
+    if not selection.inputs:
+        raise NoInputs(table.source, selection)
+    return selection
 
 
 def find_columns(table: Table, features: Sequence[str]) -> list[str]:
@@ -119,8 +138,19 @@ def as_names(features: Sequence[str]) -> list[str]:
     return [features] if isinstance(features, str) else [str(name) for name in features]
 
 
-def _is_constant(values: Array) -> bool:
-    return bool((values == values[0]).all())
+def _as_constant(column: Input) -> Constant | None:
+    first = float(column.values[0])
+    if column.kind == "date" or not (column.values == first).all():
+        return None
+    return Constant(column.name, column.levels[0] if column.levels else exact(first))
+
+
+def _holds_groups(column: Input) -> bool:
+    if not has_group_name(column.name):
+        return False
+    present = column.values[~np.isnan(column.values)]
+    is_whole = (present == present.round()).all()
+    return bool(is_whole) and holds_groups(column.name, len(np.unique(present)))
 
 
 def _read_input(table: Table, name: str, named: bool) -> Input:
@@ -130,7 +160,8 @@ def _read_input(table: Table, name: str, named: bool) -> Input:
     if column.dtype.kind == "M" and column.notna().any():
         return _as_dates(table, name, named)
     if (column.dtype.kind == "b" or column.dtype.name == "category") and column.notna().any():
-        return _as_category(name, read_labels(table, name), named=True)
+        labels = read_labels(table, name)
+        return _as_category(name, labels, named or len(labels.levels) <= MAX_LEVELS)
     if not named and _is_surely_text(column):
         raise _Unusable("it has hundreds of different words, like ids, dates or free text")
     numbers = read_numbers(table, name)
@@ -138,9 +169,9 @@ def _read_input(table: Table, name: str, named: bool) -> Input:
         return _as_numbers(table, name, numbers, named)
 
     labels = read_labels(table, name)
-    if _most_match(labels.levels, ISO_DATE) or _most_match(labels.levels, _OTHER_DATE):
+    if look_like_dates(labels.levels):
         return _as_dates(table, name, named)
-    if not named and _has_id_name(name) and len(labels.levels) > _FEW_LEVELS:
+    if not named and has_id_name(name) and len(labels.levels) > FEW_LEVELS:
         raise _Unusable("it looks like an id")
     remarks = _check_mixture(table, name, numbers, labels, named)
     return _as_category(name, labels, named, remarks)
@@ -154,16 +185,7 @@ def _is_surely_text(column: pd.Series) -> bool:
     if any(map(is_number, sample)):
         return False
     words = sorted({label_key(str(cell)) for cell in sample})
-    return len(words) > 2 * MAX_LEVELS and not _most_match(words, _NUMBER_WITH_UNIT)
-
-
-def _most_match(levels: list[str], pattern: re.Pattern[str]) -> bool:
-    sample = levels[:: len(levels) // _LEVELS_SAMPLED + 1]
-    return 4 * sum(bool(pattern.fullmatch(level)) for level in sample) > 3 * len(sample)
-
-
-def _has_id_name(name: str) -> bool:
-    return bool(_ID_NAME.fullmatch(name_key(re.sub(r"(?<=[a-z])(?=I[dD]$)", " ", name))))
+    return len(words) > 2 * MAX_LEVELS and not most_match(words, NUMBER_WITH_UNIT)
 
 
 def _as_numbers(table: Table, name: str, numbers: Numbers, named: bool) -> Input:
@@ -171,7 +193,7 @@ def _as_numbers(table: Table, name: str, numbers: Numbers, named: bool) -> Input
     values, notes = numbers.values, []
     if np.isnan(values).all():
         raise _Unusable("it is empty")
-    if not named and _has_id_name(name):
+    if not named and has_id_name(name):
         # It takes a name like an id's too, since times and doses are also sorted and unique.
         present = values[~np.isnan(values)]
         if (present == present.round()).all() and 3 * len(np.unique(present)) > len(present):
@@ -196,12 +218,14 @@ def _check_mixture(
     table: Table, name: str, numbers: Numbers, labels: Labels, named: bool
 ) -> list[str]:
     """Stop numbers with stray words or units from passing as categories."""
+    if any(map(_CODE_WITH_ZEROS.fullmatch, labels.levels)):
+        return []  # a quantity has no leading zeros, so these are codes
     is_numeric = ~np.isnan(numbers.values)
     words, word_counts = np.unique(labels.codes[numbers.is_word], return_counts=True)
-    few_levels = len(labels.levels) <= min(_FEW_LEVELS, (labels.codes >= 0).sum() / 2)
+    few_levels = len(labels.levels) <= min(FEW_LEVELS, (labels.codes >= 0).sum() / 2)
     # In a scale such as 2, 4, 5more, the words are too common to be typing mistakes.
     is_scale = few_levels and word_counts.min() >= max(3, 0.05 * len(is_numeric))
-    has_units = _most_match([labels.levels[i] for i in words], _NUMBER_WITH_UNIT)
+    has_units = most_match([labels.levels[i] for i in words], NUMBER_WITH_UNIT)
     if has_units and not (is_scale or (few_levels and not is_numeric.any())):
         table.require(
             ~numbers.is_word,
@@ -212,7 +236,7 @@ def _check_mixture(
     if not is_numeric.any():
         return []
     if not is_scale and is_numeric.sum() >= numbers.is_word.sum():
-        if named or len(words) <= max(_FEW_LEVELS, 0.1 * is_numeric.sum()):
+        if named or len(words) <= max(FEW_LEVELS, 0.1 * is_numeric.sum()):
             check_numbers(table, name, numbers)
         first = int(np.argmax(numbers.is_word))
         raise _Unusable(f"it mixes numbers and text ({table.describe(name, first)})")

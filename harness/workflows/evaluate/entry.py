@@ -13,8 +13,11 @@ from harness.predictives import Predictive
 from harness.predictives.interface import require_predictive
 from harness.predictives.parts.outputs import as_targets
 from harness.tabular.features.encoding import encode_inputs
-from harness.tabular.features.groups_and_time import dependence_in_memory
+from harness.tabular.features.frames import named_table
+from harness.tabular.features.groups_and_time import ties_in_memory
 from harness.tabular.features.labels import labels_to_binary, labels_to_positions
+from harness.tabular.features.markers import find_markers
+from harness.tabular.features.selection import NoInputs
 from harness.tabular.predictions import Predictions, prediction_as_inputs
 from harness.workflows.evaluate.evaluation import Evaluation, evaluation_of
 from harness.workflows.evaluate.saving import save_evaluation
@@ -56,8 +59,10 @@ def evaluate(
         predictive: the predictions, such as `Normal(mean, sd)`.
         features: names an array's columns, or selects a DataFrame's.
         groups: marks rows that belong together, such as one customer's: the name of one of x's
-            columns, a list of names, or one value a row.
-        time: orders the rows of a series: a column's name, or one number or date a row.
+            columns, a list of names, or one value a row. By default an id in x is used where the
+            errors go together by it; "none" declines that.
+        time: orders the rows of a series: a column's name, or one number or date a row. By
+            default a date in x, or the rows' order, is used likewise; "none" declines.
         positive: the label that a Bernoulli's p is about, where that is not obvious.
         reference: a second model's predictions, to measure the distance to.
         seed: fixes the randomised ranks of draws.
@@ -84,30 +89,52 @@ def evaluate(
     }
     refuse_shuffled_rows({"x": x, "y": y, **parts})
     targets = _READ_TARGETS[predictive.task_kind](y, predictive, positive)
-    dependence, taken = dependence_in_memory(x, groups, time, len(targets))
-    if x is None:
+    ties = ties_in_memory(x, groups, time, len(targets))
+    table = named_table(x)
+    has_inputs = x is not None
+    try:
+        if has_inputs:
+            inputs, encoding, notes = encode_inputs(x, features, ties.columns)
+        else:
+            inputs, encoding, notes = prediction_as_inputs(predictive, targets)
+    except NoInputs as none:
         inputs, encoding, notes = prediction_as_inputs(predictive, targets)
-    else:
-        inputs, encoding, notes = encode_inputs(x, features, taken)
+        notes = [*none.selection.notes, *notes]
+        has_inputs = False
+    are_inputs_chosen = features is not None or table is None
+    found = []
+    if table is not None:
+        if len(table.frame) != len(targets):
+            raise InputError(
+                "Give the same number of rows everywhere, at least one: "
+                f"x has {len(table.frame)}, y has {len(targets)}."
+            )
+        names = [column.name for column in encoding.columns] if has_inputs else []
+        found = find_markers(table, ties.columns, names, are_inputs_chosen=are_inputs_chosen)
     outputs = [str(name) for name in getattr(y, "columns", ())] if targets.ndim > 1 else []
     if len(set(outputs)) < len(outputs):
         raise InputError(f"The columns of y need different names; got {listed_quoted(outputs)}.")
     given = Predictions(
-        x=inputs,
-        y=targets,
+        # Copies, since the caller may go on to change their own arrays.
+        x=inputs if table is not None else inputs.copy(order="K"),
+        y=targets.copy(),
         target=", ".join(outputs) or str(getattr(y, "name", None) or "y"),
         outputs=outputs,
         predictive=predictive,
         reference=reference,
         encoding=encoding,
-        dependence=dependence,
+        dependence=ties.dependence,
         notes=notes,
-        has_inputs=x is not None,
+        has_inputs=has_inputs,
+        are_inputs_chosen=are_inputs_chosen,
+        markers=ties.among(found),
+        may_follow_order=ties.says_nothing,
     )
     scored = ScoredPredictions(given, settings, seed)
     if out is not None:
         arguments = "".join(f", {k}={value!r}" for k, value in {**settings, "seed": seed}.items())
-        arguments += "".join(f", {name}=..." for name in dependence.arrays())
+        named = [name for name in ("groups", "time") if parts[name] is not None]
+        arguments += "".join(f", {name}=..." for name in named)
         command = f"harness.evaluate(x, y, predictive{arguments})"
         save_evaluation(
             scored, out, Path(out).resolve().name, command, overwrite=overwrite, pdf=pdf

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from harness.results.advice import advice
-from harness.results.lookup import look_up
+from harness.results.lookup import VerdictMap
 from harness.results.map_rows import bound_rows, map_rows
 from harness.results.schema import TABLES
 from harness.workflows.evaluate.saving import temporary_folder
@@ -64,23 +64,21 @@ class Evaluation:
         with temporary_folder(self._scored) as folder:
             return plot_folder(folder, name, None)
 
-    def lookup(self, x: Any, *, strict: bool = False) -> pd.DataFrame:
+    def lookup(self, x: Any, *, strict: bool = True) -> pd.DataFrame:
         """The `region` and `verdict` of new inputs, one row each.
 
         Args:
             x: a DataFrame or dict with the inputs' names, or an array of shape (points, features).
                 For a map without inputs, the new predictions.
-            strict: also reject inputs in a place that the scan found.
+            strict: False gives the region's verdict, even in a place that the scan found faulty.
         """
-        verdicts, findings = np.asarray(self.regions["verdict"]), self.findings.to_dict("records")
-        return look_up(
-            x,
+        verdict_map = VerdictMap(
             self._scored.given.encoding,
             self._scored.held_out.partition,
-            verdicts,
-            findings,
-            strict,
+            np.asarray(self.regions["verdict"]),
+            self.findings.to_dict("records"),
         )
+        return verdict_map.look_up(x, strict=strict)
 
     def __repr__(self) -> str:
         return "\n".join(self._lines())

@@ -5,15 +5,22 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+from harness.base.arrays import Array
 from harness.base.errors import InputError
 from harness.base.settings import Settings, given_settings, whole_number
+from harness.predictives import Predictive
 from harness.predictives.parts.sketches import NO_DISTANCE
+from harness.predictives.parts.summary import Summary
+from harness.results.left_out import LeftOut
+from harness.results.map_rows import map_rows
 from harness.results.row_scores import RowScores
 from harness.scoring.pipeline import score
 from harness.tabular.predictions import Predictions
 from harness.trust.held_out import HeldOut
 from harness.trust.regions.reference_intervals import reference_partition
-from harness.workflows.evaluate.slips import warnings_of
+from harness.workflows.evaluate.leaks import without_leaks
+from harness.workflows.evaluate.slips import refuse_transposed, warnings_of
+from harness.workflows.evaluate.ties import with_shown_ties
 from harness.workflows.gate.contents import GateContents
 from harness.workflows.gate.from_evaluation import gate_contents
 
@@ -21,26 +28,36 @@ _REFERENCE = "reference"
 
 
 class ScoredPredictions:
+    """Predictions with their scores and trust map.
+
+    `given` lacks the inputs that give the outcome away, and has the ties that the errors show.
+    """
+
     def __init__(self, given: Predictions, asked: Mapping[str, Any], seed: int) -> None:
         """`asked` holds the settings that the user gave."""
         usual: dict[str, Any] = {"level": given.predictive.natural_level(Settings().level)}
-        settings = Settings(**usual | given_settings(asked))
-        self.given, self.settings = given, settings
-        self.seed = seed = whole_number("--seed", seed, least=0)
-        summary, *reference = (
-            each.summarise(
-                given.y,
-                settings.level,
-                seed,
-                sketch=given.reference is not None,
-                names=given.outputs,
-            )
-            for each in (given.predictive, given.reference)
-            if each is not None
-        )
-        distance = summary.distance(reference[0]) if reference else None
-        if reference and distance is None:
-            raise InputError(NO_DISTANCE)
+        self.settings = settings = Settings(**usual | given_settings(asked))
+        self.seed = whole_number("--seed", seed, least=0)
+        summary = self._summarise(given.predictive, given)
+        distance = None
+        if given.reference is not None:
+            distance = summary.distance(self._summarise(given.reference, given))
+            if distance is None:
+                raise InputError(NO_DISTANCE)
+        self.given = given = with_shown_ties(without_leaks(given, summary), summary, settings)
+        self.held_out = self._in_regions(summary, distance)
+        scored = score(summary, self.held_out, settings)
+        self.score = scored.compared(_REFERENCE, distance).with_errors(given.dependence, settings)
+        self.notes = [*given.notes, *warnings_of(given.predictive, scored)]
+
+    def _summarise(self, predictive: Predictive, given: Predictions) -> Summary:
+        refuse_transposed(predictive, given.y)
+        sketch = given.reference is not None
+        level = self.settings.level
+        return predictive.summarise(given.y, level, self.seed, sketch=sketch, names=given.outputs)
+
+    def _in_regions(self, summary: Summary, distance: Array | None) -> HeldOut:
+        given, settings = self.given, self.settings
         features = list(given.encoding.features)
         if settings.partition == "kd":
             held_out = HeldOut.in_kd_regions(given.x, features, settings, summary, given.dependence)
@@ -49,10 +66,14 @@ class ScoredPredictions:
             held_out = HeldOut(given.x, features, intervals, given.dependence)
         else:
             raise InputError("--partition reference needs a second model: give --reference.")
-        held_out = replace(held_out, lines=given.lines, line_word=given.line_word)
-        self.held_out, scored = held_out, score(summary, held_out, settings)
-        self.score = scored.compared(_REFERENCE, distance).with_errors(given.dependence, settings)
-        self.notes = [*given.notes, *warnings_of(given, scored)]
+        markers = list(given.markers)
+        return replace(held_out, lines=given.lines, line_word=given.line_word, markers=markers)
+
+    @property
+    def left_out(self) -> LeftOut:
+        """What the columns that are no inputs deny trust."""
+        findings = map_rows(self.score, self.held_out, self.settings.level)["findings"]
+        return LeftOut.of(self.given.encoding, findings)
 
     @property
     def verdict(self) -> str:
@@ -70,6 +91,7 @@ class ScoredPredictions:
             has_inputs=given.has_inputs,
             kind=given.predictive.task_kind,
             dependence=given.dependence,
+            markers=list(given.markers),
             summary=self.score.summary,
             level=self.settings.level,
             error_rate=self.settings.error_rate,

@@ -6,13 +6,16 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
+from scipy.stats import rankdata
 
 from harness.base.arrays import Array
 from harness.base.errors import InputError
-from harness.predictives.parts.summary import Summary
+from harness.predictives import Predictive
 from harness.scoring.pipeline import Score
-from harness.tabular.features.target import copy_warnings
-from harness.tabular.predictions import Predictions
+
+_FEWEST_POINTS = 5
+_CLEARLY = 4  # standard errors
+_INVERTED_AUC = 0.4
 
 
 def refuse_shuffled_rows(given: Mapping[str, Any]) -> None:
@@ -29,11 +32,23 @@ def refuse_shuffled_rows(given: Mapping[str, Any]) -> None:
             )
 
 
-def warnings_of(given: Predictions, scored: Score) -> list[str]:
-    notes = copy_warnings(given.x, given.encoding, _giveaways(scored.summary))
-    if scored.metrics.get("auc", 1) < 0.4:
+def refuse_transposed(predictive: Predictive, y: Array) -> None:
+    """With as many draws as points, only the targets can tell which is which."""
+    if _lead_of_rows(predictive, y) < -_CLEARLY:
+        raise InputError(
+            f"There are {len(y)} draws for as many points, and the targets follow the array's "
+            "columns far better than its rows. One row must be one point: samplers give (draws, "
+            "points), so transpose the array (.T)."
+        )
+
+
+def warnings_of(predictive: Predictive, scored: Score) -> list[str]:
+    """Of what may be a slip, but may also be a poor model."""
+    notes = []
+    if scored.metrics.get("auc", 1) < _INVERTED_AUC:
         notes.append("Warning: the AUC is under 0.4. Is the probability that of the other class?")
-    if "z" in scored.summary.points and _may_be_transposed(given.predictive.main_array, given.y):
+    points = scored.summary.points
+    if "z" in points and _lead_of_rows(predictive, points["y"]) < _CLEARLY:
         notes.append(
             "Warning: there are as many draws as points, so check that one row is one point. "
             "Samplers give (draws, points), which must be transposed (.T)."
@@ -41,26 +56,28 @@ def warnings_of(given: Predictions, scored: Score) -> list[str]:
     return notes
 
 
-def _may_be_transposed(values: Array, y: Array) -> bool:
-    """A square array, unless its rows clearly follow y and its columns do not."""
-    if values.shape != (len(y), len(y)) or y.ndim > 1 or len(y) < 5:
-        return False
-    with np.errstate(all="ignore"):
-        by_row, by_column = (np.corrcoef(values.mean(axis=axis), y)[0, 1] for axis in (1, 0))
-    return not by_row > np.nan_to_num(by_column) + 4 / math.sqrt(len(y))
+def _lead_of_rows(predictive: Predictive, y: Array) -> float:
+    """By how many standard errors the targets follow a square array's rows better than its columns.
+
+    It is infinite for an array that can be read in one way only.
+    """
+    values = predictive.main_array
+    is_square = values.ndim == y.ndim + 1 and values.shape[0] == values.shape[-1]
+    if not is_square or len(y) < _FEWEST_POINTS or predictive.task_kind == "several classes":
+        return math.inf
+    return (_agreement(values, y) - _agreement(values.T, y)) * math.sqrt(len(y) - 3)
 
 
-def _giveaways(summary: Summary) -> dict[str, Array]:
-    """What must not be among the inputs: regions cut along a saved error would all look faulty."""
-    each = {f" of {name}": summary.of_output(i) for i, name in enumerate(summary.outputs[:8])}
-    found: dict[str, Array] = {}
-    for of, points in (each or {"": summary.points}).items():
-        centre = next((points[name] for name in ("mean", "p", "median") if name in points), 0)
-        with np.errstate(over="ignore"):
-            error = points["y"] - centre
-            errors = {"error": error, "absolute error": abs(error), "squared error": error**2}
-        outcomes = {"standardised error": "z", "coverage": "inside", "accuracy": "right"}
-        errors |= {meaning: points[name] for meaning, name in outcomes.items() if name in points}
-        found |= {f"the {meaning}{of}": v * 1.0 for meaning, v in errors.items()}
-        found[f"the target{of}"] = points["y"]
-    return found
+def _agreement(draws: Array, y: Array) -> float:
+    """How well the targets follow the draws' centres, or their errors the draws' spreads.
+
+    It is Fisher's z of a rank correlation, whose standard error is 1 / sqrt(n - 3), and at least 0.
+    """
+    with np.errstate(all="ignore"):  # a constant has no correlation
+        centres = draws.mean(axis=-1)
+        pairs = (centres, y), (draws.std(axis=-1), abs(y - centres))
+        correlations = [
+            np.corrcoef(rankdata(first, axis=0).ravel(), rankdata(second, axis=0).ravel())[0, 1]
+            for first, second in pairs
+        ]
+    return float(np.arctanh(np.clip(np.nan_to_num(correlations).max(), 0, 0.9999)))

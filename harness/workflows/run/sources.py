@@ -73,7 +73,7 @@ def table_sources(
     **columns: Any,
 ) -> list[TaskSource]:
     """One for each of the `sizes` of training set. `columns` are `load_dataset`'s arguments."""
-    table = load_dataset(path, for_program=model is not None, **columns)
+    table = load_dataset(path, for_program=model is not None, is_split=not no_hold_out, **columns)
     code_digest, own_model = "", {}
     if model is not None:
         function, code_digest = load_model_function(model)

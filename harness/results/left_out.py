@@ -1,0 +1,122 @@
+"""What the columns that are no inputs say of new rows. They can deny trust, and never earn it."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from harness.base.arrays import Array
+from harness.base.records import Record
+from harness.base.wording import listing
+from harness.results.map_rows import Row, place_of
+from harness.stats.markers import Labelling, Marker
+from harness.tabular.features.constants import Constant, rows_holding
+from harness.tabular.features.encoding import Encoding
+from harness.tabular.features.frames import named_table
+from harness.tabular.features.markers import read_times
+from harness.tabular.files.table import Table
+from harness.trust.places import Label, MarkedPlace, Period
+
+MARKED_KINDS = (Label.kind, Period.kind)
+
+
+@dataclass(frozen=True)
+class LeftOut(Record):
+    """The evaluated rows' `constants`, and the `places` that were off, with `descriptions`."""
+
+    constants: list[Constant] = field(default_factory=list)
+    places: list[MarkedPlace] = field(default_factory=list)
+    descriptions: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, encoding: Encoding, findings: Iterable[Row]) -> "LeftOut":
+        """`findings` are rows of that table. Those within the tolerance deny nothing."""
+        places, descriptions = [], []
+        for finding in findings:
+            if finding["kind"] in MARKED_KINDS and finding["within_tolerance"] is not True:
+                place = place_of(finding)
+                assert isinstance(place, MarkedPlace)
+                places.append(place)
+                descriptions.append(finding["description"])
+        return cls(list(encoding.constants), places, descriptions)
+
+    def labels(self) -> dict[str, list[str]]:
+        """The user's cells that it holds, by column."""
+        held = {constant.column: [constant.value] for constant in self.constants}
+        for place in self.places:
+            if isinstance(place, Label):
+                for name, label in zip(place.names, place.labels, strict=False):
+                    held.setdefault(name, []).append(label)
+        return held
+
+    def overrule(self, data: object, verdicts: Array, reasons: Array) -> tuple[Array, Array]:
+        """The verdicts and reasons of the new rows in `data`, after these checks.
+
+        A row is `outside` at another value of a constant, and `rejected` in a faulty place. Where
+        the column that would tell is absent, no row is trusted.
+        """
+        verdicts = np.array(verdicts, dtype=object)
+        reasons = np.array(reasons, dtype=object)
+        table = self._table_in(data, len(verdicts))
+
+        def deny(rows: Array, verdict: str, reason: str) -> None:
+            verdicts[rows] = verdict
+            reasons[rows] = reason
+
+        for place, description in zip(self.places, self.descriptions, strict=True):
+            is_inside = _rows_in(place, table, len(verdicts))
+            if is_inside is None:
+                reason = f"without {listing(place.names)} it may lie where {description}"
+                deny(verdicts == "trusted", "inconclusive", reason)
+            else:
+                is_open = np.isin(verdicts, ("trusted", "inconclusive"))
+                deny(is_inside & is_open, "rejected", description)
+        for constant in self.constants:
+            if table and table.has(constant.column):
+                differs = ~rows_holding(table, table.find(constant.column), constant.value)
+                reason = f"{constant.column} is not {constant.value}, as in all evaluated rows"
+                deny(differs, "outside", reason)
+        return verdicts, reasons
+
+    def _table_in(self, data: object, rows: int) -> Table | None:
+        names = [constant.column for constant in self.constants]
+        names += [name for place in self.places for name in place.names]
+        table = named_table(data, names) if names else None
+        return table if table and len(table.frame) == rows else None
+
+
+def with_found_labels(markers: Iterable[Marker], findings: Iterable[Row]) -> list[Marker]:
+    """Stored markers lack their labels. This gives them those that the findings name."""
+    places = [place_of(finding) for finding in findings if finding["kind"] == Label.kind]
+    restored = []
+    for marker in markers:
+        own = [place for place in places if isinstance(place, Label) and place.key == marker.key]
+        if own and isinstance(marker, Labelling):
+            labels: list[dict[int, str]] = [defaultdict(str) for _ in own[0].labels]
+            for place in own:
+                for by_code, label in zip(labels, place.labels, strict=True):
+                    by_code[place.code] = label
+            marker = replace(marker, labels=labels)
+        restored.append(marker)
+    return restored
+
+
+def _rows_in(place: MarkedPlace, table: Table | None, rows: int) -> Array | None:
+    """A mask of the new rows in the place, or None where they cannot be told from the others."""
+    if table is None or not all(map(table.has, place.names)):
+        table = None
+    if isinstance(place, Period):
+        times = np.full(rows, np.nan)
+        if table and place.names:
+            name = table.find(place.names[0])
+            times = read_times(table, name, is_date=place.is_date, date_format=place.date_format)
+        # A row without a time is taken to come after the evaluated ones.
+        return place.holds(np.where(np.isnan(times), np.inf, times))
+    assert isinstance(place, Label)
+    if not place.labels:  # a group without a name, which no new row can have
+        return np.zeros(rows, dtype=bool)
+    if table is None:
+        return None
+    cells = zip(place.names, place.labels, strict=True)
+    return np.all([rows_holding(table, table.find(name), label) for name, label in cells], axis=0)
