@@ -15,7 +15,7 @@ from scipy.special import expit, ndtr, ndtri
 import harness
 from benchmarks._simulations import autoregressive, command_line_options, print_table
 from harness.base.arrays import Array
-from harness.stats.copies import Secret, revealed
+from harness.stats.leaks import Secret, revealed
 
 ROWS = 3000
 

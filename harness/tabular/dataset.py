@@ -9,8 +9,8 @@ import numpy as np
 from harness.base.arrays import Array
 from harness.base.errors import InputError
 from harness.base.wording import counted, exact, listed, listed_quoted, quoted
-from harness.stats.copies import Secret
 from harness.stats.dependence import Dependence
+from harness.stats.leaks import Secret
 from harness.stats.markers import Labelling
 from harness.tabular.features.columns import Labels, Numbers, check_numbers, read_numbers
 from harness.tabular.features.encoding import Encoding

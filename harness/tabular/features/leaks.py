@@ -6,7 +6,7 @@ import numpy as np
 
 from harness.base.arrays import Array
 from harness.base.wording import quoted
-from harness.stats.copies import Secret, revealed
+from harness.stats.leaks import Secret, revealed
 from harness.stats.splits import at_most
 from harness.tabular.features.encoding import Encoding
 

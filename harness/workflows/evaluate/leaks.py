@@ -12,7 +12,7 @@ from scipy.stats import iqr
 from harness.base.arrays import Array
 from harness.predictives.parts.summary import Summary
 from harness.predictives.parts.views import Points
-from harness.stats.copies import Secret, follows_exactly, rounding_of
+from harness.stats.leaks import Secret, follows_exactly, rounding_of
 from harness.tabular.features.leaks import leak_notes, leaking_columns, rows_compared
 from harness.tabular.predictions import Predictions, prediction_as_inputs
 

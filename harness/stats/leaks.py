@@ -148,7 +148,7 @@ def _is_in_order(level: Array, ranks: Array, secret: Secret) -> bool:
         return bool((overlaps <= 0).all())
     allowed = _STEPS_OUT_OF_ORDER * secret.rounding
     swapped = np.count_nonzero(overlaps > allowed + 1 / len(ranks))
-    return swapped <= _MOST_SWAPPED * np.count_nonzero(overlaps)  # equal ranks say nothing
+    return bool(swapped <= _MOST_SWAPPED * np.count_nonzero(overlaps))  # equal ranks say nothing
 
 
 def _is_rounded(column: Array, values: Array) -> bool:
