@@ -37,7 +37,7 @@ from ._shared.training import (
     label_loss,
     train_blocks,
 )
-from ._shared.validation import best_noise_sd, folds
+from ._shared.validation import best_noise_sd
 
 _RATES = (0.005, 0.05, 0.2, 0.5)
 _LEARNING_RATE = 0.01
@@ -89,7 +89,7 @@ def _tune(problem: Problem, rates: tuple[float, ...], epochs: int) -> tuple[floa
 def _validate(problem: Problem, rate: float, epochs: int) -> tuple[float, Any]:
     """The held-out log likelihood at the best noise sd, and that of each output (0 for labels)."""
     parts, rows = [], np.zeros(0, int)
-    for kept, held_out in folds(problem):
+    for kept, held_out in problem.folds():
         network = _train(problem, kept, rate, epochs)
         parts.append(_passes(network, problem.x[held_out], rate, problem.seed))
         rows = np.append(rows, held_out)

@@ -32,7 +32,6 @@ from ._shared.training import (
     label_loss,
     train_each,
 )
-from ._shared.validation import folds
 
 _LEARNING_RATE = 0.01
 _WARM_UP_STEPS = 500
@@ -70,7 +69,8 @@ def _fit(problem: Problem, members: int, steps: int) -> Fit:
 
 def _cross_validate_blocks(problem: Problem, most: int, rng: np.random.Generator) -> int:
     """The number of blocks of steps after which the held-out loss is least."""
-    splits, floor = folds(problem), _variance_floor(problem.model)
+    splits = problem.folds()
+    floor = _variance_floor(problem.model)
     runs = _start(problem, len(splits), rng)
     losses: list[float] = []
     while len(losses) < most:

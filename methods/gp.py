@@ -6,20 +6,23 @@ classification it is the Laplace approximation. Several outputs get independent 
 classes one GP each against the rest, tuned on 500 rows.
 
 Beyond 2,000 rows the hyperparameters are fitted to a random 2,000, and inference still uses all.
-Beyond `max_rows` it answers `unsupported`. An update of a regression extends the Cholesky factor,
-and keeps the hyperparameters and the noise.
+Beyond `max_rows` it answers `unsupported`. Copies of a row count once. An update of a regression
+extends the Cholesky factor, and keeps the hyperparameters and the noise for as long as the rows
+that they were fitted to resemble the stream.
 """
 
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, ndtri
 
 from harness import Bernoulli, Fit, Normal, Predictive, Problem, Unsupported
+from harness.core.copies import find_copies
+from harness.core.scaling import Scaling
 
 from ._shared.gaussian_process import (
     Kernel,
@@ -32,14 +35,24 @@ from ._shared.gaussian_process import (
 )
 from ._shared.options import require_positive
 from ._shared.outputs import fit_each_class, fit_each_output
-from ._shared.updating import new_rows
+from ._shared.updating import followed_by, new_rows, spreading
 
 _TUNING_ROWS = 2000
 _MOST_STEPS = 300
+_MOST_SPREADING = 2  # a column's sd may grow by this factor before an update tunes afresh
 _QUANTILES = ndtri((np.arange(200) + 0.5) / 200)
 _VARIANCE, _LENGTH_SCALE, _NOISE = np.log([(1e-3, 1e4), (1e-2, 1e3), (1e-6, 1e1)])
 
 Objective = Callable[[np.ndarray], tuple[float, np.ndarray]]
+
+
+class _Tuned(NamedTuple):
+    """The posterior at the best hyperparameters, and the noise's variance, both standardised."""
+
+    posterior: Posterior
+    noise: float
+    converged: bool
+    notes: list[str]
 
 
 def fit(problem: Problem, *, starts: int = 1, max_rows: int = 6000) -> Fit:
@@ -57,67 +70,99 @@ def fit(problem: Problem, *, starts: int = 1, max_rows: int = 6000) -> Fit:
     return fit_one(problem)
 
 
-def _fit(problem: Problem, starts: int, max_rows: int, tuning_rows: int) -> Fit:
-    x_scale = np.where(np.ptp(problem.x, axis=0) > 0, problem.x.std(axis=0), np.inf)
-    x_shift, noise_prior = problem.x.mean(axis=0), problem.model.noise
-    shift, scale = (problem.y.mean(), problem.y.std() or 1.0) if noise_prior else (0.0, 1.0)
-    x, y = (problem.x - x_shift) / x_scale, (problem.y - shift) / scale
-    rng = np.random.default_rng(problem.seed)
-    rows = np.sort(rng.permutation(len(y))[:tuning_rows])
-    notes = [] if len(rows) == len(y) else [f"Hyperparameters from {tuning_rows:,} rows."]
+def _fit(
+    problem: Problem, starts: int, max_rows: int, tuning_rows: int, has_drifted: bool = False
+) -> Fit:
+    """`has_drifted` says that the first rows of this stream were unlike the later ones."""
+    has_labels = problem.model.noise is None
+    distinct = _without_copies(problem)
+    scaling = Scaling.fitted(distinct.x, distinct.y, problem.model)
+    tuned = _tuned(distinct, scaling, starts, tuning_rows)
+    notes = tuned.notes
+    if len(distinct.y) < len(problem.y):
+        notes = [*notes, "Copies of a row count once."]
 
-    bounds = [_VARIANCE, *[_LENGTH_SCALE] * x.shape[1]]
-    if noise_prior is None:
-        notes.append("Laplace approximation.")
-        best, converged = _maximise(_laplace_evidence(x[rows], y[rows]), bounds, x, starts, rng)
-        kernel, noise = _kernel(best), 0.0
-        posterior = classify(kernel, x, y, kernel(x, x))
-    else:
-        known = max(2 * np.log(noise_prior.scale / scale), _NOISE[0])
-        if not problem.model.infers_noise and known == _NOISE[0]:
-            notes.append("The noise sd is raised to 0.001 of the targets' sd, to stay stable.")
-        bounds.append(_NOISE if problem.model.infers_noise else (known, known))
-        best, converged = _maximise(_exact_evidence(x[rows], y[rows]), bounds, x, starts, rng)
-        kernel, noise = _kernel(best[:-1]), float(np.exp(best[-1]))
-        posterior = regress(kernel, x, y, noise, kernel(x, x))
-
-    notes += [] if converged else ["The hyperparameters had not settled."]
-    model, has_labels = problem.model, noise_prior is None
-
-    def as_fit(posterior: Posterior) -> Fit:
+    def as_fit(posterior: Posterior, seen: Problem) -> Fit:
         def predict(x: np.ndarray) -> Predictive:
-            mean, variance = posterior.marginals((x - x_shift) / x_scale)
+            mean, variance = posterior.marginals(scaling.inputs(x))
             if has_labels:
-                return Bernoulli.from_logits(
-                    mean[:, None] + np.sqrt(variance)[:, None] * _QUANTILES
-                )
-            return Normal(shift + scale * mean, scale * np.sqrt(variance + noise))
+                logits = mean[:, None] + np.sqrt(variance)[:, None] * _QUANTILES
+                return Bernoulli.from_logits(logits)
+            return scaling.restore(Normal(mean, np.sqrt(variance + tuned.noise)))
 
         def sample(added: float, x: np.ndarray, n: int, rng: np.random.Generator) -> np.ndarray:
-            draws = posterior.sample((x - x_shift) / x_scale, n, added, rng)
-            return expit(draws) if has_labels else shift + scale * draws
+            draws = posterior.sample(scaling.inputs(x), n, added, rng)
+            return expit(draws) if has_labels else scaling.restore_draws(draws)
 
         def sample_joint(x: np.ndarray, n: int, rng: np.random.Generator) -> np.ndarray:
-            draws = sample(noise, x, n, rng)
+            draws = sample(tuned.noise, x, n, rng)
             return rng.random(draws.shape) < draws if has_labels else draws
 
         def update(x: Any, y: Any) -> Fit:
-            new = new_rows(model, x, y)
-            _refuse_beyond(max_rows, len(posterior.x) + len(new.y))
-            return as_fit(extended(posterior, (new.x - x_shift) / x_scale, (new.y - shift) / scale))
+            new = new_rows(problem.model, x, y)
+            _refuse_beyond(max_rows, len(seen.y) + len(new.y))
+            together = followed_by(seen, new)
+            has_doubled = len(together.y) >= 2 * len(problem.y)
+            if spreading(problem, together) > _MOST_SPREADING or (has_drifted and has_doubled):
+                return _fit(together, starts, max_rows, tuning_rows, has_drifted=True)
+            later = extended(posterior, scaling.inputs(new.x), scaling.targets(new.y))
+            return as_fit(later, together)
 
+        log_evidence = posterior.log_evidence - len(posterior.x) * np.log(scaling.y_scale)
         return Fit(
             predict=predict,
             sample_joint=sample_joint,
             sample_mean=partial(sample, 0.0),
             update=None if has_labels else update,
-            diagnostics={"log_evidence": posterior.log_evidence - len(posterior.x) * np.log(scale)},
-            converged=converged,
+            diagnostics={"log_evidence": log_evidence},
+            converged=tuned.converged,
             own_model=True,
             note=" ".join(notes),
         )
 
-    return as_fit(posterior)
+    return as_fit(tuned.posterior, problem)
+
+
+def _tuned(problem: Problem, scaling: Scaling, starts: int, tuning_rows: int) -> _Tuned:
+    x = scaling.inputs(problem.x)
+    y = scaling.targets(problem.y)
+    rng = np.random.default_rng(problem.seed)
+    rows = np.sort(rng.permutation(len(y))[:tuning_rows])
+    notes = [] if len(rows) == len(y) else [f"Hyperparameters from {tuning_rows:,} rows."]
+
+    bounds = [_VARIANCE, *[_LENGTH_SCALE] * x.shape[1]]
+    if problem.model.noise is None:
+        notes.append("Laplace approximation.")
+        best, converged = _maximise(_laplace_evidence(x[rows], y[rows]), bounds, x, starts, rng)
+        kernel = _kernel(best)
+        noise = 0.0
+        posterior = classify(kernel, x, y, kernel(x, x))
+    else:
+        known = max(2 * np.log(problem.model.noise.scale / scaling.y_scale), _NOISE[0])
+        if not problem.model.infers_noise and known == _NOISE[0]:
+            notes.append("The noise sd is raised to 0.001 of the targets' sd, to stay stable.")
+        bounds.append(_NOISE if problem.model.infers_noise else (known, known))
+        best, converged = _maximise(_exact_evidence(x[rows], y[rows]), bounds, x, starts, rng)
+        kernel = _kernel(best[:-1])
+        noise = float(np.exp(best[-1]))
+        posterior = regress(kernel, x, y, noise, kernel(x, x))
+
+    if not converged:
+        notes.append("The hyperparameters had not settled.")
+    return _Tuned(posterior, noise, converged, notes)
+
+
+def _without_copies(problem: Problem) -> Problem:
+    """Rows that agree exactly would pass for proof that there is no noise.
+
+    Rows of different groups are independent, however alike they are.
+    """
+    copies = find_copies(problem.x, problem.y)
+    if copies is None:
+        return problem
+    identities = [copies] if problem.groups is None else [copies, problem.groups]
+    _, first_rows = np.unique(np.column_stack(identities), axis=0, return_index=True)
+    return problem.take(np.sort(first_rows))
 
 
 def _refuse_beyond(max_rows: int, rows: int) -> None:

@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 
 from harness import Fit, Model, Noise, Normal, NormalMixture, Predictive, Problem, Unsupported
+from harness.core.scaling import Scaling
 
 from ._shared.conjugate import LinearPosterior, design, is_linear
 from ._shared.options import require_positive
@@ -46,24 +47,24 @@ def _polynomial_fit(problem: Problem, degree: int) -> Fit:
         return np.hstack([(x - centre) ** (k + 1) for k in range(degree)])
 
     training = powers(problem.x)
-    shift = training.mean(axis=0)
-    scale = np.where(np.ptp(training, axis=0) > 0, training.std(axis=0), np.inf)
-
-    def features(x: np.ndarray) -> np.ndarray:
-        return (powers(x) - shift) / scale
-
+    first_scaling = Scaling.fitted(training, problem.y, given)
     model = Model(
-        inputs=len(scale),
-        prior_mean=(problem.y.mean(), *np.zeros(len(scale))),
+        inputs=training.shape[1],
+        prior_mean=(problem.y.mean(), *np.zeros(training.shape[1])),
         prior_sd=100.0,
         prior_scales_with_noise=True,
         noise=Noise.inverse_gamma(0.01, 1e-6 * (problem.y.var() or 1.0)),
     )
+    note = f"A polynomial of degree {degree}." if degree > 1 else "A linear model of its own."
 
-    def of_inputs(inner: Any) -> Fit:
+    def of_inputs(inner: Any, scaling: Scaling) -> Fit:
+        def features(x: np.ndarray) -> np.ndarray:
+            return scaling.inputs(powers(x))
+
         def update(x: Any, y: Any) -> Fit:
             new = new_rows(given, x, y)
-            return of_inputs(inner.update(features(new.x), new.y))
+            rescaling = scaling.after(powers(new.x))
+            return of_inputs(inner.update(rescaling.inputs(powers(new.x)), new.y), rescaling)
 
         return Fit(
             predict=lambda x: inner.predict(features(x)),
@@ -71,13 +72,11 @@ def _polynomial_fit(problem: Problem, degree: int) -> Fit:
             sample_mean=lambda x, n, rng: inner.sample_mean(features(x), n, rng),
             update=update,
             own_model=True,
-            note=f"A polynomial of degree {degree}."
-            if degree > 1
-            else "A linear model of its own.",
+            note=note,
         )
 
-    posterior = LinearPosterior.of(replace(problem, x=features(problem.x), model=model))
-    return of_inputs(_exact_fit(posterior, problem.seed))
+    posterior = LinearPosterior.of(replace(problem, x=first_scaling.inputs(training), model=model))
+    return of_inputs(_exact_fit(posterior, problem.seed), first_scaling)
 
 
 def _exact_fit(posterior: LinearPosterior, seed: int) -> Fit:

@@ -31,7 +31,7 @@ from ._shared.outputs import require_one_output
 from ._shared.own_model import fit_papers_network
 from ._shared.smoothing import one_pass, output_moments, smooth, smoothed_fit
 from ._shared.updating import NoiseEstimate, updatable
-from ._shared.validation import best_noise_sd, folds
+from ._shared.validation import best_noise_sd
 
 _NETWORK_EPOCHS = 40
 _BIAS_VARIANCE = 0.1
@@ -77,12 +77,18 @@ def _fit_network(problem: Problem, epochs: int) -> Fit:
 def _cross_validate_noise(problem: Problem, epochs: int) -> float:
     """Alternate between training with a noise sd and fitting it to the held-out errors."""
     noise_sd = _FIRST_NOISE_SD
+    splits = problem.folds()
     for _ in range(_NOISE_ROUNDS):
-        mean, variance = np.empty((2, len(problem.y)))
-        for kept, held_out in folds(problem):
+        errors = []
+        variances = []
+        for kept, held_out in splits:
             layers, _ = _train(problem, kept, noise_sd, epochs)
-            mean[held_out], variance[held_out] = _output(problem.model, layers, problem.x[held_out])
-        noise_sd, _ = best_noise_sd(problem, (problem.y - mean)[:, None], variance[:, None])
+            mean, variance = _output(problem.model, layers, problem.x[held_out])
+            errors.append(problem.y[held_out] - mean)
+            variances.append(variance)
+        noise_sd, _ = best_noise_sd(
+            problem, np.concatenate(errors)[:, None], np.concatenate(variances)[:, None]
+        )
     return noise_sd
 
 

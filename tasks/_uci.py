@@ -33,6 +33,7 @@ def benchmark_task(
         target=columns[-1],
         standardise=True,
         test_rows=test,
+        train_groups=train,  # each row on its own, as the published splits take even its copies
     )
 
 

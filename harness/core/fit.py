@@ -1,16 +1,20 @@
 """What a method is given, and what it returns."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from harness.base.arrays import Array, as_floats, as_inputs, as_vector, evenly_spaced, require
-from harness.base.errors import InputError
+from harness.base.arrays import Array, as_floats, as_vector, evenly_spaced, require
+from harness.base.errors import InputError, Unsupported
+from harness.core.copies import find_copies
+from harness.core.folds import FOLDS, Split, as_codes, validation_folds, with_copies
 from harness.core.likelihoods import NUMPYRO, likelihood_of
 from harness.core.model import Model
+from harness.core.names import ColumnNames
 from harness.predictives import Predictive
+from harness.stats.dependence import Dependence
 
 # A mixture over this many draws misplaces its mean by under 5% of the posterior's sd.
 _PREDICTIVE_DRAWS = 500
@@ -21,10 +25,13 @@ class Problem:
     """All that a method sees. It never holds test targets.
 
     Args:
-        x: the training inputs, shape (points, features).
+        x: the training inputs, shape (points, features). Where its columns have names, or those of
+            `y`, the result of `harness.fit` matches a DataFrame's columns to them.
         y: their targets, shape (points,), or (points, outputs). Classes count from 0.
         model: the model to infer.
         seed: the source of all the method's randomness.
+        groups, time: for each row, its group or its time, where rows are not independent. `folds`
+            follows them, and `take` keeps them.
 
     >>> problem = harness.Problem(x=[[0.0], [1.0]], y=[0.1, 0.9], model=harness.Model(inputs=1))
     >>> problem.log_joint(np.zeros((7, problem.model.n_parameters))).shape
@@ -35,19 +42,57 @@ class Problem:
     y: Array
     model: Model
     seed: int = 0
+    groups: Array | None = None
+    time: Array | None = None
 
     def __post_init__(self) -> None:
-        x, y = as_inputs(self.x, "x"), as_targets(self.y, self.model, "y")
+        own = ColumnNames.of(self.x, self.y)
+        earlier = self.model.column_names  # `replace` and `take` hand the arrays on without names
+        names = ColumnNames(own.inputs or earlier.inputs, own.outputs or earlier.outputs)
+        x = names.read_inputs(self.x)
+        y = as_targets(names.read_targets(self.y), self.model, "y")
         require(np.isfinite(x), x, "x must be finite")
         require_same_rows(x, y, "x", "y")
-        object.__setattr__(self, "model", self.model.bound_to(x, y))
+        object.__setattr__(self, "model", self.model.bound_to(x, y).with_column_names(names))
         check_data(x, y, self.model, "x", "y")
         object.__setattr__(self, "x", x)
         object.__setattr__(self, "y", y)
+        for name in ("groups", "time"):
+            # Their length is checked on use: a method that ignores them may replace x and y alone.
+            given = getattr(self, name)
+            object.__setattr__(self, name, as_codes(given, name, np.size(given)))
 
     def log_joint(self, theta: Any, xp: Any = np) -> Any:
         """log p(y, theta | x), shape (...) for `theta` of shape (..., parameters)."""
         return self.model.log_joint(theta, self.x, self.y, xp)
+
+    def take(self, rows: Array) -> "Problem":
+        """The problem of these rows alone."""
+        taken = self._dependence().take(rows)
+        return replace(self, x=self.x[rows], y=self.y[rows], groups=taken.groups, time=taken.time)
+
+    def folds(self) -> list[Split]:
+        """Up to five pairs of row numbers, `(kept, held_out)`, for a method that tunes itself.
+
+        A group stays on one side, and a series is held out after the rows kept, latest first.
+        Without `groups`, the copies of a row are one.
+        """
+        if len(self.y) < FOLDS:
+            raise Unsupported(f"Tuning holds out training rows, which takes at least {FOLDS} rows.")
+        dependence = self._dependence()
+        if dependence.groups is None:
+            dependence = with_copies(dependence, find_copies(self.x, self.y))
+        return validation_folds(len(self.y), self.seed, dependence)
+
+    def _dependence(self) -> Dependence:
+        dependence = Dependence(self.groups, self.time)
+        for name, codes in dependence.arrays().items():
+            if len(codes) != len(self.y):
+                raise InputError(
+                    f"{name} has {len(codes)} values for {len(self.y)} rows. To fit some of a "
+                    "problem's rows, use problem.take(rows)."
+                )
+        return dependence
 
 
 def as_targets(values: Any, model: Model, name: str) -> Array:
@@ -182,13 +227,16 @@ class MixtureOfDraws:
         return self.theta[evenly_spaced(len(self.theta), _PREDICTIVE_DRAWS)]
 
     def __call__(self, x: Array) -> Predictive:
-        return likelihood_of(self.model).predictive(self.mixed, as_inputs(x, "x"))
+        return likelihood_of(self.model).predictive(self.mixed, self._inputs(x))
 
     def sample_joint(self, x: Array, n: int, rng: np.random.Generator) -> Array:
-        return likelihood_of(self.model).draw(self._some(n, rng), as_inputs(x, "x"), rng)
+        return likelihood_of(self.model).draw(self._some(n, rng), self._inputs(x), rng)
 
     def sample_mean(self, x: Array, n: int, rng: np.random.Generator) -> Array:
-        return likelihood_of(self.model).means(self._some(n, rng), as_inputs(x, "x"))
+        return likelihood_of(self.model).means(self._some(n, rng), self._inputs(x))
+
+    def _inputs(self, x: Array) -> Array:
+        return self.model.column_names.read_inputs(x)
 
     def _some(self, n: int, rng: np.random.Generator) -> Array:
         return self.theta[rng.choice(len(self.theta), n, replace=n > len(self.theta))]

@@ -1,68 +1,171 @@
-"""Split a table into training and test rows."""
+"""Split rows into those to learn from and those held out, so that neither tells of the other."""
+
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from harness.base.arrays import Array
 from harness.base.errors import InputError
 from harness.base.seeds import derive_seed
+from harness.core.copies import joined_groups
 from harness.stats.dependence import Dependence
 
 FOLDS = 5
+_LARGE_GROUP_SHARE = 0.05
+
+
+class Split(NamedTuple):
+    """The numbers of the rows on either side."""
+
+    kept: Array
+    held_out: Array
+
+
+def as_codes(given: ArrayLike | None, name: str, rows: int) -> Array | None:
+    """Groups or times as whole numbers in their order. Whole numbers stay as they are."""
+    if given is None:
+        return None
+    values = np.asarray(given)
+    if values.shape != (rows,) or np.any(values != values):  # NaN differs from itself
+        raise InputError(f"{name} must hold one value for each of the {rows} rows.")
+    if values.dtype.kind in "iu":
+        return values
+    return np.unique(values, return_inverse=True)[1]
+
+
+def with_copies(dependence: Dependence, copies: Array | None) -> Dependence:
+    """With the copies of a row in one group, as `find_copies` numbers them."""
+    if copies is None:
+        return dependence
+    if dependence.groups is None:
+        time = dependence.time
+        share_their_time = time is not None and np.array_equal(joined_groups(time, copies), time)
+        return dependence if share_their_time else replace(dependence, groups=copies)
+    joined = joined_groups(dependence.groups, copies)
+    # A few copies can chain most groups into one, which would leave too little to fold.
+    largest_allowed = max(len(copies) / FOLDS, _group_sizes(dependence.groups).max())
+    sizes = _group_sizes(joined)
+    if len(sizes) < FOLDS or sizes.max() > largest_allowed:
+        return dependence
+    return replace(dependence, groups=joined)
 
 
 def split_rows(
-    rows: int, index: int, shared_seed: int, dependence: Dependence
-) -> tuple[Array, Array]:
+    rows: int, index: int, shared_seed: int, dependence: Dependence, copies: Array | None = None
+) -> Split:
     """The training and the test rows of one repeat.
 
     A group stays on one side. A series is cut into six stretches, and fold k is tested on the
-    stretch after the first k + 1, on which it is trained.
+    stretch after the first k + 1, on which it is trained. No training row is a copy of a test row.
     """
     shuffle, fold = divmod(index, FOLDS)
     rng = np.random.default_rng(derive_seed(shared_seed, shuffle))
     # Training rows stay shuffled, since one-pass filters suffer from sorted files.
-    order, groups, time = rng.permutation(rows), dependence.groups, dependence.time
+    order = rng.permutation(rows)
+    groups = dependence.groups
     if groups is None:
-        fold_of = np.empty(rows, dtype=int)
-        fold_of[order] = np.repeat(range(FOLDS), list(map(len, np.array_split(order, FOLDS))))
+        fold_of = _folds_of_rows(order)
+    elif (count := len(np.unique(groups))) < FOLDS:
+        raise InputError(f"{FOLDS} folds take at least {FOLDS} groups; there are {count}.")
     else:
         fold_of = _folds_of_groups(groups, rng)
-    is_train, is_test = fold_of != fold, fold_of == fold
-    if time is not None:
-        if shuffle:
-            raise InputError(f"A series has only {FOLDS} folds. Use --repeats {FOLDS} or fewer.")
-        stretch = _stretches(time)
-        is_earlier, is_next = stretch <= fold, stretch == fold + 1
-        is_apart = is_earlier if groups is None else is_earlier & ~np.isin(groups, groups[is_next])
-        if 2 * is_apart.sum() >= is_earlier.sum():
-            is_train, is_test = is_apart, is_next
-        else:  # the groups last throughout, so some are held out at every time
-            is_train, is_test = is_train & is_earlier, is_test & is_next
+
+    if dependence.time is None:
+        is_test = fold_of == fold
+        is_train = ~is_test
+    elif shuffle:
+        raise InputError(f"A series has only {FOLDS} folds. Use --repeats {FOLDS} or fewer.")
+    else:
+        stretch = _stretches(dependence.time, FOLDS + 1)
+        is_train, is_test = _past_and_future(stretch, fold + 1, groups, fold_of == fold)
+        order = order[np.argsort(dependence.time[order], kind="stable")]  # it is learned in order
+
+    if copies is not None:
+        is_train = is_train & ~np.isin(copies, copies[is_test])
     if not (is_train.any() and is_test.any()):
         raise InputError(
             f"Fold {fold} has no rows to train or to test on. It takes more groups or times."
         )
-    if time is not None:  # a series is learned in its order
-        order = order[np.argsort(time[order], kind="stable")]
-    return order[is_train[order]], np.flatnonzero(is_test)
+    return Split(order[is_train[order]], np.flatnonzero(is_test))
+
+
+def validation_folds(rows: int, seed: int, dependence: Dependence) -> list[Split]:
+    """Up to five splits of the training rows, which keep apart what `split_rows` does.
+
+    Rows of one group alone, or of one time, cannot be split by it, and are split without it.
+    """
+    rng = np.random.default_rng(seed)
+    groups = dependence.groups
+    if groups is not None and 1 < len(np.unique(groups)) < rows:
+        fold_of = _folds_of_groups(groups, rng)
+        parts = [np.flatnonzero(fold_of == fold) for fold in np.unique(fold_of)]
+    else:
+        groups = None
+        parts = np.array_split(rng.permutation(rows), FOLDS)
+    if dependence.time is not None and (splits := _latest_first(dependence.time, groups, parts)):
+        return splits
+    return [Split(np.setdiff1d(np.arange(rows), part), part) for part in parts]
+
+
+def _latest_first(time: Array, groups: Array | None, parts: list[Array]) -> list[Split]:
+    """Each tenth of the later half of a series, held out from the rows before it.
+
+    With under half of the rows, a fit would call for other settings than the final one.
+    """
+    stretch = _stretches(time, 2 * FOLDS)
+    splits = []
+    for fold in range(FOLDS):
+        is_in_fold = np.isin(np.arange(len(time)), parts[fold % len(parts)])
+        is_kept, is_held_out = _past_and_future(stretch, 2 * FOLDS - 1 - fold, groups, is_in_fold)
+        if is_kept.any() and is_held_out.any():
+            splits.append(Split(np.flatnonzero(is_kept), np.flatnonzero(is_held_out)))
+    return splits
+
+
+def _past_and_future(
+    stretch: Array, tested: int, groups: Array | None, is_in_fold: Array
+) -> tuple[Array, Array]:
+    """Which rows to train on before the `tested` stretch, and which to test within it."""
+    is_earlier = stretch < tested
+    is_next = stretch == tested
+    if groups is None:
+        return is_earlier, is_next
+    is_apart = is_earlier & ~np.isin(groups, groups[is_next])
+    if 2 * is_apart.sum() >= is_earlier.sum():
+        return is_apart, is_next
+    # The groups last throughout, so some are held out at every time.
+    return is_earlier & ~is_in_fold, is_next & is_in_fold
+
+
+def _folds_of_rows(order: Array) -> Array:
+    fold_of = np.empty(len(order), dtype=int)
+    for fold, part in enumerate(np.array_split(order, FOLDS)):
+        fold_of[part] = fold
+    return fold_of
 
 
 def _folds_of_groups(groups: Array, rng: np.random.Generator) -> Array:
     """Each group in turn joins the fold with the fewest rows: the very large ones first."""
     _, group_of_row, sizes = np.unique(groups, return_inverse=True, return_counts=True)
-    if len(sizes) < FOLDS:
-        raise InputError(f"{FOLDS} folds take at least {FOLDS} groups; there are {len(sizes)}.")
     order = rng.permutation(len(sizes))
-    order = order[np.argsort(sizes[order] < 0.05 * len(groups), kind="stable")]
-    fold_of, filled = np.empty(len(sizes), dtype=int), [0] * FOLDS
+    order = order[np.argsort(sizes[order] < _LARGE_GROUP_SHARE * len(groups), kind="stable")]
+    fold_of = np.empty(len(sizes), dtype=int)
+    filled = [0] * FOLDS
     for group in order:
-        fold_of[group] = fold = filled.index(min(filled))
-        filled[fold] += sizes[group]
+        emptiest = filled.index(min(filled))
+        fold_of[group] = emptiest
+        filled[emptiest] += sizes[group]
     return fold_of[group_of_row]
 
 
-def _stretches(time: Array) -> Array:
-    """About equally many rows each. Rows that share a time stay together."""
-    _, step, counts = np.unique(time, return_inverse=True, return_counts=True)
-    middle = np.cumsum(counts) - counts / 2
-    return (middle * (FOLDS + 1) // len(time)).astype(int)[step]
+def _group_sizes(groups: Array) -> Array:
+    return np.unique(groups, return_counts=True)[1]
+
+
+def _stretches(time: Array, count: int) -> Array:
+    """Each row's stretch. They have about equally many rows, and a time lies in one alone."""
+    _, step, sizes = np.unique(time, return_inverse=True, return_counts=True)
+    middle = np.cumsum(sizes) - sizes / 2
+    return (middle * count // len(time)).astype(int)[step]

@@ -11,6 +11,7 @@ from scipy.special import expit
 
 from harness.base.arrays import Array, as_floats
 from harness.base.errors import InputError, unknown_name
+from harness.core.names import ColumnNames
 from harness.core.noise import LOG_SQRT_2PI, Noise, log_noise_prior
 from harness.predictives.parts.outputs import MOST_OUTPUTS
 
@@ -64,6 +65,9 @@ class Model:
     likelihood: str = "gaussian"
     noise: Noise | None = None
 
+    # Those of the data that it was given with. No field: equal models share compiled code.
+    column_names = ColumnNames()
+
     def __post_init__(self) -> None:
         widths = (self.inputs, *np.atleast_1d(self.hidden).tolist(), self.outputs)
         if not all(isinstance(width, int | np.integer) and width > 0 for width in widths):
@@ -108,6 +112,14 @@ class Model:
     def bound_to(self, x: Array, y: Array) -> "Model":
         """The model for these training rows. A network does not depend on them."""
         return self
+
+    def with_column_names(self, names: ColumnNames) -> "Model":
+        """An equal model, whose fits take a DataFrame's columns by these names."""
+        if names == self.column_names:
+            return self
+        named = object.__new__(type(self))
+        vars(named).update(vars(self), column_names=names)
+        return named
 
     def _settle_likelihood(self) -> None:
         has_noise = self.noise or self.prior_scales_with_noise

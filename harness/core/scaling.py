@@ -1,6 +1,6 @@
 """Standardise a task by its training rows alone."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,8 @@ from harness.core.likelihoods import likelihood_of
 from harness.core.model import Model
 from harness.core.task import Task
 from harness.predictives import Predictive
+
+_ROUNDING = 1e-12  # of a constant column's mean
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +39,17 @@ class Scaling:
             return cls(x_shift=shift, x_factor=factor)
         scale = np.where(np.ptp(y, axis=0) > 0, y.std(axis=0), 1.0)[()]
         return cls(x_shift=shift, x_factor=factor, y_shift=y.mean(axis=0), y_scale=scale)
+
+    def after(self, x: Array) -> "Scaling":
+        """For a stream: with a scale for each input that was constant, and varies in these rows.
+
+        Such an input was 0 in all earlier rows and still is, so what they taught stays valid.
+        """
+        is_at_centre = np.isclose(x, self.x_shift, rtol=_ROUNDING, atol=0).all(axis=0)
+        first_varies = (self.x_factor == 0) & ~is_at_centre
+        distance = np.sqrt(np.mean((x - self.x_shift) ** 2, axis=0))
+        factor = np.divide(1.0, distance, out=np.array(self.x_factor), where=first_varies)
+        return replace(self, x_factor=factor)
 
     def inputs(self, x: Array) -> Array:
         return np.nan_to_num((x - self.x_shift) * self.x_factor, nan=0.0)

@@ -1,20 +1,25 @@
 """A task: data, one model, and what is known of the truth."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from harness.base.arrays import Array, as_floats, as_inputs, as_vector, require
+from harness.base.arrays import Array, as_floats, as_vector, require
 from harness.base.errors import InputError
+from harness.base.wording import counted
+from harness.core.copies import find_copies
 from harness.core.fit import as_targets, check_data, require_same_rows
-from harness.core.folds import FOLDS, split_rows
+from harness.core.folds import FOLDS, as_codes, split_rows, with_copies
 from harness.core.likelihoods import NUMPYRO, likelihood_of
 from harness.core.model import Model
+from harness.core.names import ColumnNames, are_mere_positions
 from harness.predictives import Predictive
 from harness.stats.dependence import Dependence
+
+_USUAL_TARGET = "y"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,8 +51,9 @@ class Task:
         y_train, y_test: their targets, shape (points,), or (points, outputs). Classes count from 0.
             Without test rows, only the posteriors are compared.
         model: the model that methods infer.
-        features: the inputs' names; x1, x2, ... by default.
-        target: the target's name, or one name an output.
+        features: the inputs' names; by default those of `x_train`'s columns, or x1, x2, ...
+            A DataFrame's columns are taken by these names.
+        target: the target's name, or one name an output, which are matched likewise.
         classes: the labels of three or more classes, in order.
         truth: takes inputs, and gives the predictive that y was drawn from, where known.
         true_weights: the weights that made the data, where the model is right.
@@ -59,6 +65,7 @@ class Task:
         extras: further numbers for each test point, stored for figures and never shown to a method.
             A classification with `abundance` gets detection rates; `row` and `column` place pixels.
         groups, time: for each test point, its group or its time, where rows are not independent.
+        train_groups, train_time: the same for each training row. Tuning follows them.
         note: one line shown with the task's results.
 
     >>> x = np.linspace(0, 1, 10)
@@ -73,7 +80,7 @@ class Task:
     y_test: Array = field(default_factory=partial(np.empty, 0))
     model: Model
     features: Sequence[str] = ()
-    target: str | Sequence[str] = "y"
+    target: str | Sequence[str] = _USUAL_TARGET
     classes: Sequence[str] = ()
     truth: Callable[[Array], Predictive] | None = None
     true_weights: Array | None = None
@@ -82,11 +89,14 @@ class Task:
     extras: Mapping[str, Array] = field(default_factory=dict)
     groups: Array | None = None
     time: Array | None = None
+    train_groups: Array | None = None
+    train_time: Array | None = None
     note: str = ""
 
     def __post_init__(self) -> None:
         if not isinstance(self.model, Model):
             raise InputError(f"model must be a Model; got {type(self.model).__name__}.")
+        self._match_columns()
         self._settle_rows("x_train", "y_train")
         if np.size(self.x_test) or np.size(self.y_test):
             self._settle_rows("x_test", "y_test")
@@ -102,8 +112,10 @@ class Task:
         self._set("extras", {name: self._per_point(v, name) for name, v in self.extras.items()})
         if self.test_rows is not None:
             self._set("test_rows", self._per_point(self.test_rows, "test_rows").astype(int))
-        for name, codes in _as_codes(self.groups, self.time, len(self.y_test)).arrays().items():
-            self._set(name, codes)
+        for name in ("groups", "time"):
+            self._set(name, as_codes(getattr(self, name), name, len(self.y_test)))
+        for name in ("train_groups", "train_time"):
+            self._set(name, as_codes(getattr(self, name), name, len(self.y_train)))
         if self.true_weights is not None:
             self._set("true_weights", as_vector(self.true_weights, "true_weights"))
             if self.standardise or len(self.true_weights) != self.model.n_weights:
@@ -117,8 +129,33 @@ class Task:
         """Empty unless there are several outputs."""
         return [] if isinstance(self.target, str) else list(self.target)
 
+    @property
+    def train_dependence(self) -> Dependence:
+        return Dependence(self.train_groups, self.train_time)
+
+    def with_training_rows(self, rows: Array) -> "Task":
+        """The task with these of its training rows alone. The test rows stay."""
+        taken = self.train_dependence.take(rows)
+        return replace(
+            self,
+            x_train=self.x_train[rows],
+            y_train=self.y_train[rows],
+            train_groups=taken.groups,
+            train_time=taken.time,
+        )
+
+    def _match_columns(self) -> None:
+        """Put the columns of the training and the test rows in one order, where they have names."""
+        names = ColumnNames.of(self.x_train, self.y_train, self.features, self.target)
+        for rows in ("x_train", "x_test"):
+            self._set(rows, names.read_inputs(getattr(self, rows), rows))
+        for rows in ("y_train", "y_test"):
+            self._set(rows, names.read_targets(getattr(self, rows), rows))
+        for name, value in _named_fields(names, self.features, self.target).items():
+            self._set(name, value)
+
     def _settle_rows(self, x_name: str, y_name: str) -> None:
-        x = as_inputs(getattr(self, x_name), x_name)
+        x = getattr(self, x_name)
         y = as_targets(getattr(self, y_name), self.model, y_name)
         usable = ~np.isinf(x) if self.standardise else np.isfinite(x)
         require(usable, x, f"{x_name} must be finite")
@@ -167,6 +204,8 @@ class Task:
     ) -> "Task":
         """One of five folds of a table, standardised: fold `index mod 5` of shuffle `index div 5`.
 
+        Copies of a row share a fold, where there are more of them than chance gives.
+
         Args:
             x, y: the whole table, shapes (rows, features) and (rows,) or (rows, outputs).
             repeat: as `make` was given it.
@@ -181,25 +220,39 @@ class Task:
         >>> len(harness.Task.cross_validate(x, 2 * x, harness.Repeat(index=0)).y_test)
         10
         """
-        x, y = as_inputs(x, "x"), as_floats(y, "y")
+        features = fields.get("features", ())
+        target = fields.get("target", _USUAL_TARGET)
+        names = ColumnNames.of(x, y, features, target)
+        fields |= _named_fields(names, features, target)
+        x = names.read_inputs(x)
+        y = names.read_targets(y)
         y = y if y.ndim == 2 and y.shape[1] > 1 else as_vector(y, "y")
         if len(x) != len(y) or len(y) < 2 * FOLDS:
             raise InputError(
                 f"Cross-validation takes at least {2 * FOLDS} rows, the same in x and y; "
                 f"got {len(x)} and {len(y)}."
             )
-        dependence = _as_codes(groups, time, len(y))
-        train, test = split_rows(len(y), repeat.index, repeat.shared_seed, dependence)
+        given = Dependence(as_codes(groups, "groups", len(y)), as_codes(time, "time", len(y)))
+        copies = find_copies(x, y)
+        dependence = with_copies(given, copies)
+        train, test = split_rows(len(y), repeat.index, repeat.shared_seed, dependence, copies)
+        if copies is not None:
+            fields["note"] = f"{fields.get('note', '')} {_copies_note(copies)}".strip()
         model = fields.get("model") or default_model(x, y, hidden, len(fields.get("classes", ())))
         is_program = getattr(model, "likelihood", None) == NUMPYRO
+        of_train = dependence.take(train)
+        of_test = dependence.take(test)
         return cls(
             x_train=x[train],
             y_train=y[train],
             x_test=x[test],
             y_test=y[test],
             test_rows=test,
-            **dependence.take(test).stored_fields(),
-            **{"model": model, "standardise": not is_program, **fields},
+            groups=of_test.groups,
+            time=of_test.time,
+            train_groups=of_train.groups,
+            train_time=of_train.time,
+            **{"standardise": not is_program, **fields, "model": model},
         )
 
 
@@ -213,6 +266,19 @@ def default_model(x: Array, y: Array, hidden: int, classes: int) -> Model:
     return network(output="sigmoid", likelihood="bernoulli") if is_binary else network()
 
 
+def _named_fields(
+    names: ColumnNames, features: Sequence[str], target: str | Sequence[str]
+) -> dict[str, Sequence[str]]:
+    """The `features` and the `target` that were left open, and that the data's columns name."""
+    fields: dict[str, Sequence[str]] = {}
+    if not len(features) and not are_mere_positions(names.inputs):
+        fields["features"] = names.inputs
+    is_target_open = isinstance(target, str) and target == _USUAL_TARGET
+    if is_target_open and not are_mere_positions(names.outputs):
+        fields["target"] = names.outputs
+    return fields
+
+
 def _different_names(given: Iterable[Any], count: int, what: str) -> tuple[str, ...]:
     names = tuple(map(str, given))
     if len(names) != count or len(set(names)) != count:
@@ -220,14 +286,9 @@ def _different_names(given: Iterable[Any], count: int, what: str) -> tuple[str, 
     return names
 
 
-def _as_codes(groups: Any, time: Any, rows: int) -> Dependence:
-    """Whole numbers stay as they are, so that they mean the same in every fold."""
-    codes = {}
-    for name, given in {"groups": groups, "time": time}.items():
-        if given is not None:
-            values = np.asarray(given)
-            if values.shape != (rows,) or np.any(values != values):  # NaN differs from itself
-                raise InputError(f"{name} must hold one value for each of the {rows} rows.")
-            is_whole = values.dtype.kind in "iu"
-            codes[name] = values if is_whole else np.unique(values, return_inverse=True)[1]
-    return Dependence(**codes)
+def _copies_note(copies: Array) -> str:
+    repeated = len(copies) - len(np.unique(copies))
+    return (
+        f"The {len(copies):,} rows include {counted(repeated, 'exact duplicate')}, more than "
+        "chance gives. Copies of a row share a fold."
+    )

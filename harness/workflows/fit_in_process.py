@@ -1,16 +1,18 @@
 """`problem` and `fit`: one task's problem and one method's fit, in this process."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-from harness.base.arrays import as_floats, as_inputs
 from harness.base.errors import InputError
 from harness.base.seeds import derive_seed
 from harness.base.settings import whole_number
 from harness.core.fit import Fit, Problem
+from harness.core.names import ColumnNames
 from harness.execution.fits.fitting import call_method, problem_of
+from harness.execution.fits.private_state import PrivateState
 from harness.plugins.describe import Kind
-from harness.plugins.load import activate
 from harness.plugins.select import Selected, select
 from harness.workflows.run.instances import make_repeat
 from harness.workflows.run.sources import plugin_source
@@ -21,7 +23,11 @@ def fit(method: str | Path, problem: Problem) -> Fit:
 
     Args:
         method: as for `--methods`, such as "nuts[draws=200]" or "./mine.py".
-        problem: taken as it is: nothing is standardised, and no global generator is seeded.
+        problem: taken as it is: nothing is standardised.
+
+    As in a run, the method finds the global generators seeded by `problem.seed`, and Pyro's
+    parameter store empty. Your own stay as they are. Where the problem's columns have names, the
+    fit's functions take a DataFrame's by them.
 
     >>> x = np.linspace(0, 1, 200)
     >>> model = harness.Model(inputs=1, noise=harness.Noise.known(0.1))
@@ -30,18 +36,35 @@ def fit(method: str | Path, problem: Problem) -> Fit:
     array([1.])
     """
     selected = select_one(method)
-    with activate(selected.source) as function:
-        return _taking_any_array(call_method(function, problem, selected.options))
+    private = PrivateState(selected.source, problem.seed)
+    own_rows = replace(problem, x=problem.x.copy(), y=problem.y.copy())  # a method may edit them
+    with private.entered() as function:
+        fitted = call_method(function, own_rows, selected.options)
+    return _for_a_person(fitted, problem.model.column_names, private)
 
 
-def _taking_any_array(fitted: Fit) -> Fit:
-    """Methods count on NumPy arrays, as a run passes them; a person may type a list."""
-    update = fitted.update
+def _for_a_person(fitted: Fit, names: ColumnNames, private: PrivateState) -> Fit:
+    """Methods count on NumPy arrays, as a run passes them; a person may pass a list or a frame."""
+
+    def taking_any_inputs(function: Callable[..., Any]) -> Callable[..., Any]:
+        def call(x: Any, *arguments: Any, **keywords: Any) -> Any:
+            inputs = names.read_inputs(x)
+            with private.entered():
+                return function(inputs, *arguments, **keywords)
+
+        return call
+
+    def update(x: Any, y: Any) -> Fit:
+        assert fitted.update
+        later = taking_any_inputs(fitted.update)(x, names.read_targets(y))
+        return _for_a_person(later, names, private)
+
     return replace(
         fitted,
-        predict=lambda x: fitted.predict(as_inputs(x, "x")),
-        update=update
-        and (lambda x, y: _taking_any_array(update(as_inputs(x, "x"), as_floats(y, "y")))),
+        predict=taking_any_inputs(fitted.predict),
+        sample_joint=fitted.sample_joint and taking_any_inputs(fitted.sample_joint),
+        sample_mean=fitted.sample_mean and taking_any_inputs(fitted.sample_mean),
+        update=update if fitted.update else None,
     )
 
 
@@ -60,7 +83,9 @@ def problem(task: str | Path, *, repeat: int = 0, seed: int = 0, method: str = "
     repeat, seed = whole_number("repeat", repeat, least=0), whole_number("seed", seed, least=0)
     name = select_one(method).plugin.name if method else ""
     made, _ = make_repeat(source, repeat, seed)
-    return problem_of(made, derive_seed(seed, source.name, repeat, name))
+    as_in_a_run = problem_of(made, derive_seed(seed, source.name, repeat, name))
+    names = ColumnNames(tuple(made.features), tuple(made.output_names))
+    return replace(as_in_a_run, model=as_in_a_run.model.with_column_names(names))
 
 
 def select_one(typed: str | Path, kind: Kind = "method") -> Selected:

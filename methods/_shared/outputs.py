@@ -36,7 +36,7 @@ def one_output(problem: Problem, index: int) -> Problem:
         each = {name: np.full(model.n_weights, getattr(model, name)) for name in priors}
         priors = {name: values[index :: model.outputs] for name, values in each.items()}
     single, seed = replace(model, outputs=1, **priors), (problem.seed + index) % 2**32
-    return Problem(x=problem.x, y=problem.y[:, index], model=single, seed=seed)
+    return replace(problem, y=problem.y[:, index], model=single, seed=seed)
 
 
 def residual_correlation(problem: Problem, marginals: Marginals) -> np.ndarray:

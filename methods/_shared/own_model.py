@@ -8,10 +8,12 @@ from harness import Fit, Model, Noise, Problem
 from harness.core.scaling import Scaling
 
 from .loops import structure
-from .updating import new_rows
+from .updating import followed_by, new_rows, spreading
 
 _PAPERS_WIDTH = 50
 _PAPERS_FEWEST_ROWS = 250
+_MOST_KEPT_ROWS = 1000
+_MOST_SPREADING = 10  # of a column's sd: beyond that, new rows lie too far out for a network
 
 
 def usual_epochs(problem: Problem, papers: int) -> int:
@@ -34,7 +36,11 @@ def fit_papers_network(problem: Problem, fit: Callable[[Problem], Fit]) -> Fit:
 def fit_own_model(
     problem: Problem, network: Model, fit: Callable[[Problem], Fit], note: str
 ) -> Fit:
-    """Run `fit` on standardised data, with `network`'s hidden layers and N(0, 1) weights."""
+    """Run `fit` on standardised data, with `network`'s hidden layers and N(0, 1) weights.
+
+    Updates keep the first rows' units. Where the early part of a stream shows these to be far too
+    small, the model is fitted afresh.
+    """
     scaling, noise = Scaling.fitted(problem.x, problem.y, problem.model), problem.model.noise
     model = replace(structure(network), bias=True)
     if noise is not None:
@@ -43,30 +49,36 @@ def fit_own_model(
         known = None if problem.model.infers_noise else Noise.known(noise.scale / scaling.y_scale)
         model = replace(model, output="identity", noise=known)
     x, y = scaling.inputs(problem.x), scaling.targets(problem.y)
-    return _in_given_units(fit(replace(problem, x=x, y=y, model=model)), model, scaling, note)
 
+    def in_given_units(inner: Fit, scaling: Scaling, seen: Problem | None) -> Fit:
+        """`seen` holds all rows of a stream for as long as they are few."""
 
-def _in_given_units(inner: Fit, model: Model, scaling: Scaling, note: str) -> Fit:
-    """Updates keep the first rows' scaling."""
+        def restored(sample: Any) -> Any:
+            return sample and (
+                lambda x, n, rng: scaling.restore_draws(sample(scaling.inputs(x), n, rng))
+            )
 
-    def restored(sample: Any) -> Any:
-        return sample and (
-            lambda x, n, rng: scaling.restore_draws(sample(scaling.inputs(x), n, rng))
+        def update(x: Any, y: Any) -> Fit:
+            assert inner.update
+            new = new_rows(problem.model, x, y)
+            together = None
+            if seen is not None and len(seen.y) < _MOST_KEPT_ROWS:
+                together = followed_by(seen, new)
+                if spreading(problem, together) > _MOST_SPREADING:
+                    return fit_own_model(together, network, fit, note)
+            rescaling = scaling.after(new.x)
+            later = inner.update(rescaling.inputs(new.x), rescaling.targets(new.y))
+            return in_given_units(later, rescaling, together)
+
+        return replace(
+            inner,
+            predict=lambda x: scaling.restore(inner.predict(scaling.inputs(x))),
+            weights=None,
+            sample_joint=restored(inner.sample_joint),
+            sample_mean=restored(inner.sample_mean),
+            update=update if inner.update else None,
+            own_model=True,
+            note=f"{note} {inner.note}".strip(),
         )
 
-    def update(x: Any, y: Any) -> Fit:
-        assert inner.update
-        new = new_rows(model, x, y)
-        later = inner.update(scaling.inputs(new.x), scaling.targets(new.y))
-        return _in_given_units(later, model, scaling, note)
-
-    return replace(
-        inner,
-        predict=lambda x: scaling.restore(inner.predict(scaling.inputs(x))),
-        weights=None,
-        sample_joint=restored(inner.sample_joint),
-        sample_mean=restored(inner.sample_mean),
-        update=update if inner.update else None,
-        own_model=True,
-        note=f"{note} {inner.note}".strip(),
-    )
+    return in_given_units(fit(replace(problem, x=x, y=y, model=model)), scaling, problem)

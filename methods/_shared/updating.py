@@ -38,7 +38,28 @@ class NoiseEstimate(NamedTuple):
 
 def new_rows(model: Model, x: Any, y: Any) -> Problem:
     """Checked as training rows are."""
-    return Problem(x=x, y=y, model=model)
+    names = model.column_names
+    return Problem(x=names.read_inputs(x), y=names.read_targets(y), model=model)
+
+
+def followed_by(earlier: Problem, new: Problem) -> Problem:
+    """The rows of both. Their groups and time are not known."""
+    x = np.concatenate([earlier.x, new.x])
+    y = np.concatenate([earlier.y, new.y])
+    return Problem(x=x, y=y, model=earlier.model, seed=earlier.seed)
+
+
+def spreading(first: Problem, seen: Problem) -> float:
+    """The largest factor by which a column's sd has grown since the first rows.
+
+    It is infinite where a column was constant in them, and is so no longer.
+    """
+    earlier = np.column_stack([first.x, first.y])
+    later = np.column_stack([seen.x, seen.y])
+    varies = np.ptp(later, axis=0) > 0  # the sd of a constant is rounding error
+    with np.errstate(divide="ignore"):
+        factors = later.std(axis=0)[varies] / earlier.std(axis=0)[varies]
+    return float(factors.max(initial=1.0))
 
 
 def updatable(

@@ -1,21 +1,11 @@
-"""Tuning on rows held out of the training data."""
+"""The noise that best explains rows held out of the training data."""
 
 import numpy as np
 
-from harness import Problem, Unsupported
+from harness import Problem
 
-_FOLDS = 5
 _STRIDE = 8
 _NOISE_SDS = np.geomspace(1e-3, 2, 120)  # of a standardised target
-
-
-def folds(problem: Problem) -> list[tuple[np.ndarray, np.ndarray]]:
-    """The rows kept and the rows held out in each of five folds."""
-    count = len(problem.y)
-    if count < _FOLDS:
-        raise Unsupported(f"It tunes itself on held-out rows, which takes at least {_FOLDS} rows.")
-    parts = np.array_split(np.random.default_rng(problem.seed).permutation(count), _FOLDS)
-    return [(np.setdiff1d(np.arange(count), held_out), held_out) for held_out in parts]
 
 
 def best_noise_sd(

@@ -75,6 +75,31 @@ def test_a_network_goes_on_learning(method):
     assert 0.75 < np.mean(np.abs(test.y - mean) < 1.645 * sd) <= 1
 
 
+@pytest.mark.parametrize("first_spread", [0, 0.001])
+@pytest.mark.parametrize(
+    ("method", "most"),
+    [("gp", 0.34), ("linear[degree=3]", 0.34), ("perceptron", 0.45), ("kbnn", 0.45)],
+)
+def test_an_input_that_hardly_varies_in_the_first_batch_is_learned(method, most, first_spread):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(600, 2))
+    x[:20, 1] = 0.7 + first_spread * x[:20, 1]
+    y = np.sin(x[:, 0]) + 1.2 * x[:, 1] + 0.3 * rng.normal(size=600)
+    problem = Problem(x=x[:300], y=y[:300], model=Model(inputs=2, hidden=(10,)))
+    mean, _ = predictive_moments(streamed(method, problem, range(20, 300, 20)).predict(x[300:]))
+    assert np.sqrt(np.mean((mean - y[300:]) ** 2)) < most  # without that input it is 1.25
+
+
+def test_an_input_that_first_varies_late_in_a_long_stream_is_learned():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(2000, 2)) * [1, 1000]
+    x[:1500, 1] = 0.1
+    y = x @ [1, 0.001] + 0.1 * rng.normal(size=2000)
+    problem = Problem(x=x, y=y, model=Model(inputs=2, hidden=(10,)))
+    fit = streamed("perceptron", problem, range(100, 2000, 100))
+    assert fit.predict([[0, 1000]]).mean == pytest.approx(1, abs=0.05)
+
+
 def test_an_unknown_noise_is_followed_along_the_stream():
     problem = simulate(Model(inputs=2), rows=3000, noise_sd=0.5)
     problem.y[:10] = problem.x[:10].sum(axis=1) + 0.2 * (-1) ** np.arange(10)

@@ -133,14 +133,15 @@ def test_on_the_arm_the_truth_is_trusted_and_independent_outputs_are_not(run):
     assert "move together" in maps["reason"]["gp"]
 
 
-def test_several_targets_keep_their_own_units_and_old_plugins_are_not_applicable(
+def test_several_targets_keep_their_own_units_and_only_the_wrong_form_is_not_applicable(
     run, table, plugin
 ):
     stumbling = plugin("stumbling", "float(problem.y[0])")
-    methods = ["linear", plugin("short"), stumbling, plugin("broken", "[][0]")]
+    nan = "return Fit(predict=lambda x: Samples(np.full((len(x), 2, 50), np.nan)))"
+    methods = ["linear", plugin("short"), stumbling, plugin("nan", nan)]
     results = run(methods, None, data="table.csv", target="y,z", features=["a", "b"], repeats=2)
     statuses = results.fits.query("repeat == 0")["status"].tolist()
-    assert statuses == ["ok", "unsupported", "unsupported", "error"]
+    assert statuses == ["ok", "unsupported", "error", "error"]
     means = numbers(results, "linear").groupby("metric").mean()
     assert means[["rmse[y]", "rmse[z]", "anees"]].tolist() == pytest.approx([1, 104, 1], rel=0.2)
     assert (results.maps["map"] == "pooled").sum() == 1

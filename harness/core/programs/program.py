@@ -15,6 +15,7 @@ from harness.base.errors import InputError, Unsupported
 from harness.core.likelihoods import NUMPYRO
 from harness.core.model import Model
 from harness.core.programs.bridge import Bridged
+from harness.core.programs.copying import with_own_arrays
 from harness.core.programs.sites import (
     Function,
     Sites,
@@ -43,11 +44,12 @@ class Program(Model):
 
     function: Function
     rows: "_Rows | None"
+    _by_precision: dict[bool, Function]
 
     def __init__(self, function: Function, rows: "_Rows | None" = None) -> None:
         if not callable(function):
             raise InputError("from_numpyro takes a function, such as model(x, y=None).")
-        vars(self).update(function=function, rows=rows)
+        vars(self).update(function=function, rows=rows, _by_precision={})
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Program) and self._key == other._key
@@ -68,10 +70,18 @@ class Program(Model):
     def bound_to(self, x: Array, y: Array) -> "Program":
         return _bound(self.function, _Rows(x, y))
 
+    @property
+    def runnable(self) -> Function:
+        """The function to call in JAX's present precision. Each has a copy; see `copying.py`."""
+        is_double = bool(jax.config.jax_enable_x64)
+        if is_double not in self._by_precision:
+            self._by_precision[is_double] = with_own_arrays(self.function)
+        return self._by_precision[is_double]
+
     @cached_property
     def sites(self) -> Sites:
         with jax.enable_x64(True):
-            return inspect_sites(self.function, self.own_rows.x, self.own_rows.y)
+            return inspect_sites(self.runnable, self.own_rows.x, self.own_rows.y)
 
     @property
     def own_rows(self) -> "_Rows":
@@ -147,7 +157,9 @@ class Program(Model):
         return y.astype(int) if self.sites.is_discrete else y
 
     def _run(self, theta: Any, x: Any, y: Any) -> Any:
-        return run(self.function, x, self.typed(y), self.sites.split(theta))
+        # The rows are copied for the same reason as the function's own arrays.
+        x, y = (each.copy() if isinstance(each, np.ndarray) else each for each in (x, y))
+        return run(self.runnable, x, self.typed(y), self.sites.split(theta))
 
     def _densities(self, theta: Any, x: Any, y: Any) -> tuple[Any, Any]:
         """The log prior, and the log likelihood of each row."""

@@ -142,8 +142,14 @@ def checked_prediction(predict: Callable[[Array], Any], x: Array, model: Model) 
 
 def problem_of(task: Task, seed: int) -> Problem:
     scaling = Scaling.of(task)
-    x, y = scaling.inputs(task.x_train), scaling.targets(task.y_train)
-    return Problem(x=x, y=y, model=task.model, seed=seed)
+    return Problem(
+        x=scaling.inputs(task.x_train),
+        y=scaling.targets(task.y_train),
+        model=task.model,
+        seed=seed,
+        groups=task.train_groups,
+        time=task.train_time,
+    )
 
 
 def fit_and_predict(

@@ -23,7 +23,11 @@ _TASK_ARRAYS = (
 
 
 def pack_task(task: Task) -> Archive:
-    """Everything but `truth` and a NumPyro function, which are code."""
+    """What identifies its data in a run folder.
+
+    That leaves out `truth` and a NumPyro function, which are code, and the training rows' groups
+    and time, which only guide the methods' tuning.
+    """
     header = {
         "model": _described(task),
         "features": list(task.features),
@@ -38,8 +42,10 @@ def pack_task(task: Task) -> Archive:
 def task_bytes(task: Task) -> bytes:
     """For a job. They may hold a pickled function, so they never enter a cache or a run folder."""
     packed = pack_task(task)
-    code = {"code": {"function": pickled(task.model)}} if task.model.likelihood == NUMPYRO else {}
-    return Archive(packed.header, {**packed.groups, **code}).to_bytes()
+    groups = {**packed.groups, "training": task.train_dependence.arrays()}
+    if task.model.likelihood == NUMPYRO:
+        groups["code"] = {"function": pickled(task.model)}
+    return Archive(packed.header, groups).to_bytes()
 
 
 def task_from_bytes(data: bytes) -> Task:
@@ -51,7 +57,14 @@ def task_from_bytes(data: bytes) -> Task:
     else:
         noise = Noise(**described["noise"]) if described["noise"] else None
         model = Model(**{**described, "noise": noise})
-    return Task(model=model, extras=archive.group("extras"), **fields)
+    training = archive.group("training")
+    return Task(
+        model=model,
+        extras=archive.group("extras"),
+        train_groups=training.get("groups"),
+        train_time=training.get("time"),
+        **fields,
+    )
 
 
 def _described(task: Task) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from harness.base.arrays import Array
 from harness.base.errors import InputError, Unsupported
 from harness.core.fit import Fit, Problem
-from harness.core.folds import FOLDS
+from harness.core.folds import Split
 from harness.execution.fits.global_state import seed_globals
 from harness.execution.job import explain
 from harness.plugins.choices import combinations_of
@@ -35,26 +35,29 @@ def tuned_fit(
 ) -> TunedFit:
     """The fit on all rows, with the values that have the best main score on rows held out.
 
-    Values with which the method fails are passed over. If all fail, the first error is raised.
+    Values with which the method fails are passed over. If all fail, so does the fit.
     """
     candidates = combinations_of({k: v.values for k, v in options.items() if isinstance(v, Tune)})
-    compiling, losses, errors = 0.0, [], list[Exception]()
-    parts = _held_out(problem)
+    splits = _enough_folds(problem)
+    compiling = 0.0
+    losses = []
+    errors: list[Exception] = []
     for candidate in candidates:
         total = 0.0
         try:
-            for rows in parts:
+            for kept, held_out in splits:
                 seed_globals(problem.seed)
-                x, y = (np.delete(values, rows, axis=0) for values in (problem.x, problem.y))
-                trial = fit(replace(problem, x=x, y=y), {**options, **candidate})
+                trial = fit(problem.take(kept), {**options, **candidate})
                 compiling += trial.diagnostics.get("compile_seconds", 0.0)
-                total += _loss(checked(trial.predict, problem.x[rows]), problem.y[rows])
+                total += _loss(checked(trial.predict, problem.x[held_out]), problem.y[held_out])
         except Exception as error:
             errors.append(error)
             total = math.inf
         losses.append(total)
     if len(errors) == len(candidates):
-        raise errors[0]
+        # A value that is out of the method's reach must not hide another's fault as n/a.
+        faults = [error for error in errors if not isinstance(error, Unsupported)]
+        raise (faults or errors)[0]
     chosen = candidates[int(np.argmin(losses))]
     seed_globals(problem.seed)
     final = fit(problem, {**options, **chosen})
@@ -67,13 +70,11 @@ def tuned_fit(
     return TunedFit(**vars(final) | changes, chosen=chosen)
 
 
-def _held_out(problem: Problem) -> list[Array]:
+def _enough_folds(problem: Problem) -> list[Split]:
     """The folds of a cross-validation; fewer than all where they are large."""
-    count = len(problem.y)
-    if count < FOLDS:
-        raise Unsupported(f"Tuning holds out training rows, which takes at least {FOLDS}.")
-    folds = np.array_split(np.random.default_rng(problem.seed).permutation(count), FOLDS)
-    return folds[: math.ceil(_ENOUGH_HELD_OUT / len(folds[0]))]
+    splits = problem.folds()
+    held_out_so_far = np.cumsum([len(split.held_out) for split in splits])
+    return splits[: 1 + np.count_nonzero(held_out_so_far < _ENOUGH_HELD_OUT)]
 
 
 def _loss(predictive: Predictive, y: Array) -> float:

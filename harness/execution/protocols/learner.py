@@ -9,6 +9,7 @@ import numpy as np
 from harness.base.arrays import Array
 from harness.base.errors import InputError
 from harness.core.fit import Fit, Problem
+from harness.core.likelihoods import likelihood_of
 from harness.core.scaling import Scaling
 from harness.core.task import Task
 from harness.execution.fits.compile_time import Stopwatch, timed
@@ -29,7 +30,8 @@ REFITTED = "It has no update, so it was refitted for each batch."
 class Learner:
     """It knows the labels of the rows that it has `learn`ed, and no others: not even their mean.
 
-    Unless it may `rescale`, the first rows fix the units, and so the model, for every method alike.
+    Unless it may `rescale`, the first rows in which the target varies fix the units, and so the
+    model, for every method alike.
     """
 
     fit: Fit
@@ -47,6 +49,7 @@ class Learner:
         self.task, self.seed, self.scaling, self._rescale = task, seed, Scaling(), rescale
         self._method, self._options, self._always_refit = method, options, always_refit
         self._batches: list[Array] = []
+        self._has_varied = np.zeros(task.y_train.shape[1:], dtype=bool)  # for each output
         self._times = np.zeros(3)
         self.refits, self._unconverged = 0, 0
 
@@ -56,9 +59,16 @@ class Learner:
 
     def learn(self, rows: Array) -> float:
         """Returns the seconds that it took, without compilation and imports."""
-        can_update = bool(self._batches) and not self._always_refit and self.fit.update is not None
-        self.refits += bool(self._batches) and not can_update
+        is_first = not self._batches
+        has_update = not is_first and not self._always_refit and self.fit.update is not None
+        self.refits += not is_first and not has_update
+        starts_afresh = is_first or self._shows_first_spread(rows)
+        can_update = has_update and not starts_afresh
         self._batches.append(rows)
+        self._has_varied = self._has_varied | self._varies(rows)
+        if self.task.standardise and (starts_afresh or self._rescale):
+            known_targets = self.task.y_train[self.rows]
+            self.scaling = Scaling.fitted(self.task.x_train, known_targets, self.task.model)
         with timed() as stopwatch:
             self.fit = self._updated(rows) if can_update else self._refitted()
         reported = 0.0 if can_update else self.fit.diagnostics.get("compile_seconds", 0.0)
@@ -68,7 +78,10 @@ class Learner:
 
     def problem(self) -> Problem:
         x, y = self._scaled(self.rows)
-        return Problem(x=x, y=y, model=self.task.model, seed=self.seed)
+        known = self.task.train_dependence.take(self.rows)
+        return Problem(
+            x=x, y=y, model=self.task.model, seed=self.seed, groups=known.groups, time=known.time
+        )
 
     def score(self, x: Array, y: Array, level: float) -> Points:
         """Each row's scores, in the data's units."""
@@ -97,14 +110,24 @@ class Learner:
         kept |= posterior_of(self.fit, problem.model) | {"train": None}
         return Fitted(facts, **kept, curves=curves, of_curves=areas | {"refits": self.refits})
 
+    def _shows_first_spread(self, rows: Array) -> bool:
+        """Whether a target that was constant so far varies in these rows.
+
+        A constant has neither a unit nor a noise, so what was fitted to it is nothing to build on.
+        """
+        is_news = np.any(self._varies(rows) & ~self._has_varied)
+        return bool(is_news) and likelihood_of(self.task.model).has_units
+
+    def _varies(self, rows: Array) -> Array:
+        """For each output, whether these rows differ from the first that was learned."""
+        targets = self.task.y_train
+        return np.any(targets[rows] != targets[self._batches[0][0]], axis=0)
+
     def _scaled(self, rows: Array) -> tuple[Array, Array]:
         x, y = self.task.x_train[rows], self.task.y_train[rows]
         return self.scaling.inputs(x), self.scaling.targets(y)
 
     def _refitted(self) -> Fit:
-        task = self.task
-        if task.standardise and (self._rescale or len(self._batches) == 1):
-            self.scaling = Scaling.fitted(task.x_train, task.y_train[self.rows], task.model)
         seed_globals(self.seed)
         return call_method(self._method, self.problem(), self._options)
 

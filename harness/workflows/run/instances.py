@@ -68,19 +68,15 @@ def make_instances(
                 f"Task '{source.label}' changes its features or likelihood in repeat {index}. "
                 "Keep them the same in every repeat."
             )
-        packed = pack_task(task)
-        seen = {name: packed.groups["data"][name] for name in ("x_train", "y_train", "x_test")}
-        problem = {name: packed.header[name] for name in ("model", "standardise")}
         is_program = task.model.likelihood == NUMPYRO
-        if is_program:
-            problem["code"] = [source.code_digest, source.options]
+        code = [source.code_digest, source.options] if is_program else None
         instance = Instance(
             source=source,
             repeat=index,
             path=folder / f"{index}.task",
             encoding=encoding,
-            seen_digest=Archive(problem, {"data": seen}).digest(),
-            digest=packed.digest(),
+            seen_digest=seen_digest(task, code),
+            digest=pack_task(task).digest(),
             program_digest=program_digest(task.model) if is_program else "",
             truth_digest=truth.digest() if truth else None,
         )
@@ -92,6 +88,15 @@ def make_instances(
         instances.append(instance)
         record.data_digests.append(instance.digest[:16])
     return record, instances
+
+
+def seen_digest(task: Task, code: object) -> str:
+    """Of all that a method sees of a task. `code` stands for a NumPyro model's."""
+    packed = pack_task(task)
+    header = {name: packed.header[name] for name in ("model", "standardise")}
+    rows = {name: packed.groups["data"][name] for name in ("x_train", "y_train", "x_test")}
+    groups = {"data": rows, "training": task.train_dependence.arrays()}
+    return Archive(header | {"code": code}, groups).digest()
 
 
 def make_repeat(source: TaskSource, index: int, seed: int) -> tuple[Task, Fitted | None]:

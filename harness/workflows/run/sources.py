@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -131,4 +131,4 @@ def _with_fewer_rows(task: Task, n_train: int | None, repeat: Repeat) -> Task:
         )
     order = np.random.default_rng(derive_seed(repeat.seed, "n_train")).permutation(count)
     rows = np.sort(order[:n_train])
-    return replace(task, x_train=task.x_train[rows], y_train=task.y_train[rows])
+    return task.with_training_rows(rows)

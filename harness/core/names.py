@@ -1,0 +1,83 @@
+"""Where the user's columns have names, match them by name and not by position."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from harness.base.arrays import Array, as_floats, as_inputs
+from harness.base.errors import InputError
+from harness.base.wording import listed_quoted
+
+if TYPE_CHECKING:
+    from harness.tabular.files.table import Table
+
+
+@dataclass(frozen=True)
+class ColumnNames:
+    """The names of the inputs and of several outputs, in order. Empty where there are none."""
+
+    inputs: tuple[str, ...] = ()
+    outputs: tuple[str, ...] = ()
+
+    @classmethod
+    def of(
+        cls, x: Any, y: Any, inputs: Sequence[str] = (), outputs: str | Sequence[str] = ()
+    ) -> "ColumnNames":
+        """The names that are given, or else the data's own. One output needs no matching."""
+        output_names = _own_names(y) if isinstance(outputs, str) else _as_text(outputs, y)
+        return cls(_as_text(inputs, x), output_names if len(output_names) > 1 else ())
+
+    def read_inputs(self, x: Any, what: str = "x") -> Array:
+        """Shape (points, features)."""
+        return as_inputs(_in_order(x, self.inputs, what), what)
+
+    def read_targets(self, y: Any, what: str = "y") -> Array:
+        return as_floats(_in_order(y, self.outputs, what), what)
+
+
+def are_mere_positions(names: Sequence[str]) -> bool:
+    """Whether they are 0, 1, 2, ... in any order, as in a DataFrame that was given no names."""
+    return set(names) == {str(position) for position in range(len(names))}
+
+
+def _as_text(given: Any, data: Any) -> tuple[str, ...]:
+    names = tuple(map(str, given)) if np.iterable(given) else (str(given),)
+    return names or _own_names(data)
+
+
+def _own_names(data: Any) -> tuple[str, ...]:
+    table = _named_table(data, ())
+    if table is None or len(set(table.names)) < len(table.names):
+        return ()
+    return tuple(table.names)
+
+
+def _in_order(data: Any, names: tuple[str, ...], what: str) -> Any:
+    """The columns of these names, as a gate's `lookup` finds them. Others are left out."""
+    table = _named_table(data, names)
+    if table is None:
+        return data
+    if not names or tuple(table.names) == names:
+        return table.frame
+    missing = [name for name in names if not table.has(name)]
+    is_unnamed = table.names == [str(position) for position in range(len(table.names))]
+    if missing and (is_unnamed or are_mere_positions(names)):
+        return table.frame
+    found = [] if missing else [table.find(name) for name in names]
+    if len(set(found)) < len(names):
+        lacking = f": it lacks {listed_quoted(missing)}" if missing else ""
+        raise InputError(
+            f"{what} has the columns {listed_quoted(table.names)}, but {listed_quoted(names)} are "
+            f"needed{lacking}. Rename them, or pass an array with the columns in order."
+        )
+    return np.column_stack([as_floats(table.column(name), what) for name in found])
+
+
+def _named_table(data: Any, names: Sequence[str]) -> "Table | None":
+    if isinstance(data, np.ndarray) and not data.dtype.names:
+        return None
+    from harness.tabular.features.frames import named_table  # it imports pandas
+
+    return named_table(data, names)

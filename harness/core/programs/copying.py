@@ -1,0 +1,48 @@
+"""Copy a user's function with the arrays that it refers to, so that JAX sees them afresh.
+
+JAX remembers a NumPy array in the precision in which a compiled function first used it. The same
+array then breaks a function of the other precision, or silently loses its digits there.
+"""
+
+import contextlib
+import pickle
+import sys
+from collections.abc import Iterator
+from functools import partial
+
+import cloudpickle
+from numpyro.primitives import Messenger
+
+from harness.core.programs.sites import Function
+
+
+def with_own_arrays(function: Function) -> Function:
+    """An equal function that shares no array with this one, unless it cannot be copied."""
+    try:
+        with _by_value(_unwrapped(function).__module__):
+            return pickle.loads(cloudpickle.dumps(function))
+    except (TypeError, pickle.PicklingError):  # it holds an open file, say
+        return function
+
+
+def _unwrapped(function: Function) -> Function:
+    """The user's own function within any `partial` and NumPyro's handlers."""
+    if isinstance(function, partial):
+        return _unwrapped(function.func)
+    if isinstance(function, Messenger):
+        return _unwrapped(function.fn)
+    return function
+
+
+@contextlib.contextmanager
+def _by_value(module_name: str) -> Iterator[None]:
+    """Within it, the functions of a module are pickled with its values, and not by their name."""
+    module = sys.modules.get(module_name)
+    if module is None or module_name in cloudpickle.list_registry_pickle_by_value():
+        yield
+        return
+    cloudpickle.register_pickle_by_value(module)
+    try:
+        yield
+    finally:
+        cloudpickle.unregister_pickle_by_value(module)
