@@ -1,6 +1,5 @@
 """The program's start. It imports next to nothing until Ctrl-C is provided for."""
 
-import signal
 import sys
 
 _INTERRUPTED = 130
@@ -15,6 +14,8 @@ def main() -> None:
         raise KeyboardInterrupt
 
     try:
+        import signal
+
         for stop in (signal.SIGINT, signal.SIGTERM):  # a batch system's stop is a Ctrl-C too
             signal.signal(stop, interrupt)
         from harness import cli

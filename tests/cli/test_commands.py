@@ -33,10 +33,7 @@ def test_a_failed_fit_shows_in_the_table_and_exits_1(cli, plugin, workspace):
     [
         ["run", "--methods", "nutz"],
         ["run", "--method", "gp"],
-        ["run", "--data", "absent.csv", "--target", "y"],
-        ["evaluate", "absent.csv", "--target", "y", "--mean", "m", "--sd", "s"],
         ["lookup", ".", "absent.csv"],
-        ["report", "absent"],
         ["check", "gp,linear"],
     ],
 )

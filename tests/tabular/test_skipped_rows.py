@@ -26,6 +26,9 @@ def first_cells(path, **options):
         ("a,b\n#no space\n1,2\n# one, two\n3,4\n# 5,6\n7,8\n", ["1", "3", "7"]),
         ("a;b\n# so far, so good, 1, 2\nx;2,5\n# checked;\ny;4\n", ["x", "y"]),
         ("# a,b\n1,2\n# more\n3,4\n", ["1", "3"]),
+        ("# made by us, today\na,b\n1,2\n3,4\n", ["1", "3"]),
+        ("Title\nSubtitle\na,b\n#1,2\n#2,4\n#3,5\n", ["#1", "#2", "#3"]),
+        ("a\n1\n#DIV/0!\n3\n", ["1", "#DIV/0!", "3"]),
         ("a\n1\n# more\n3\n", ["1", "3"]),
         (
             "colour,b\n#ff0000,1\n#00ff00,\n# a comment\n#0000ff,3\n",
@@ -34,7 +37,7 @@ def first_cells(path, **options):
         ("a,b\n1,1\n#N/A,2\n#DIV/0!,3\n4,4\n5,5\n", ["1", "#N/A", "#DIV/0!", "4", "5"]),
         ("a,b\n1,1\n2,2\n#3,3\n", ["1", "2", "#3"]),
     ],
-    ids=range(8),
+    ids=range(11),
 )
 def test_comments_are_skipped_and_labels_with_a_hash_are_not(write, text, expected, as_text):
     assert first_cells(write(text), as_text=as_text) == expected

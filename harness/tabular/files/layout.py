@@ -1,5 +1,6 @@
 """Find the header and the data among the rows of a text file or a sheet."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ from harness.base.arrays import Array
 from harness.base.errors import InputError
 from harness.base.wording import counted, listed, quoted
 from harness.tabular.files.skipping import EMPTY, Cells, Keep, RowJudge, is_comment
-from harness.tabular.files.spelling import is_blank, is_number
+from harness.tabular.files.spelling import is_blank, is_number, is_word
 
 NumberedRow = tuple[int, Cells]
 
@@ -39,7 +40,8 @@ def arrange(
     candidates = _without_comments([(line, row) for line, row in head if not _is_empty(row)])
     if not candidates:
         raise InputError(f"{source} is empty. Give a table with a header and rows of data.")
-    start = _header_position([row for _, row in candidates])
+    candidate_rows = [row for _, row in candidates]
+    start = _past_comments(_header_position(candidate_rows), candidate_rows)
     header_line, header = candidates[start]
     _require_names(header, f"{unit} {header_line} of {source}")
 
@@ -48,7 +50,7 @@ def arrange(
         if line < header_line:
             skipped[EMPTY if _is_empty(row) else "above the header"].append(line)
     body = {line: row for line, row in head if line > header_line}
-    judge = RowJudge(header, [row for _, row in candidates[start + 1 :]], keep)
+    judge = RowJudge(header, candidate_rows[start + 1 :], keep)
     if judge.starts_with_units():
         units_line = candidates[start + 1][0]
         skipped["units under the header"].append(units_line)
@@ -85,13 +87,19 @@ def _is_empty(row: Cells) -> bool:
     return all(map(is_blank, row))
 
 
+def _is_prose(row: Cells) -> bool:
+    """A comment, and no row that begins with a label such as #12."""
+    return is_comment(row) and not (len(row) > 1 and re.match(r"#\w", row[0]))
+
+
 def _first_rows(rows: Iterator[NumberedRow]) -> list[NumberedRow]:
     """Enough to show the layout, however many empty rows and comments come first."""
     head = []
     telling = 0
     for line, row in rows:
         head.append((line, row))
-        telling += not (_is_empty(row) or is_comment(row))
+        if not (_is_empty(row) or _is_prose(row)):
+            telling += 1
         if telling == _SAMPLE_ROWS or len(head) == _MOST_ROWS_SEARCHED:
             break
     return head
@@ -99,7 +107,7 @@ def _first_rows(rows: Iterator[NumberedRow]) -> list[NumberedRow]:
 
 def _without_comments(rows: list[NumberedRow]) -> list[NumberedRow]:
     """A row that begins with # stays if it is as wide as the table: NumPy writes its header so."""
-    others = [row for _, row in rows if not is_comment(row)]
+    others = [row for _, row in rows if not _is_prose(row)]
     if not others:
         return rows
     width = mode(len(row) for row in reversed(others))
@@ -107,7 +115,7 @@ def _without_comments(rows: list[NumberedRow]) -> list[NumberedRow]:
     return [
         (line, row)
         for line, row in rows
-        if not is_comment(row) or len(row) == width or _filled_width(row) == filled_width
+        if not _is_prose(row) or len(row) == width or _filled_width(row) == filled_width
     ]
 
 
@@ -131,6 +139,16 @@ def _header_position(rows: Sequence[Cells]) -> int:
         if 2 * len(filled[above]) > len(columns) and not any(map(is_number, rows[above])):
             return above
     return position
+
+
+def _past_comments(position: int, rows: Sequence[Cells]) -> int:
+    """A comment may have as many commas as the header. It is the header only if none follows."""
+    below = next((i for i in range(position, len(rows)) if not _is_prose(rows[i])), position)
+    names = rows[below]
+    is_header = len(names) == len(rows[position]) and all(map(is_word, names))
+    has_numbers = any(is_number(cell) for row in rows[below + 1 :] for cell in row)
+    is_named_hash = rows[position][0] == "#"
+    return below if is_header and has_numbers and not is_named_hash else position
 
 
 def _require_names(header: Cells, place: str) -> None:

@@ -22,7 +22,7 @@ _TOTAL = re.compile(r"(grand )?totals?:?|sum:?|summe:?|gesamt:?")
 _REMARK = re.compile(r"(source|notes?|generated|exported|created)\b.* |\(\d+ rows")
 _SURE_REMARK = re.compile(r"# \D|\w+:|\w+ed (on|at|by|from|with) |\(\d+ rows")
 _RULE = re.compile(r"[-=_+]{3,}")
-_SPREADSHEET_ERROR = re.compile(r"#(n/a|nv|[a-z/0]+[!?]|#+)")
+_SPREADSHEET_ERROR = re.compile(r"#(n/a|nv|name\?|(div/0|value|ref|num|null|wert|bezug|zahl)!)")
 _DATE = re.compile(r"\d+[-/.]\d+[-/.]\d+")
 _ROUNDING = 0.001  # by this share, a total may differ from the sum of the cells as they are shown
 _TERMS_BEYOND_CHANCE = 3  # that 1 and 2 make 3 proves nothing
@@ -41,7 +41,8 @@ def is_comment(row: Cells) -> bool:
     start = row[0] if row else None
     if not isinstance(start, str) or not start.startswith("#"):
         return False
-    return len(row) == 1 or not _SPREADSHEET_ERROR.fullmatch(fold(start))
+    is_too_narrow = len(row) > 1 and len(start) > 1 and not start.strip("#")  # Excel shows #####
+    return not (is_too_narrow or _SPREADSHEET_ERROR.fullmatch(fold(start)))
 
 
 def total_label(row: Cells) -> int | None:
