@@ -9,9 +9,9 @@ from harness.trust.scan.boxes import most_paired
 from harness.trust.trust_map import TrustMap
 
 _SEEMS_DEPENDENT = (
-    "The errors change slowly from row to row, as where rows are sorted by an input along which "
-    "the model is off, and the rows are taken as independent. If they form a series, name its "
-    "--time (in Python, time=)."
+    "The errors of neighbouring rows are alike. That is taken as a fault along the inputs, since "
+    "the rows may be sorted by them. If the rows belong together or form a series, name their "
+    "--groups or --time (in Python, groups= or time=)."
 )
 
 

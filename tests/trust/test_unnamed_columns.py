@@ -76,11 +76,17 @@ def test_a_series_without_dates_is_known_by_its_order(rng):
     assert found.standard_errors == named.standard_errors and "--time none" in repr(found)
 
 
-@pytest.mark.parametrize("noise", [1, 0])
-def test_rows_sorted_along_a_fault_are_no_series(rng, noise):
+@pytest.mark.parametrize(("name", "noise"), [("dose", 1), ("time", 1), ("time", 0)])
+def test_rows_sorted_along_a_fault_are_no_series(rng, name, noise):
     x = np.sort(rng.random(N))
-    result = harness.evaluate(x, rng.normal(np.sin(12 * x), noise), STANDARD)
+    result = harness.evaluate({name: x}, rng.normal(np.sin(12 * x), noise), STANDARD)
     assert result.verdict == "rejected" and "n_effective" not in result.regions
+
+
+def test_a_fault_along_an_input_that_comes_in_runs_is_not_excused(rng):
+    age = np.repeat(rng.random(N // 10), 10)
+    result = harness.evaluate(age, rng.normal(2.0 * (age > 0.8)), STANDARD)
+    assert result.verdict == "rejected" and "--groups or --time" in repr(result)
 
 
 def test_an_id_and_a_date_that_mean_nothing_change_nothing(rng):
