@@ -4,9 +4,12 @@ Only the names in `__all__` are public. They load on first use, so that `--help`
 """
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+
+TYPE_CHECKING = False  # importing typing would come before the command line provides for Ctrl-C
 
 if TYPE_CHECKING:
+    from typing import Any
+
     from harness.base.errors import InputError, Unsupported
     from harness.core.candidates import Candidates
     from harness.core.fit import Fit, Problem
@@ -84,7 +87,7 @@ _HOMES = {
 }
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> "Any":
     for home, names in _HOMES.items():
         if name in names:
             return getattr(import_module(f"harness.{home}"), name)
