@@ -11,7 +11,7 @@ import pandas as pd
 from harness.base.arrays import Array
 from harness.base.errors import InputError, unknown_name
 from harness.base.wording import counted, listed, listed_quoted, quoted
-from harness.tabular.files.spelling import first_proven_mark, label_key, name_key
+from harness.tabular.files.spelling import first_proven_mark, name_key
 
 ROWS_SEARCHED_FOR_MARKS = 1000
 
@@ -107,10 +107,6 @@ class Table:
         note = f"Dropped {counted(len(lost), 'row')} {reason}: {units} {listed(lost)}."
         frame = self.frame[kept]
         return replace(self, frame=frame, lines=self.lines[kept], notes=[*self.notes, note])
-
-    def label_key(self, label: str) -> str:
-        """What two spellings of one label share."""
-        return label_key(label)
 
     def place(self, row: int) -> str:
         if self.lines is None:
