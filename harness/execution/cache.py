@@ -1,4 +1,4 @@
-"""A bounded folder of results by key, which several runs may share."""
+"""A bounded folder of results by key, which one user's runs may share."""
 
 import contextlib
 import logging
@@ -12,7 +12,9 @@ import platformdirs
 
 from harness.base.archive import DamagedArchive
 from harness.base.errors import InputError
+from harness.base.paths import user_path
 from harness.base.records import Record
+from harness.execution.folders import PRIVATE_FILE, PRIVATE_FOLDER, is_open_to_others, trim_files
 
 _DEFAULT_GB = 5.0
 R = TypeVar("R", bound=Record)
@@ -24,7 +26,8 @@ class Cache:
     def __init__(self, folder: Path, limit_bytes: float) -> None:
         self._folder = folder / "entries-1"  # a folder of its own: trimming deletes files
         self._limit = limit_bytes
-        self._written, self._has_warned = 0, False
+        self._written = 0
+        self._has_warned = False
 
     @classmethod
     def from_environment(cls) -> "Cache":
@@ -36,7 +39,13 @@ class Cache:
             gigabytes = math.nan
         if not gigabytes >= 0:
             raise InputError(f"HARNESS_CACHE_GB must be a number of gigabytes; got '{size}'.")
-        return cls(Path(folder).expanduser(), gigabytes * 1e9)
+        cache = cls(user_path(folder).absolute(), gigabytes * 1e9)
+        try:
+            cache._shut_out_others()
+        except OSError as error:  # it is another user's, who could read and forge our entries
+            cache._warn(error)
+            return NoCache()
+        return cache
 
     def get(self, key: str, kind: type[R]) -> tuple[bytes, R] | None:
         """An entry's bytes, and the record that they hold."""
@@ -54,20 +63,15 @@ class Cache:
         """A cache that cannot be written costs a warning, not the run."""
         draft = self._folder / f"draft-{uuid.uuid4().hex}.npz"  # trimmed too, if orphaned
         try:
-            self._folder.mkdir(parents=True, exist_ok=True)
+            for folder in (self._folder.parent, self._folder):
+                folder.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
+            draft.touch(PRIVATE_FILE)
             draft.write_bytes(data)
             # Another run may have trimmed the draft or, on Windows, be reading the same entry.
             with contextlib.suppress(FileNotFoundError, PermissionError):
                 draft.replace(self._folder / f"{key}.npz")
         except OSError as error:
-            if not self._has_warned:
-                self._has_warned = True
-                logging.getLogger("harness").warning(
-                    "Cannot write to the cache in %s (%s), so these fits will not be kept. Free "
-                    "some space, or set HARNESS_CACHE.",
-                    self._folder.parent,
-                    error.strerror,
-                )
+            self._warn(error)
         finally:
             with contextlib.suppress(OSError):
                 draft.unlink()
@@ -76,17 +80,32 @@ class Cache:
             self.trim()
 
     def trim(self) -> None:
-        self._written, entries = 0, []
-        for path in self._folder.glob("*.npz"):
-            with contextlib.suppress(OSError):  # another run may have just removed it
-                status = path.stat()
-                entries.append((status.st_mtime, status.st_size, path))
-        total = 0
-        for _, size, path in sorted(entries, reverse=True):
-            total += size
-            if total > self._limit:
-                with contextlib.suppress(OSError):
-                    path.unlink()
+        self._written = 0
+        trim_files(self._folder.glob("*.npz"), self._limit)
+
+    def _shut_out_others(self) -> None:
+        """Entries hold users' targets. Earlier releases left them readable by everyone."""
+        home = self._folder.parent
+        if os.name != "posix" or not self._folder.is_dir():
+            return
+        if is_open_to_others(self._folder):
+            self._folder.chmod(PRIVATE_FOLDER)
+            for entry in self._folder.iterdir():
+                with contextlib.suppress(OSError):  # another run may have just removed it
+                    entry.chmod(PRIVATE_FILE)
+        with contextlib.suppress(OSError):
+            if list(home.iterdir()) == [self._folder]:  # or the user has other uses for it
+                home.chmod(PRIVATE_FOLDER)
+
+    def _warn(self, error: OSError) -> None:
+        if not self._has_warned:
+            self._has_warned = True
+            logging.getLogger("harness").warning(
+                "Cannot write to the cache in %s (%s), so these fits will not be kept. Free some "
+                "space, or set HARNESS_CACHE to a folder of your own.",
+                self._folder.parent,
+                error.strerror,
+            )
 
 
 class NoCache(Cache):

@@ -22,6 +22,8 @@ _WORKERS: dict[tuple[str, int], Worker] = {}
 class ClusterPool:
     """Jobs and results travel through Dask, so the machines need share no disk."""
 
+    is_local = False
+
     def __init__(self, scheduler: Any) -> None:
         try:
             import distributed
@@ -50,7 +52,7 @@ class ClusterPool:
 
         def submit(queued: QueuedJob, attempt: int) -> None:
             job = queued.build()
-            arguments = (self._run, job, _fingerprint(type(job).__module__))
+            arguments = (self._run, job, queued.tenant, _fingerprint(type(job).__module__))
             future = self._client.submit(_perform, _Parcel(arguments), pure=False)
             self._pending[future] = (queued, attempt)
             finished.add(future)
@@ -89,7 +91,7 @@ class ClusterPool:
 class _Parcel:
     """Keeps Dask from walking through a job in search of task keys."""
 
-    def __init__(self, arguments: tuple[str, Job, dict[str, str]]) -> None:
+    def __init__(self, arguments: tuple[str, Job, str, dict[str, str]]) -> None:
         self.arguments = arguments
 
 
@@ -102,7 +104,7 @@ def _fingerprint(job_module: str) -> dict[str, str]:
 
 
 def _perform(parcel: _Parcel) -> Outcome:
-    run, job, expected = parcel.arguments
+    run, job, tenant, expected = parcel.arguments
     here = _fingerprint(type(job).__module__)
     for name, version in expected.items():
         if here.get(name) != version:
@@ -110,7 +112,7 @@ def _perform(parcel: _Parcel) -> Outcome:
                 f"A cluster worker has {name} {here.get(name, '(none)')}, but this machine has "
                 f"{version}. Install the same versions on both, so that results are comparable."
             )
-    return _WORKERS.setdefault((run, threading.get_ident()), Worker()).perform(job)
+    return _WORKERS.setdefault((run, threading.get_ident()), Worker()).perform(job, tenant)
 
 
 def _stop_workers(run: str) -> None:

@@ -1,10 +1,11 @@
 """Where JAX keeps compiled code between runs.
 
-That code is run when it is loaded, so it stays apart from the cache of fits, which may be shared.
+That code is run when it is loaded, so it stays apart from the cache of fits, which may be copied.
 """
 
 import os
 import platform
+import sys
 from functools import cache
 from pathlib import Path
 
@@ -12,30 +13,40 @@ import numpy as np
 import platformdirs
 
 from harness.base.seeds import digest
+from harness.execution.folders import PRIVATE_FOLDER, is_open_to_others, trim_files
 
-FOLDER_VARIABLE = "JAX_COMPILATION_CACHE_DIR"
-_SETTINGS = {
-    "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0.05",
-    "JAX_COMPILATION_CACHE_MAX_SIZE": str(500_000_000),
-}
+_FOLDER_VARIABLE = "JAX_COMPILATION_CACHE_DIR"
+_LIMIT_BYTES = 500_000_000
 
 
 def compilation_settings() -> dict[str, str]:
-    """For a worker's environment. The user's own take precedence."""
-    folder = os.environ[FOLDER_VARIABLE] if FOLDER_VARIABLE in os.environ else _private_folder()
-    return {**_SETTINGS, FOLDER_VARIABLE: folder} if folder else {}
+    """For a worker's environment. A user's own cache keeps the settings that it has."""
+    if _FOLDER_VARIABLE in os.environ or not (folder := _private_folder()):
+        return {}
+    return {_FOLDER_VARIABLE: str(folder), "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0.05"}
+
+
+def folders_of_compiled_code() -> set[str]:
+    """In this process: the one that it was started with, and any that a plugin has named."""
+    folders = [os.environ.get(_FOLDER_VARIABLE)]
+    if jax := sys.modules.get("jax"):
+        folders.append(jax.config.jax_compilation_cache_dir)
+    return {str(Path(folder).absolute()) for folder in folders if folder}
 
 
 @cache
-def _private_folder() -> str:
-    """Empty unless this user alone can write there. Machines that share a home get one each."""
+def _private_folder() -> Path | None:
+    """None unless this user alone can write there. Machines that share a home get one each."""
     home = Path(platformdirs.user_cache_dir("bayes-harness-compiled"))
-    try:
-        home.mkdir(mode=0o700, parents=True, exist_ok=True)
-        status = home.stat()
-    except OSError:
-        return ""
-    if hasattr(os, "getuid") and (status.st_uid != os.getuid() or status.st_mode & 0o077):
-        return ""
     processor = np.show_config(mode="dicts").get("SIMD Extensions")
-    return str(home / digest(platform.node(), processor)[:12])
+    folder = home / digest(platform.node(), processor)[:12]
+    try:
+        home.mkdir(mode=PRIVATE_FOLDER, parents=True, exist_ok=True)
+        if os.name == "posix" and (home.stat().st_uid != os.getuid() or is_open_to_others(home)):
+            return None
+        folder.mkdir(mode=PRIVATE_FOLDER, exist_ok=True)
+        # JAX's own limit on the size would also hold for a folder that a plugin names in its code.
+        trim_files(folder.iterdir(), _LIMIT_BYTES)
+    except OSError:
+        return None
+    return folder

@@ -37,9 +37,23 @@ def versions() -> dict[str, str]:
 
 
 def libraries_digest() -> str:
-    """Covers every installed distribution, since a plugin may use any of them."""
-    installed = {path.name for folder in sys.path for path in Path(folder).glob("*.dist-info")}
+    """Covers every installed distribution, since a plugin may use any of them.
+
+    Its RECORD holds a hash of each of its files, so other code under the same version counts too.
+    """
+    installed = {
+        (folder.name, _record_digest(folder))
+        for parent in sys.path
+        for folder in Path(parent).glob("*.*-info")
+    }
     return digest(sorted(installed), versions())
+
+
+def _record_digest(folder: Path) -> str:
+    try:
+        return digest((folder / "RECORD").read_bytes())
+    except OSError:  # Debian's packages have none
+        return ""
 
 
 @cache

@@ -7,25 +7,29 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from harness.execution.job import Job, Outcome
-from harness.execution.worker import Worker
+from harness.execution.worker import SHARED, Worker
 
 
 @dataclass(frozen=True, eq=False)
 class QueuedJob:
     """A job that is built only when its turn comes, so that waiting jobs take no memory.
 
-    Jobs of one `family` share imports; those of one `group` also share compiled code.
+    Jobs of one `family` share imports; those of one `group` also share compiled code. Only
+    those of one `tenant` may share a process.
     """
 
     family: str
     group: str
     build: Callable[[], Job]
+    tenant: str = SHARED
 
 
 class Executor(Protocol):
+    is_local: bool  # whether jobs see this machine's files and environment
+
     def execute(self, waiting: Sequence[QueuedJob]) -> Iterator[tuple[QueuedJob, Outcome]]:
         """Each job with its outcome, in the order in which they finish."""
 
@@ -37,39 +41,52 @@ def available_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+class _Group(NamedTuple):
+    tenant: str
+    family: str
+    name: str
+
+
 class Backlog:
     """Hands each worker the jobs whose imports and compiled code it is likeliest to have."""
 
     def __init__(self, waiting: Sequence[QueuedJob]) -> None:
-        self._groups: dict[tuple[str, str], deque[QueuedJob]] = {}
+        self._groups: dict[_Group, deque[QueuedJob]] = {}
         for queued in waiting:
-            self._groups.setdefault((queued.family, queued.group), deque()).append(queued)
-        self._latest: dict[int, tuple[str, str]] = {}
+            group = _Group(queued.tenant, queued.family, queued.group)
+            self._groups.setdefault(group, deque()).append(queued)
+        self._latest: dict[int, _Group] = {}
         self._lock = threading.Lock()
 
     def take(self, worker_number: int) -> QueuedJob | None:
         with self._lock:
             if not self._groups:
                 return None
-            own = self._latest.pop(worker_number, ("", ""))
-            key = own if own in self._groups else self._choose_group(own[0])
-            self._latest[worker_number] = key
-            queued = self._groups[key].popleft()
-            if not self._groups[key]:
-                del self._groups[key]
+            warm = self._latest.pop(worker_number, None)
+            group = warm if warm in self._groups else self._choose_group(warm)
+            self._latest[worker_number] = group
+            queued = self._groups[group].popleft()
+            if not self._groups[group]:
+                del self._groups[group]
             return queued
 
-    def _choose_group(self, warm_family: str) -> tuple[str, str]:
+    def _choose_group(self, warm: _Group | None) -> _Group:
         busy = set(self._latest.values())
-        busy_families = {family for family, _ in busy}
-        return min(
-            self._groups,
-            key=lambda key: (key in busy, key[0] != warm_family, key[0] in busy_families),
-        )
+        busy_families = {group.family for group in busy}
+
+        def costs(group: _Group) -> tuple[bool, ...]:
+            """The worst first."""
+            needs_new_process = warm is None or group.tenant != warm.tenant
+            needs_imports = warm is None or group.family != warm.family
+            return group in busy, needs_new_process, needs_imports, group.family in busy_families
+
+        return min(self._groups, key=costs)
 
 
 class LocalPool:
     """One thread a worker feeds it jobs; the caller's thread receives the outcomes."""
+
+    is_local = True
 
     def __init__(self, jobs: int) -> None:
         self._workers = [Worker() for _ in range(jobs)]
@@ -90,7 +107,8 @@ class LocalPool:
         def feed(worker_number: int) -> None:
             try:
                 while not self._closed.is_set() and (queued := backlog.take(worker_number)):
-                    deliver((queued, self._workers[worker_number].perform(queued.build())))
+                    outcome = self._workers[worker_number].perform(queued.build(), queued.tenant)
+                    deliver((queued, outcome))
             except Exception as error:
                 deliver(error)
 

@@ -9,7 +9,9 @@ from harness.execution.pool import QueuedJob
 
 
 class ThisProcess:
-    """Nothing is isolated here, and no time limit holds."""
+    """All tenants share it, and no time limit holds."""
+
+    is_local = True
 
     def execute(self, waiting: Sequence[QueuedJob]) -> Iterator[tuple[QueuedJob, Outcome]]:
         for queued in waiting:

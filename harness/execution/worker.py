@@ -7,41 +7,41 @@ import signal
 import subprocess
 import sys
 import threading
+from collections.abc import Iterable
 from pathlib import Path
 
 import psutil
 
-from harness.execution.compiled_code import compilation_settings
 from harness.execution.job import Job, Outcome
+from harness.execution.worker_environment import worker_environment
+from harness.execution.worker_main import IS_RENEWABLE
 
-# One thread a worker: fits then neither fight for cores nor round differently under other --jobs.
-_ONE_THREAD = {
-    "OMP_NUM_THREADS": "1",
-    "OPENBLAS_NUM_THREADS": "1",
-    "MKL_NUM_THREADS": "1",
-    "VECLIB_MAXIMUM_THREADS": "1",
-    "NPROC": "1",  # the size of XLA's thread pools
-}
-# Precision is each plugin's own choice, not the shell's.
-_DEFAULT_PRECISION = {"JAX_ENABLE_X64": "0"}
-# glibc otherwise returns each large array to the system, and pays page faults for the next one.
-_KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**28)}
+SHARED = ""  # the tenant of all jobs that run no user's code
 
 
 class Worker:
     """A process that dies or overruns is killed with its children, and the next job gets a new one.
 
     It is a fresh interpreter, so it needs no main guard and is safe after JAX has run.
+
+    Each job belongs to a tenant, and a process serves one tenant alone. So nothing that one
+    tenant's code sets or remembers can reach another's.
     """
 
     def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
         self._lifeline: int | None = None
+        self._tenant = SHARED
+        self._server: int | None = None  # the id of the process that performs jobs
         self._lock = threading.Lock()
         self._closed = False
 
-    def perform(self, job: Job) -> Outcome:
-        outcome, overran = Outcome(), threading.Event()
+    def perform(self, job: Job, tenant: str = SHARED) -> Outcome:
+        outcome = Outcome()
+        overran = threading.Event()
+        if tenant != self._tenant:
+            self._renew()
+            self._tenant = tenant
         process = self._running_process()
         assert process.stdin and process.stdout
 
@@ -59,6 +59,9 @@ class Worker:
 
         timer = countdown(None, "")
         try:
+            if self._server is None:
+                process.stdin.flush()
+                _, self._server = pickle.load(process.stdout)
             pickle.dump(job, process.stdin, pickle.HIGHEST_PROTOCOL)
             process.stdin.flush()
             while (message := pickle.load(process.stdout))[0] not in ("done", "error"):
@@ -86,6 +89,19 @@ class Worker:
         self._closed = True
         self._discard()
 
+    def _renew(self) -> None:
+        """Have the next job performed by a process in which no other has run."""
+        process = self._process
+        if IS_RENEWABLE and process is not None and self._server is not None:
+            with contextlib.suppress(psutil.Error):
+                server = psutil.Process(self._server)
+                family = [server, *server.children(recursive=True)]
+                process.send_signal(signal.SIGUSR1)
+                _kill_all(family)
+                self._server = None
+                return
+        self._discard()
+
     def _running_process(self) -> "subprocess.Popen[bytes]":
         if self._process is not None and self._process.poll() is not None:
             self._discard()
@@ -103,13 +119,7 @@ class Worker:
             [sys.executable, "-P", str(program), str(watched)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env={
-                **_KEEP_MEMORY,
-                **compilation_settings(),
-                **os.environ,
-                **_ONE_THREAD,
-                **_DEFAULT_PRECISION,
-            },
+            env=worker_environment(),
             pass_fds=[watched] if os.name == "posix" else [],
             # So that Ctrl-C reaches the parent alone. Each system ignores the other's argument.
             start_new_session=True,
@@ -122,7 +132,9 @@ class Worker:
 
     def _discard(self) -> None:
         with self._lock:
-            process, self._process = self._process, None
+            process = self._process
+            self._process = None
+            self._server = None
             if process is None:
                 return
             _kill(process)
@@ -143,7 +155,11 @@ def _kill(process: "subprocess.Popen[bytes]") -> None:
     if hasattr(os, "killpg"):
         with contextlib.suppress(OSError):
             os.killpg(process.pid, signal.SIGKILL)
-    for member in (process, *family):
+    _kill_all([process, *family])
+
+
+def _kill_all(processes: "Iterable[subprocess.Popen[bytes] | psutil.Process]") -> None:
+    for member in processes:
         with contextlib.suppress(OSError, psutil.Error):
             member.kill()
 

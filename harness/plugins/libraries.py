@@ -14,8 +14,8 @@ _LIBRARY_FOLDERS = tuple(
     )
 )
 
-# The harness's own dependencies, by the names that are imported. Their compiled code is known to
-# compute, and to leave the finding of a user's files to Python, where the cache can see it.
+# By the names that are imported. Their compiled code is known to compute, and to leave the finding
+# of a user's files to Python, where the cache can see it.
 KNOWN_LIBRARIES = frozenset(
     {
         "arviz_stats",
@@ -23,8 +23,13 @@ KNOWN_LIBRARIES = frozenset(
         "cloudpickle",
         "jax",
         "jaxlib",
+        "joblib",
+        "llvmlite",
+        "markupsafe",
         "matplotlib",
         "ml_dtypes",
+        "msgpack",
+        "numba",
         "numpy",
         "numpyro",
         "optax",
@@ -34,9 +39,11 @@ KNOWN_LIBRARIES = frozenset(
         "pyro",
         "scipy",
         "sklearn",
+        "statsmodels",
         "threadpoolctl",
         "torch",
         "tqdm",
+        "yaml",
     }
 )
 

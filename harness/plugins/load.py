@@ -31,17 +31,18 @@ class _FreshLoader(SourceFileLoader):
     It ignores .pyc files, which miss an edit made within the same second.
     """
 
-    def __init__(self, fullname: str, path: str, switches: Switches) -> None:
+    def __init__(self, fullname: str, path: str, text: bytes | None, switches: Switches) -> None:
         super().__init__(fullname, path)
+        self._text = text  # None stands for whatever the file holds
         self._switches = switches
-        self._text = b""
 
     def __reduce__(self) -> tuple[type, tuple[str, str]]:
         """A module that is sent to a worker takes its loader along, but not our switches."""
         return SourceFileLoader, (self.name, self.path)
 
     def get_code(self, fullname: str) -> CodeType:
-        self._text = self.get_data(self.path)
+        if self._text is None:
+            self._text = self.get_data(self.path)
         return compile(self._text, self.path, "exec", dont_inherit=True)
 
     def exec_module(self, module: ModuleType) -> None:
@@ -50,7 +51,7 @@ class _FreshLoader(SourceFileLoader):
         self._switches.update(changes_since(before))
 
     def is_outdated(self) -> bool:
-        return not _holds(Path(self.path), self._text)
+        return self._text is not None and not _holds(Path(self.path), self._text)
 
 
 class _JaxLoader(SourceFileLoader):
@@ -96,10 +97,15 @@ class _Loaded:
         file = spec.loader.path
         is_library = is_installed(file) or top_package(name) in {"harness", *KNOWN_LIBRARIES}
         if is_beside or not is_library:
-            spec.loader = _FreshLoader(name, file, self.switches)
+            spec.loader = self._loader(name, file)
         elif name == "jax":
             spec.loader = _JaxLoader(name, file)
         return spec
+
+    def _loader(self, name: str, file: str) -> _FreshLoader:
+        """A helper that is edited during the run is still imported as it was at the start."""
+        texts = {self.folder / each: text for each, text in self.source.files.items()}
+        return _FreshLoader(name, file, texts.get(Path(file)), self.switches)
 
     def _find_beside(self, name: str, path: Sequence[str] | None) -> ModuleSpec | None:
         folder = next(iter(path)) if path else str(self.folder)
@@ -151,7 +157,7 @@ class _Loaded:
         package = sys.modules[self.package] = ModuleType(self.package)
         package.__path__ = [str(self.folder)]
         name, path = f"{self.package}.plugin", str(self.folder / self.source.main)
-        spec = spec_from_file_location(name, path, loader=_FreshLoader(name, path, self.switches))
+        spec = spec_from_file_location(name, path, loader=self._loader(name, path))
         assert spec and spec.loader
         module = sys.modules[name] = module_from_spec(spec)
         spec.loader.exec_module(module)
@@ -193,6 +199,21 @@ def forget(source: Source) -> None:
         stale = [n for n in sys.modules if n.startswith(loaded.package) or n == source.module]
         for name in stale:
             del sys.modules[name]
+
+
+def loaded_files() -> set[str]:
+    """The source files of the plugins in this process, which their digests cover."""
+    return {
+        str(folder / name)
+        for loaded in _LOADED.values()
+        for folder in (loaded.source.folder, loaded.folder)
+        for name in loaded.source.files
+    }
+
+
+def copied_folders() -> set[str]:
+    """Where plugins run from a copy of their source, without the other files beside it."""
+    return {str(each.folder) for each in _LOADED.values() if each.folder != each.source.folder}
 
 
 def _forget_edited_modules() -> None:

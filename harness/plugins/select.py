@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.base.errors import InputError
+from harness.base.paths import user_path
 from harness.base.wording import storable
 from harness.plugins.choices import Choice, parse_choices
 from harness.plugins.describe import Kind, Plugin
@@ -47,7 +48,7 @@ def select(kind: Kind, typed: Typed, folder: Path = Path()) -> list[Selected]:
     selected: dict[str, Selected] = {}
     for choice in choices:
         plugin = (
-            from_file(kind, folder / Path(choice.target).expanduser())
+            from_file(kind, folder / user_path(choice.target))
             if choice.is_file
             else known.get(choice.target)
         )

@@ -16,7 +16,11 @@ from harness.plugins.libraries import is_installed
 
 @dataclass(frozen=True, kw_only=True)
 class Source:
-    """`files` holds the plugin's file and the helpers beside it, by path within `folder`."""
+    """`files` holds the plugin's file and the helpers beside it, by path within `folder`.
+
+    libraries: the other packages that these files import.
+    harness_modules: the private modules of the harness among them, as built-in methods import.
+    """
 
     folder: Path
     main: str
@@ -24,6 +28,7 @@ class Source:
     module: str | None
     files: dict[str, bytes]
     libraries: frozenset[str]
+    harness_modules: tuple[str, ...]
     digest: str
 
 
@@ -46,6 +51,7 @@ def read_source(plugin: Plugin) -> Source:
         module=plugin.module,
         files=files,
         libraries=frozenset(elsewhere),
+        harness_modules=_harness_modules(beside),
         digest=digest(entry, list(files), *files.values(), *edited),
     )
 
@@ -65,6 +71,17 @@ def _follow_imports(main: Path) -> tuple[set[Path], set[str]]:
             unread += found - beside
             beside |= found
     return beside, elsewhere
+
+
+def _harness_modules(files: set[Path]) -> tuple[str, ...]:
+    modules = {
+        ".".join(names[:length])
+        for path in files
+        for level, names in _imports(path)
+        if not level and names[0] == "harness"
+        for length in range(2, len(names) + 1)
+    }
+    return tuple(sorted(name for name in modules if locate_module(name)))
 
 
 def _absolute_files(main: Path, name: str) -> set[Path]:

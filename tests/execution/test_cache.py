@@ -11,6 +11,7 @@ import pytest
 import harness
 from harness import Bernoulli, InputError, NormalMixture
 from harness.execution.cache import Cache
+from harness.execution.environment import libraries_digest
 
 
 def refitted(results):
@@ -56,6 +57,16 @@ def test_every_edit_is_refitted(run, plugin, workspace, monkeypatch):
     assert refitted(run(method))
 
 
+def test_a_library_that_is_installed_anew_under_its_old_version_counts(tmp_path, monkeypatch):
+    (tmp_path / "mine-1.0.dist-info").mkdir()
+    monkeypatch.syspath_prepend(tmp_path)
+    digests = set()
+    for file_hash in ("old", "new", "old"):
+        (tmp_path / "mine-1.0.dist-info/RECORD").write_text(f"mine.py,sha256={file_hash},10")
+        digests.add(libraries_digest())
+    assert len(digests) == 2
+
+
 def width(results):
     return results.metrics.query("metric == 'width' and method != 'truth'").value.iloc[0]
 
@@ -94,6 +105,18 @@ def test_a_task_rereads_its_file_in_each_run(run, plugin, workspace):
         np.savetxt("y.txt", scale * np.arange(20))
         widths.append(width(run(method, "table.py")))
     assert widths[1] == pytest.approx(100 * widths[0])
+
+
+def test_a_task_gets_a_package_as_it_was_last_edited(workspace, monkeypatch):
+    (workspace / "source").mkdir()
+    monkeypatch.syspath_prepend(workspace / "source")
+    (workspace / "table.py").write_text(
+        "import harness\nfrom edited_package import Y\n"
+        "def make(repeat): return harness.Task(x_train=Y, y_train=Y, model=harness.Model(inputs=1))"
+    )
+    for last in (2, 3):
+        (workspace / "source/edited_package.py").write_text(f"Y = [0, 1, {last}]")
+        assert harness.problem("table.py").y[-1] == last
 
 
 def test_test_targets_reach_no_fit_and_training_targets_do(run, plugin, workspace):

@@ -14,7 +14,7 @@ if os.environ.get("ON_CLUSTER"):
     assert os.path.dirname(__file__) != {folder!r}
     try:
         os.mkdir({marker!r})
-        os.kill(os.getppid(), 9)
+        os.kill(psutil.Process(os.getsid(0)).ppid(), 9)
         time.sleep(600)
     except FileExistsError:
         pass
@@ -59,7 +59,7 @@ def test_a_cluster_that_loses_a_worker_equals_the_serial_run(
 ):
     address, client, processes = cluster
     body = BODY.format(folder=str(workspace / "code"), marker=str(workspace / "killed"))
-    methods = [plugin("code/mine", body, top="import helper"), "linear"]
+    methods = [plugin("code/mine", body, top="import helper, psutil"), "linear"]
     (workspace / "code/helper.py").write_text("FACTOR = 2")
     serial = run(methods, repeats=4, cache=False)
 

@@ -4,17 +4,22 @@ import subprocess
 import sys
 import time
 
+import jax
 import jax.numpy as jnp
 import pandas as pd
 import psutil
 import pytest
 
 import harness
+from harness.plugins.built_in import BUILT_IN, is_built_in
+from harness.plugins.find import catalogue
 
+# It only appends to its file, which is therefore no input of the fit.
 ON_SECOND_CALL = """
-calls = open("calls").read() if os.path.exists("calls") else ""
-open("calls", "a").write("x")
-if len(calls) == 1:
+with open("calls", "a") as calls:
+    earlier_calls = calls.tell()
+    calls.write("x")
+if earlier_calls == 1:
     {}
 """
 
@@ -121,6 +126,69 @@ def test_pyros_parameters_and_torchs_precision_do_not_carry_over(run, plugin):
     fresh = run([stateful], task, cache=False).metrics
     rmse = f"method == 'stateful' and metric == 'rmse' and task == '{task}'"
     assert after.query(rmse).value.item() == fresh.query(rmse).value.item()
+
+
+# One plugin changes how JAX draws and what NumPy computes; the other would notice both.
+MEDDLER = """
+import jax
+jax.config.update("jax_threefry_partitionable", not jax.config.jax_threefry_partitionable)
+"""
+JAX_DRAW = "float(jax.random.normal(jax.random.key(0), (3,))[1])"
+
+
+def rmse(results, method):
+    return results.metrics.query("method == @method and metric == 'rmse'").value.tolist()
+
+
+def test_no_plugin_changes_another_or_a_built_in_method(run, plugin):
+    patch = "np.linalg.solve = np.linalg.inv = np.full = None"
+    meddler = plugin("meddler", top=f"{MEDDLER}{patch}")
+    drawer = plugin("drawer", f"mean = {JAX_DRAW}", top="import jax")
+    after = run([meddler, drawer, "linear"], cache=False)
+    alone = run([drawer, "linear"], debug=True)
+    for method in ("drawer", "linear"):
+        assert rmse(after, method) == pytest.approx(rmse(alone, method))
+
+
+def test_plugins_in_the_callers_process_keep_their_settings_to_themselves(run, plugin, workspace):
+    (workspace / "late.py").write_text(MEDDLER)
+    (workspace / "meddling_task.py").write_text(
+        f"{MEDDLER}from tasks import collinear\n"
+        "def make(repeat): return collinear.make(repeat, n_test=100)"
+    )
+    body = f"assert ({JAX_DRAW} == {eval(JAX_DRAW)}) == "
+    methods = [
+        plugin("meddler", body + "False", top=MEDDLER),
+        plugin("late_meddler", f"import late\n{body}False", top="import jax"),
+        plugin("bystander", body + "True", top="import jax"),
+    ]
+    options = jax.config.values
+    fits = run(methods, "meddling_task.py", repeats=2, debug=True).fits
+    assert set(fits.status) == {"ok"}, fits.message.tolist()
+    assert jax.config.values == options
+
+
+def test_a_plugin_that_is_first_to_import_jax_keeps_its_settings_to_itself(plugin):
+    asks = "os.environ['JAX_ENABLE_X64'] = '1'"
+    method = plugin("meddler", "assert jax.config.jax_enable_x64", top=asks + MEDDLER)
+    script = f"""
+import harness
+for _ in range(2):
+    harness.fit({method!r}, harness.problem("collinear"))
+import jax
+print({JAX_DRAW})
+"""
+    assert float(subprocess.check_output([sys.executable, "-c", script])) == eval(JAX_DRAW)
+
+
+def test_only_the_listed_plugins_share_a_process(plugin, monkeypatch, workspace):
+    for kind, names in BUILT_IN.items():
+        assert {
+            name for name, each in catalogue(kind).plugins.items() if is_built_in(each)
+        } == names
+    plugin("methods/mine")
+    monkeypatch.setattr("harness.plugins.built_in.BUNDLED", workspace)  # as in a checkout
+    assert not is_built_in(catalogue("method").get("mine"))
 
 
 def test_helpers_of_the_same_name_stay_apart(run, plugin, workspace):

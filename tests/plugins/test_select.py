@@ -35,6 +35,8 @@ def test_what_was_typed_names_the_row():
         ("nuts[draws=5", "closing"),
         ("gp,gp", "both be named"),
         ("./absent.py", "Cannot read"),
+        ("~nobody/absent.py", "Cannot read"),
+        ("~no-such-user/absent.py", "Cannot read"),
         (" , ", "No method"),
     ],
 )

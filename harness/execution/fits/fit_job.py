@@ -2,8 +2,7 @@
 
 import contextlib
 import time
-from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -13,8 +12,8 @@ from harness.core.task import Task
 from harness.execution.fits.fit_scoring import RepeatRegions, score_fit
 from harness.execution.fits.fitting import Fitted, fit_and_predict
 from harness.execution.fits.global_state import as_in_a_run
-from harness.execution.fits.opened_files import OpenedFiles
 from harness.execution.fits.task_archive import task_from_bytes
+from harness.execution.inputs.listen import inputs_so_far
 from harness.execution.job import Channel
 from harness.execution.protocols.interface import Protocol
 from harness.plugins.source import Source
@@ -25,7 +24,7 @@ _STARTUP_SECONDS = 300.0
 
 @dataclass(frozen=True, kw_only=True)
 class FitJob:
-    """Sends the bytes of `fitted`, unless they are given, and then those of the `scored` fit."""
+    """Sends the `inputs` and the bytes of `fitted`, unless given, and then those of `scored`."""
 
     task: bytes
     regions: bytes
@@ -43,6 +42,7 @@ class FitJob:
         fresh = None
         if stored is None:
             fitted = fresh = self._fit(task, channel)
+            channel.send("inputs", inputs_so_far())
             with contextlib.suppress(NotStorable):  # such a fit is scored, but not kept
                 stored = fitted.to_bytes()
                 channel.send("fitted", stored)
@@ -59,13 +59,12 @@ class FitJob:
         with contextlib.ExitStack() as stack:
             startup_limit = limit and max(limit, _STARTUP_SECONDS)
             with channel.time_limit(startup_limit, "the plugin's import did not end"):
-                method = stack.enter_context(_isolated(self.method))
+                method = stack.enter_context(as_in_a_run(self.method))
             startup = time.perf_counter() - began
             with channel.time_limit(limit, f"stopped at the limit of {limit or 0:g} s"):
                 fitted = self._way_to_fit()(method, self.options, task, self.seed)
-        opened = _OPENED[self.method.digest].record(self.method)
         startup += fitted.facts.startup_seconds or 0.0
-        facts = replace(fitted.facts, startup_seconds=startup, opened_files=opened)
+        facts = replace(fitted.facts, startup_seconds=startup)
         return replace(fitted, facts=facts)
 
     def _way_to_fit(self) -> Callable[..., Fitted]:
@@ -73,12 +72,3 @@ class FitJob:
         if self.protocol:
             fit = partial(self.protocol.run, level=self.settings.level, shared_seed=self.score_seed)
         return fit
-
-
-_OPENED: dict[str, OpenedFiles] = defaultdict(OpenedFiles)
-
-
-@contextlib.contextmanager
-def _isolated(source: Source) -> Iterator[Callable[..., Any]]:
-    with _OPENED[source.digest].watching(), as_in_a_run(source) as function:
-        yield function

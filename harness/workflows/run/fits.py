@@ -1,89 +1,28 @@
 """Get every fit's score: from the cache where possible, from the workers otherwise."""
 
+import logging
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
 
-from harness.base.seeds import derive_seed, digest
-from harness.execution.cache import Cache
-from harness.execution.environment import code_digest, libraries_digest
+from harness.base.records import Record
+from harness.base.seeds import digest
+from harness.execution.cache import Cache, NoCache
 from harness.execution.fits.fit_job import FitJob
-from harness.execution.fits.fit_scoring import ScoredFit, score_fit
-from harness.execution.fits.fitting import FitFacts, Fitted, fit_and_predict
+from harness.execution.fits.fit_scoring import ScoredFit
+from harness.execution.fits.fitting import Fitted
 from harness.execution.fits.global_state import frameworks_of
-from harness.execution.fits.opened_files import are_unchanged
+from harness.execution.inputs.record import Followed, NotFollowed
+from harness.execution.inputs.versions import InputVersions
 from harness.execution.job import Outcome
 from harness.execution.pool import Executor, QueuedJob
-from harness.plugins.select import Selected
+from harness.execution.worker import SHARED
+from harness.plugins.built_in import is_built_in
 from harness.results.schema import TRUTH
-from harness.workflows.run.instances import Instance
 from harness.workflows.run.plan import Plan
-from harness.workflows.run.protocols import MethodRow
+from harness.workflows.run.planned_fits import PlannedFit, plan_fits
 
-
-@dataclass(kw_only=True, eq=False)
-class PlannedFit:
-    """One row of `fits.csv` in the making. No method means the truth. Its score waits on disk."""
-
-    instance: Instance
-    method: MethodRow | None
-    seed: int
-    score_seed: int
-    key: str
-    score_key: str
-    score_path: Path
-    finished: bool = False
-    cached: bool = False
-    failure: Outcome | None = None
-
-    @property
-    def label(self) -> str:
-        return self.method.label if self.method else TRUTH
-
-    def scored(self) -> ScoredFit:
-        if self.failure:
-            return ScoredFit(FitFacts(self.failure.status, self.failure.message))
-        return ScoredFit.from_bytes(self.score_path.read_bytes())
-
-
-def plan_fits(plan: Plan, instances: Sequence[Instance]) -> list[PlannedFit]:
-    libraries, fits = libraries_digest(), []
-    fitting_code, scoring_code = (code_digest(f.__module__) for f in (fit_and_predict, score_fit))
-    options = {method.label: method.resolved_options for method in plan.all_methods}
-    for instance in instances:
-        names = (plan.seed, instance.source.name, instance.repeat)
-        score_seed = derive_seed("score", *names)
-        features = [asdict(feature) for feature in instance.encoding.features]
-        scored = (instance.digest, features, asdict(plan.settings), score_seed)
-        methods = [*plan.methods[instance.source.label], *[None] * bool(instance.truth_digest)]
-        for position, method in enumerate(methods):
-            row = instance.source.label, method.method_label if method else TRUTH
-            if instance.repeat >= plan.fewer_repeats.get(row, plan.repeats):
-                continue
-            seed = derive_seed(*names, method.plugin.name if method else TRUTH)
-            code = (
-                (method.source.digest, options[method.label]) if method else instance.truth_digest
-            )
-            key = digest(instance.seen_digest, code, seed, libraries, fitting_code)
-            if method and (protocol := method.protocol):  # it scores the test rows as it goes
-                own_code = protocol.code_digest(), code_digest(type(protocol).__module__)
-                key = digest(
-                    key, protocol.described(), own_code, instance.digest, plan.settings.level
-                )
-            fits.append(
-                PlannedFit(
-                    instance=instance,
-                    method=method,
-                    seed=seed,
-                    score_seed=score_seed,
-                    key=key,
-                    score_key=digest(key, scored, scoring_code),
-                    score_path=instance.path.with_suffix(f".score{position}"),
-                )
-            )
-    return fits
+__all__ = ["PlannedFit", "complete_fits", "plan_fits"]
 
 
 def complete_fits(
@@ -96,22 +35,21 @@ def complete_fits(
     on_finish: Callable[[PlannedFit], None],
 ) -> None:
     """Each fit is kept as soon as it ends, so an interruption loses only those under way."""
+    kept = _KeptFits(cache, InputVersions(cache, fits_are_local=executor.is_local))
     waiting: dict[QueuedJob, PlannedFit] = {}
     for fit in fits:
-        if stored := _still_valid(cache, fit.score_key, ScoredFit, fit.method):
-            fit.score_path.write_bytes(stored)
+        if scored := kept.get(fit, fit.score_key, ScoredFit):
+            fit.score_path.write_bytes(scored)
             fit.cached = fit.finished = True
             on_finish(fit)
         else:
-            family = _family(fit.method) if fit.method else TRUTH
             group = f"{fit.label} {fit.instance.source.label}"
-            waiting[QueuedJob(family, group, partial(_job, fit, plan, cache, timeout))] = fit
+            build = partial(_job, fit, plan, kept, timeout)
+            waiting[QueuedJob(_family(fit), group, build, _tenant(fit))] = fit
     for queued, outcome in executor.execute(list(waiting)):
         fit = waiting[queued]
-        if "fitted" in outcome.results:
-            cache.put(fit.key, outcome.results["fitted"])
+        kept.put(fit, outcome)
         if "scored" in outcome.results:
-            cache.put(fit.score_key, outcome.results["scored"])
             fit.score_path.write_bytes(outcome.results["scored"])
         else:
             fit.failure = Outcome(outcome.status, outcome.message)
@@ -119,36 +57,102 @@ def complete_fits(
         on_finish(fit)
 
 
-def _still_valid(
-    cache: Cache, key: str, kind: type[Fitted] | type[ScoredFit], method: Selected | None
-) -> bytes | None:
-    """A cache entry, unless a file that the plugin read has changed since."""
-    entry: tuple[bytes, Any] | None = cache.get(key, kind)
-    if entry and (method is None or are_unchanged(entry[1].facts.opened_files, method.source)):
+class _KeptFits:
+    """The cache, as far as it holds fits and scores whose inputs are unchanged."""
+
+    def __init__(self, cache: Cache, versions: InputVersions) -> None:
+        self._cache = cache
+        self._versions = versions
+        self._found: dict[PlannedFit, str] = {}  # the version of each fit that was taken from it
+        self._warned_of: set[str] = set()
+
+    def get(self, fit: PlannedFit, key: str, kind: type[Record]) -> bytes | None:
+        # The truth comes with its task, and reads nothing.
+        version = self._versions.present(fit.key, _folders(fit)) if fit.method else TRUTH
+        if version is None or (entry := self._cache.get(digest(key, version), kind)) is None:
+            return None
+        self._found[fit] = version
         return entry[0]
-    return None
+
+    def put(self, fit: PlannedFit, outcome: Outcome) -> None:
+        if (version := self._version_of(fit, outcome)) is None:
+            return
+        for name, key in (("fitted", fit.key), ("scored", fit.score_key)):
+            if name in outcome.results:
+                self._cache.put(digest(key, version), outcome.results[name])
+
+    def _version_of(self, fit: PlannedFit, outcome: Outcome) -> str | None:
+        if fit.method is None:
+            return TRUTH
+        match outcome.results.get("inputs"):
+            case Followed() as followed if self._versions.can_check(followed.inputs):
+                return self._versions.remember(fit.key, _folders(fit), followed)
+            case Followed():
+                self._warn(fit, "reads files or variables on the cluster")
+            case NotFollowed(reason):
+                self._warn(fit, reason)
+            case None:  # it failed, or it came from the cache and was only scored
+                return self._found.get(fit)
+        return None
+
+    def _warn(self, fit: PlannedFit, reason: str) -> None:
+        assert fit.method
+        name = fit.method.plugin.name
+        if name in self._warned_of or isinstance(self._cache, NoCache):
+            return
+        self._warned_of.add(name)
+        logging.getLogger("harness").warning(
+            "%s on %s %s. The cache cannot follow that, so each run fits it anew.",
+            fit.label,
+            fit.instance.source.label,
+            reason,
+        )
 
 
-def _job(fit: PlannedFit, plan: Plan, cache: Cache, timeout: float | None) -> FitJob:
-    method, instance = fit.method, fit.instance
-    fitted = (
-        _still_valid(cache, fit.key, Fitted, method) if method else instance.truth_path.read_bytes()
-    )
-    fit.cached = bool(method and fitted)
-    return FitJob(
+def _job(fit: PlannedFit, plan: Plan, kept: _KeptFits, timeout: float | None) -> FitJob:
+    method = fit.method
+    instance = fit.instance
+    job = partial(
+        FitJob,
         task=instance.path.read_bytes(),
         regions=instance.regions_path.read_bytes(),
         settings=plan.settings,
         score_seed=fit.score_seed,
-        fitted=fitted,
-        method=method.source if method and not fitted else None,
-        options=method.options if method else {},
+    )
+    if method is None:
+        return job(fitted=instance.truth_path.read_bytes())
+    if fitted := kept.get(fit, fit.key, Fitted):
+        fit.cached = True
+        return job(fitted=fitted)
+    return job(
+        method=method.source,
+        options=method.options,
         seed=fit.seed,
         timeout=timeout,
-        protocol=method.protocol if method and not fitted else None,
+        protocol=method.protocol,
     )
 
 
-def _family(method: MethodRow) -> str:
+def _folders(fit: PlannedFit) -> list[Path]:
+    return [each.source.folder for each in fit.plugins]
+
+
+def _tenant(fit: PlannedFit) -> str:
+    """Users' code shares a process only with what it is run with: its method, rule and model."""
+    code = [
+        f"{each.source.folder} {each.source.digest}"
+        for each in fit.plugins
+        if not is_built_in(each.plugin)
+    ]
+    if fit.instance.program_digest:
+        code.append(fit.instance.source.code_digest)
+    return digest(code) if code else SHARED
+
+
+def _family(fit: PlannedFit) -> str:
     """Importing torch takes seconds, so the methods that need it go to one worker if they can."""
-    return "torch" if "torch" in frameworks_of(method.source.libraries) else method.plugin.name
+    if fit.method is None:
+        return TRUTH
+    if "torch" in frameworks_of(fit.method.source.libraries):
+        return "torch"
+    return fit.method.plugin.name

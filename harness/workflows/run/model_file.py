@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.base.errors import InputError, unknown_name
+from harness.base.paths import user_path
 from harness.execution.job import explain
 from harness.plugins.describe import Plugin, parse_source
 from harness.plugins.load import activate, forget
@@ -15,7 +16,7 @@ from harness.plugins.source import read_source
 def load_model_function(typed: str | Path) -> tuple[Callable[..., Any], str]:
     """The function, and the digest of its file with the helpers beside it."""
     file, has_name, name = str(typed).rpartition(".py:")
-    path = Path(f"{file}.py" if has_name else typed).expanduser().absolute()
+    path = user_path(f"{file}.py" if has_name else typed).absolute()
     name = _function_name(path, name if has_name else "")
     plugin = Plugin(
         kind="task", name=path.stem, path=path, function=name, module=None, summary="", options=()

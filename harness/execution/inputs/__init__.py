@@ -1,0 +1,1 @@
+"""What a fit reads besides its problem, so that the cache can tell when that has changed."""

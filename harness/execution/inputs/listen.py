@@ -1,0 +1,88 @@
+"""Connect the watch to Python. This is for good, so only a worker process does it."""
+
+import functools
+import os
+import sys
+from collections.abc import Callable, Iterator
+from multiprocessing.process import BaseProcess
+from typing import Any
+
+from harness.execution.inputs.record import Followed, NotFollowed
+from harness.execution.inputs.watch import Watch
+
+# Python has no audit event for these. On Windows those of os.path do not go through os.stat.
+_PROBES = {
+    os: ("access", "lstat", "readlink", "stat"),
+    os.path: ("exists", "isdir", "isfile", "islink", "lexists"),
+}
+_CAPABILITIES = (
+    os.supports_dir_fd,
+    os.supports_effective_ids,
+    os.supports_fd,
+    os.supports_follow_symlinks,
+)
+
+_watch: Watch | None = None
+
+
+def start_watching() -> None:
+    global _watch
+    watch = _watch = Watch()
+    events = watch.events
+
+    def on_audit_event(event: str, arguments: tuple[Any, ...]) -> None:
+        if event in events:
+            watch.notice(event, arguments)
+
+    sys.addaudithook(on_audit_event)
+    _report_variables(watch)
+    _report_processes(watch)
+    for module, names in _PROBES.items():
+        for name in names:
+            setattr(module, name, _reporting_probe(watch, getattr(module, name)))
+
+
+def inputs_so_far() -> Followed | NotFollowed:
+    return _watch.inputs() if _watch else NotFollowed("was not fitted in a worker")
+
+
+def _reporting_probe(watch: Watch, probe: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(probe)
+    def reporting(*arguments: Any, **keywords: Any) -> Any:
+        if keywords.get("dir_fd") is None:
+            watch.notice("os.stat", (arguments[0] if arguments else keywords.get("path"),))
+        return probe(*arguments, **keywords)
+
+    for capable in _CAPABILITIES:  # shutil looks the functions up there
+        if probe in capable:
+            capable.add(reporting)
+    return reporting
+
+
+def _report_variables(watch: Watch) -> None:
+    """`os.getenv`, `in`, `get` and `copy` all go through these two methods."""
+    environment: Any = type(os.environ)
+    get_value = environment.__getitem__
+    iterate = environment.__iter__
+
+    def reporting_get(self: Any, name: str | bytes) -> Any:
+        watch.notice("os.environ", (os.fsdecode(name),))
+        return get_value(self, name)
+
+    def reporting_iterate(self: Any) -> Iterator[Any]:
+        watch.notice("os.environ", (None,))
+        return iterate(self)
+
+    environment.__getitem__ = reporting_get
+    environment.__iter__ = reporting_iterate
+
+
+def _report_processes(watch: Watch) -> None:
+    """multiprocessing and joblib start theirs without an audit event."""
+    start = BaseProcess.start
+
+    def reporting_start(self: BaseProcess) -> None:
+        watch.notice("multiprocessing.start", ())
+        start(self)
+
+    BaseProcess.start = reporting_start  # type: ignore[method-assign]

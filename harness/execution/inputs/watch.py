@@ -1,0 +1,234 @@
+"""Keep track of what a worker process reads from outside.
+
+Python reports every file and folder that it opens, whichever library asks. What compiled code or
+another program reads is not reported. So the watch vouches for a fit only while all compiled code
+in the process is known, and the process has started no other.
+"""
+
+import contextlib
+import os
+import re
+import sys
+import threading
+from collections.abc import Callable
+from importlib.util import source_from_cache
+from pathlib import Path
+from typing import Any
+
+import harness
+from harness.execution.compiled_code import folders_of_compiled_code
+from harness.execution.inputs.callers import Callers
+from harness.execution.inputs.record import Followed, Inputs, NotFollowed, listing, stamp
+from harness.plugins.libraries import KNOWN_LIBRARIES, is_installed, top_package
+from harness.plugins.load import copied_folders, loaded_files
+
+_NO_INPUTS = ("/proc/", "/sys/", f"{Path(harness.__file__).parent}{os.sep}")
+_LOOK_ONLY_FOR_CODE = ("harness", "jax", "threadpoolctl")
+_CREATES = os.O_TRUNC | os.O_EXCL
+
+# Python's audit events, by what the user is told. Known libraries use the first kind to learn about
+# the machine; the second kind brings in the user's data, whoever asks.
+_STARTS_A_PROCESS = "starts another process"
+_HIDDEN_UNLESS_KNOWN = {
+    "ctypes.dlopen": "calls compiled code through ctypes",
+    "ctypes.dlsym": "calls compiled code through ctypes",
+    "os.getxattr": "reads a file's attributes",
+    "os.posix_spawn": _STARTS_A_PROCESS,
+    "os.spawn": _STARTS_A_PROCESS,
+    "os.system": _STARTS_A_PROCESS,
+    "subprocess.Popen": _STARTS_A_PROCESS,
+    "winreg.OpenKey": "reads the registry",
+}
+_ALWAYS_HIDDEN = {
+    "os.fork": _STARTS_A_PROCESS,
+    "os.forkpty": _STARTS_A_PROCESS,
+    "multiprocessing.start": _STARTS_A_PROCESS,
+    "socket.connect": "uses the network",
+    "socket.getaddrinfo": "uses the network",
+    "socket.sendto": "uses the network",
+    "sqlite3.connect": "reads a database",
+}
+_PYTHONS_COMPILED_READERS = {"_dbm", "_gdbm", "_tkinter"}
+_KNOWN_COMPILED_CODE = (KNOWN_LIBRARIES | sys.stdlib_module_names) - _PYTHONS_COMPILED_READERS
+_TORCHS_COMPILED_READER = re.compile(rb"(torch|Storage)\.from_file\(")
+
+
+class Watch:
+    """All that the process has read. Earlier fits count too, since a module may remember things."""
+
+    def __init__(self) -> None:
+        self._environment = dict(os.environ)  # before a plugin can change it
+        self._variables: set[str] = set()
+        self._all_variables = False
+        # By path: its stamp, or a folder's listing, when it was first seen.
+        self._read: dict[str, str] = {}
+        self._probed: dict[str, str] = {}
+        self._listed: dict[str, str] = {}
+        # What the process made itself is its output, and no input.
+        self._own_files: set[str] = set()
+        self._own_folders: set[str] = set()
+        self._hidden: NotFollowed | None = None
+        self._busy: set[int] = set()  # threads in which the watch itself is looking at files
+        self._handlers: dict[str, Callable[..., None]] = {
+            "compile": self._on_compile,
+            "import": self._on_import,
+            "open": self._on_open,
+            "os.environ": self._on_variable,
+            "os.listdir": self._on_listing,
+            "os.mkdir": self._on_new_folder,
+            "os.rename": self._on_rename,
+            "os.scandir": self._on_listing,
+            "os.stat": self._on_probe,
+        }
+        self.events = frozenset([*self._handlers, *_HIDDEN_UNLESS_KNOWN, *_ALWAYS_HIDDEN])
+
+    def notice(self, event: str, arguments: tuple[Any, ...]) -> None:
+        """Take note of one of `events`."""
+        if (thread := threading.get_ident()) in self._busy:
+            return
+        self._busy.add(thread)
+        try:
+            if event in self._handlers:
+                self._handlers[event](*arguments)
+            else:
+                self._on_hidden_reader(event)
+        except (OSError, ValueError, RuntimeError):  # the fit should meet its own error, not ours
+            self._give_up("uses a path that cannot be resolved")
+        finally:
+            self._busy.remove(thread)
+
+    def inputs(self) -> Followed | NotFollowed:
+        self._busy.add(threading.get_ident())
+        try:
+            return self._hidden or self._followed_inputs()
+        finally:
+            self._busy.remove(threading.get_ident())
+
+    def _followed_inputs(self) -> Followed | NotFollowed:
+        read = _users_paths(self._read)
+        probed = _users_paths(self._probed)
+        listed = _users_paths(self._listed)
+        if any(_is_within(path, copied_folders()) for path in (*read, *probed, *listed)):
+            return NotFollowed("looks for files beside a copy of its source")
+        inputs = Inputs(
+            read=sorted(read),
+            probed=sorted(probed.keys() - read.keys()),
+            listed=sorted(listed),
+            variables=sorted(self._variables),
+            all_variables=self._all_variables,
+        )
+        state = inputs.state(self._environment)
+        # Checked after the state is taken, so that no edit can fall between the two.
+        changed = [path for path, old in (read | probed).items() if stamp(path) != old]
+        changed += [path for path, old in listed.items() if listing(path) != old]
+        if changed:
+            return NotFollowed(f"reads {Path(changed[0]).name}, which changed during the run")
+        return Followed(inputs, state)
+
+    def _on_open(self, file: object, mode: object, flags: int) -> None:
+        if not (path := self._outside_path(file)):
+            return
+        if flags & _CREATES:
+            self._own_files.add(path)
+            return
+        if flags & os.O_WRONLY or path in self._read or not _reads_data(Callers(), path):
+            return
+        if Path(path).is_fifo() or (mode is None and Path(path).is_dir()):
+            # Files can be opened relative to an open folder, and their paths are then unknown.
+            self._give_up(f"reads {Path(path).name}, which is no plain file")
+        elif not Path(path).is_char_device():
+            self._read[path] = stamp(path)
+
+    def _on_probe(self, file: object) -> None:
+        path = self._outside_path(file)
+        if path and path not in self._probed and _looks_for_data(Callers()):
+            self._probed[path] = stamp(path)
+
+    def _on_listing(self, folder: object) -> None:
+        path = self._outside_path(os.curdir if folder is None else folder)
+        if path and path not in self._listed and _looks_for_data(Callers()):
+            self._listed[path] = listing(path)
+
+    def _on_new_folder(self, folder: object, *_: object) -> None:
+        path = self._outside_path(folder)
+        if path and not Path(path).exists() and Callers().asker != "harness":
+            self._own_folders.add(path)
+
+    def _on_rename(self, source: object, destination: object, *_: object) -> None:
+        self._on_probe(source)  # a file of the user's must not become our own unnoticed
+        if path := self._outside_path(destination):
+            self._own_files.add(path)
+
+    def _on_variable(self, name: str | None) -> None:
+        """None stands for all of them."""
+        if self._all_variables or name in self._variables or Callers().is_known_library:
+            return
+        if name is None:
+            self._all_variables = True
+        else:
+            self._variables.add(name)
+
+    def _on_import(self, module: str, compiled_file: str | None, *_: object) -> None:
+        if compiled_file is None or top_package(module) in _KNOWN_COMPILED_CODE:
+            return
+        if not Callers().loads_own_dependency:
+            self._give_up(f"runs the compiled code of {top_package(module)}")
+
+    def _on_compile(self, source: object, file: object) -> None:
+        """`torch.from_file` is the one reader in the known libraries that Python never sees."""
+        if not isinstance(source, bytes) or is_installed(str(file)):
+            return
+        if _TORCHS_COMPILED_READER.search(source):
+            self._give_up("reads a file with torch's from_file")
+
+    def _on_hidden_reader(self, event: str) -> None:
+        callers = Callers()
+        if event in _ALWAYS_HIDDEN and not callers.is_library_import:
+            self._give_up(_ALWAYS_HIDDEN[event])
+        if event in _HIDDEN_UNLESS_KNOWN and not callers.is_known_library:
+            self._give_up(_HIDDEN_UNLESS_KNOWN[event])
+
+    def _give_up(self, reason: str) -> None:
+        self._hidden = self._hidden or NotFollowed(reason)
+
+    def _outside_path(self, file: object) -> str | None:
+        """None for a descriptor, a library's file, and what the process made itself."""
+        if not isinstance(file, str | bytes | os.PathLike):
+            return None
+        typed = Path(os.fsdecode(file))
+        path = str(typed.resolve() if os.pardir in typed.parts else typed.absolute())
+        if path.endswith(".pyc"):
+            with contextlib.suppress(ValueError):
+                path = source_from_cache(path)
+        if is_installed(path) or path.startswith(_NO_INPUTS):
+            return None
+        if path in self._own_files or _is_within(path, self._own_folders):
+            return None
+        return path
+
+
+def _reads_data(callers: Callers, path: str) -> bool:
+    if callers.is_loading_a_module:  # a checkout of a known library may be edited too
+        return Path(path).exists()
+    is_introspection = callers.is_search_for_code and bool(callers.asker)
+    return not (is_introspection or callers.is_library_import)
+
+
+def _looks_for_data(callers: Callers) -> bool:
+    is_housekeeping = callers.is_library_import or callers.asker in _LOOK_ONLY_FOR_CODE
+    return not (is_housekeeping or callers.is_search_for_code)
+
+
+def _users_paths(seen: dict[str, str]) -> dict[str, str]:
+    """Without the plugins' own code, which is in the cache's key, and without JAX's cache."""
+    code = loaded_files()
+    compiled = folders_of_compiled_code()
+    return {
+        path: old
+        for path, old in seen.copy().items()
+        if path not in code and not _is_within(path, compiled)
+    }
+
+
+def _is_within(path: str, folders: set[str]) -> bool:
+    return any(path == folder or path.startswith(folder + os.sep) for folder in folders.copy())

@@ -1,0 +1,37 @@
+"""The methods and rules that may share a process, because they are tested to leave it as it was.
+
+They are listed by name: in a checkout, users' own plugins may lie in the same folders.
+"""
+
+from harness.plugins.describe import Plugin
+from harness.plugins.find import BUNDLED
+
+BUILT_IN = {
+    "method": {
+        "dropout",
+        "ensemble",
+        "ep",
+        "fullrank-vi",
+        "gibbs",
+        "gp",
+        "hmc",
+        "kbnn",
+        "laplace",
+        "linear",
+        "metropolis",
+        "mfvi",
+        "mile",
+        "nuts",
+        "pbp",
+        "perceptron",
+        "sghmc",
+        "swag",
+        "tagi",
+    },
+    "rule": {"diverse", "map", "random", "variance"},
+}
+
+
+def is_built_in(plugin: Plugin) -> bool:
+    is_bundled = plugin.path.parent == BUNDLED / f"{plugin.kind}s"
+    return is_bundled and plugin.name in BUILT_IN.get(plugin.kind, ())
