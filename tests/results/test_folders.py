@@ -3,16 +3,11 @@ import pytest
 
 import harness
 from harness import InputError
-from harness.results.folder import RunFolder
-from harness.results.merge import merge
-from harness.results.write import open_folder
+from tests.results import merging
 
 
 def merged(*results):
-    with open_folder("merged", command="", overwrite=False) as writer:
-        merge([RunFolder(each.path) for each in results], writer)
-        writer.publish()
-    return harness.load("merged")
+    return harness.load(merging.merged(*(each.path for each in results)).path)
 
 
 def test_merged_runs_equal_one_run_of_all_their_methods(run, plugin):

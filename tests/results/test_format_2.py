@@ -12,8 +12,11 @@ from hypothesis import strategies as st
 
 import harness
 from harness.base.spreadsheet import guarded, unguarded
+from harness.report.content.document import compose
 from harness.results.folder import RunFolder
 from harness.results.schema import FORMAT_VERSION, TABLES
+from harness.workflows import drawing
+from tests.results.merging import merged
 
 RELEASED = Path(__file__).parents[1] / "compat" / "v1"
 
@@ -58,16 +61,16 @@ def test_every_text_is_restored(text):
 
 
 @pytest.mark.parametrize("name", ["run", "evaluation"])
-def test_format_1_opens_whole_and_merges_with_format_2(cli, name):
+def test_format_1_opens_whole_and_merges_with_todays(workspace, monkeypatch, name):
+    monkeypatch.setattr(drawing, "draw_figures", lambda *_, **__: [])
     old = RunFolder(RELEASED / name)
     assert list(old.table("curves")) == list(TABLES["curves"])
     settings = asdict(old.manifest.settings)
     harness.evaluate(
         [1, 2], pd.Series([1, 2], name="new"), harness.Normal([1, 1], 1), out="new", **settings
     )
-    done = cli("report", old.path, "new", "--out", "both")
-    assert done.returncode == 0, done.stderr
-    both = RunFolder("both")
+    both = merged(old.path, "new")
+    assert compose(both).answer
     assert both.manifest.format_version == FORMAT_VERSION
     for table in ("metrics", "regions", "findings"):
         theirs = old.table(table)

@@ -14,12 +14,11 @@ from harness.base.file_names import FileNames, without_folders
 from harness.cli import app
 from harness.results.folder import RunFolder
 from harness.results.manifest_file import manifest_bytes, read_manifest
-from harness.results.merge import merge
 from harness.results.schema import FORMAT_VERSION, TABLES
-from harness.results.write import open_folder
 from harness.workflows import drawing
 from harness.workflows.redraw import redraw
 from harness.workflows.run import entry
+from tests.results.merging import merged
 
 RELEASED = Path(__file__).parents[1] / "compat"
 SECRET = "client (acme) 7"
@@ -40,13 +39,6 @@ def flipped(content, bit):
     changed = bytearray(content)
     changed[bit // 8] ^= 1 << bit % 8
     return bytes(changed)
-
-
-def merged(*paths):
-    with open_folder("merged", command="", overwrite=True) as writer:
-        merge([RunFolder(path) for path in paths], writer)
-        writer.publish()
-    return RunFolder("merged")
 
 
 def test_every_flipped_bit_of_the_manifest_is_refused_as_damaged(stored, monkeypatch):

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import ndtr, stdtrit
 
 from harness.base.arrays import Array
 from harness.base.wording import exact_percent, listing
@@ -99,7 +99,9 @@ def _gain(scores: TaskScores, row: str, baseline: str, rules: int) -> Gain | Non
         independent = max(round(1 / variance_share), 1)
         samples = np.random.default_rng(0).integers(len(own), size=(_RESAMPLES, independent))
         each = [labels_needed(sizes, own_curves[s].mean(axis=0), ends[s].mean()) for s in samples]
-        reach = tuple(np.quantile(each, [rate / 2, 1 - rate / 2], method="nearest"))
+        # Few repeats make plain percentiles too narrow, so they are widened as a t-interval is.
+        tail = ndtr(stdtrit(count - 1, rate / 2) * math.sqrt(count / (count - 1)))
+        reach = tuple(np.quantile(each, [tail, 1 - tail], method="nearest"))
     return Gain(differences.mean() / typical, margin, labels, reach, int(sizes[-1]))
 
 
@@ -123,11 +125,11 @@ def learning_tables(scores: TaskScores) -> list[TextTable]:
         found, heading = gains(scores), describe_metric(scores.main_score).heading
         columns += [TableColumn("Against random"), TableColumn("Labels needed")]
         cells += [{m: Cell(text(gain)) for m, gain in found.items()} for text in (_change, _labels)]
+        confidence = exact_percent(1 - scores.manifest.settings.error_rate)
         note = (
-            f"Against random: the change in {heading}, paired over the repeats. Labels "
-            f"needed: for the mean curve to reach random's final {heading}. Intervals are "
-            f"{exact_percent(1 - scores.manifest.settings.error_rate)}; those of the change hold "
-            "for a method's rules together."
+            f"Against random: the change in {heading}, paired over the repeats, with an interval "
+            f"that holds at {confidence} for a method's rules together. Labels needed: for the "
+            f"mean curve to reach random's final {heading}, with its range over resampled repeats."
         )
     rows = [
         [method_cell(scores, m), *(each.get(m, Cell(ABSENT)) for each in cells)] for m in methods

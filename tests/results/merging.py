@@ -1,0 +1,11 @@
+from harness.results.folder import RunFolder
+from harness.results.merge import merge
+from harness.results.write import open_folder
+
+
+def merged(*paths):
+    """As `report A B --out merged`, without the drawing."""
+    with open_folder("merged", command="", overwrite=True) as writer:
+        merge([RunFolder(path) for path in paths], writer)
+        writer.publish()
+    return RunFolder("merged")
