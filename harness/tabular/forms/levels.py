@@ -52,10 +52,7 @@ class QuantileColumns(PredictionColumns):
     flags = ("quantiles",)
 
     def predictive(self, values: Array) -> Predictive:
-        quantiles = Quantiles(values, self.levels)
-        if len(values) > 9 and (np.diff(values[:, np.argsort(self.levels)]).mean(axis=0) < 0).any():
-            self.notes.append("Warning: the quantiles do not rise with these levels. Check them.")
-        return quantiles
+        return Quantiles(values, self.levels)
 
     def cells(self, predictive: Predictive) -> dict[str, Array]:
         rising = [self.names[index] for index in np.argsort(self.levels)]
