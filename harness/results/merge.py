@@ -2,9 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
+from functools import partial
 
+import numpy as np
 import pandas as pd
 
+from harness.base.archive import Archive
 from harness.base.errors import InputError
 from harness.results.folder import RunFolder
 from harness.results.remap import remap
@@ -17,10 +20,14 @@ from harness.results.schema import (
     points_file,
 )
 from harness.results.write import FolderWriter
+from harness.stats.markers import Markers, stored_markers
 
 Pair = tuple[str, str]
-# By task and repeat: the folder whose test points and regions the merged run keeps.
-Regions = dict[tuple[str, int | None], RunFolder]
+MapKey = tuple[str, int | None]  # a task and a repeat; None for the pooled map
+# The folders that hold each map's test points. The merged run keeps the first one's regions.
+Holders = dict[MapKey, list[RunFolder]]
+
+_TIES = ("groups", "time")
 
 
 def merge(folders: Sequence[RunFolder], writer: FolderWriter) -> None:
@@ -30,13 +37,14 @@ def merge(folders: Sequence[RunFolder], writer: FolderWriter) -> None:
     tasks: dict[str, TaskRecord] = {}
     methods: dict[str, MethodRecord] = {}
     taken: set[Pair] = set()
-    regions: Regions = {}
     for folder in folders:
         _refuse_mismatch(folder, first, tasks, methods)
+    holders = _holders(folders)
+    _copy_test_points(folders, writer, holders)
+    for folder in folders:
         fits = folder.table("fits")
         pairs = set(zip(fits["task"], fits["method"], strict=True)) - taken
-        _copy_test_points(folder, writer, regions)
-        _copy_fits(folder, writer, pairs, regions)
+        _copy_fits(folder, writer, pairs, holders)
         taken |= pairs
     manifests = [folder.manifest for folder in folders]
     changes = {
@@ -74,27 +82,30 @@ def _refuse_mismatch(
                 f"{theirs[name]}. Repeat one with the other's settings; its fits are cached."
             )
     for task in folder.manifest.tasks:
-        if tasks.setdefault(task.label, task).data_digests != task.data_digests:
+        is_repeated = task.label in tasks
+        first_seen = tasks.setdefault(task.label, task.model_copy(deep=True))
+        if first_seen.data_digests != task.data_digests:
             raise InputError(
                 f"The data of '{task.label}' in {folder.path} differ from an earlier folder's, so "
                 "the runs cannot be paired. Use the same file, task options, --seed and --repeats."
                 + " For models with different inputs, or none, use evaluate --baseline."
                 * (folder.manifest.kind == "evaluate")
             )
-        first_seen = tasks[task.label]
-        if (first_seen.n_groups, first_seen.is_series) != (task.n_groups, task.is_series):
+        if len({first_seen.n_groups, task.n_groups} - {None}) > 1:
             raise InputError(
-                f"'{task.label}' in {folder.path} was scored with other --groups or --time than in "
-                "an earlier folder. Repeat one with the other's."
+                f"'{task.label}' in {folder.path} was scored with other --groups than in an "
+                "earlier folder. Repeat one with the other's."
             )
+        first_seen.n_groups = first_seen.n_groups or task.n_groups
+        first_seen.is_series |= task.is_series
         first_seen.plain_errors = first_seen.plain_errors or task.plain_errors  # new in format 3
         for name, row in task.reference_rows.items():
-            if (earlier := tasks[task.label].reference_rows.setdefault(name, row)) != row:
+            if (earlier := first_seen.reference_rows.setdefault(name, row)) != row:
                 raise InputError(
                     f"Distances to {name} mean '{row}' in {folder.path}, but '{earlier}' in an "
                     "earlier folder. Run all methods together; their fits are cached."
                 )
-        if tasks[task.label] is not task and ours["partition"] == "reference":
+        if is_repeated and ours["partition"] == "reference":
             raise InputError(
                 f"Each run drew its own intervals for '{task.label}'. Run all methods together."
             )
@@ -107,18 +118,20 @@ def _refuse_mismatch(
             )
 
 
-def _copy_fits(folder: RunFolder, writer: FolderWriter, pairs: set[Pair], regions: Regions) -> None:
+def _copy_fits(folder: RunFolder, writer: FolderWriter, pairs: set[Pair], holders: Holders) -> None:
     """A map whose regions differ from those that the merged run keeps is made again in these."""
     remade: set[tuple[str, str, int | None]] = set()
+    other_regions: dict[MapKey, Archive | None] = {}
     for row in folder.table("maps").to_dict("records"):
         task, method, repeat = row["task"], row["method"], _repeat(row["repeat"])
         if (task, method) not in pairs:
             continue
-        kept = regions[task, repeat]
-        if kept is folder or _regions_of(kept, task, repeat) == _regions_of(folder, task, repeat):
+        if (task, repeat) not in other_regions:
+            other_regions[task, repeat] = _other_regions(folder, holders, (task, repeat))
+        if (data := other_regions[task, repeat]) is None:
             writer.add_file(points_file(task, repeat, method), folder.points(task, repeat, method))
         else:
-            remap(folder, kept, writer, task, method, repeat)
+            remap(folder, data, writer, task, method, repeat)
             remade.add((task, method, repeat))
     for table in TABLES.keys() - {"bounds"}:
         for row in folder.table(table).to_dict("records"):
@@ -127,18 +140,56 @@ def _copy_fits(folder: RunFolder, writer: FolderWriter, pairs: set[Pair], region
                 writer.add_row(table, row)
 
 
-def _regions_of(folder: RunFolder, task: str, repeat: int | None) -> tuple[bytes, ...]:
-    data = folder.points(task, repeat).group("test")
-    return tuple(data[name].tobytes() for name in ("region", "groups", "time") if name in data)
+def _holders(folders: Sequence[RunFolder]) -> Holders:
+    """Those that know more of the rows' dependence come first, as their regions allow for it."""
+    holders: Holders = {}
+    for folder in folders:
+        bounds = folder.table("bounds")
+        for key in dict.fromkeys(zip(bounds["task"], map(_repeat, bounds["repeat"]), strict=True)):
+            holders.setdefault(key, []).append(folder)
+    for (task, _), holding in holders.items():
+        holding.sort(key=partial(_count_ties, task=task), reverse=True)
+    return holders
 
 
-def _copy_test_points(folder: RunFolder, writer: FolderWriter, regions: Regions) -> None:
-    for row in folder.table("bounds").to_dict("records"):
-        key = (row["task"], _repeat(row["repeat"]))
-        if key not in regions:
-            writer.add_file(points_file(*key), folder.points(*key))
-        if regions.setdefault(key, folder) is folder:
-            writer.add_row("bounds", row)
+def _count_ties(folder: RunFolder, task: str) -> int:
+    record = next(each for each in folder.manifest.tasks if each.label == task)
+    return (record.n_groups is not None) + record.is_series
+
+
+def _copy_test_points(folders: Sequence[RunFolder], writer: FolderWriter, holders: Holders) -> None:
+    for key, holding in holders.items():
+        writer.add_file(points_file(*key), _shared_points(holding, key))
+    for folder in dict.fromkeys(folders):
+        for row in folder.table("bounds").to_dict("records"):
+            if holders[row["task"], _repeat(row["repeat"])][0] is folder:
+                writer.add_row("bounds", row)
+
+
+def _shared_points(holding: list[RunFolder], key: MapKey) -> Archive:
+    """The first one's points and regions, with the groups, times and markers of them all.
+
+    One model's errors may show that rows depend on each other, where another's do not.
+    """
+    kept, *others = (folder.points(*key) for folder in holding)
+    test = kept.group("test")
+    markers = {marker.key: marker for marker in stored_markers(kept)}
+    for other in others:
+        test = {name: v for name, v in other.group("test").items() if name in _TIES} | test
+        markers = {marker.key: marker for marker in stored_markers(other)} | markers
+    stored = Markers(list(markers.values())).to_archive()
+    groups = {**kept.groups, "test": test, "markers": stored.group("arrays")}
+    return Archive(kept.header | {"markers": stored.header}, groups)
+
+
+def _other_regions(folder: RunFolder, holders: Holders, key: MapKey) -> Archive | None:
+    """The merged run's points, if their regions or their dependence are not the folder's own."""
+    shared = _shared_points(holders[key], key)
+    ours = folder.points(*key).group("test")
+    theirs = shared.group("test")
+    names = [name for name in ("region", *_TIES) if name in theirs]
+    is_same = all(name in ours and np.array_equal(ours[name], theirs[name]) for name in names)
+    return None if is_same else shared
 
 
 def _repeat(cell: int | None) -> int | None:

@@ -10,9 +10,10 @@ from scipy.stats import false_discovery_control
 
 from harness.base.arrays import Array
 from harness.base.settings import Settings
+from harness.results.row_scores import RowScores
 from harness.scoring.paired import paired
 from harness.scoring.registry import Metric
-from harness.stats.dependence import Dependence
+from harness.stats.shown_dependence import shown_ties
 
 Place = Literal["best", "tied", "undecided", "worse"]
 
@@ -199,15 +200,23 @@ def _corrected(p: Array) -> Array:
 
 
 def compare_by_row(
-    values: list[Array], metric: Metric, dependence: Dependence, settings: Settings
+    values: list[Array], metric: Metric, rows: RowScores, settings: Settings
 ) -> list[Standing]:
-    """Of models on the same rows, from each row's term of the metric. Each meets the best."""
+    """Of models on the same `rows`, from each row's term of the metric. Each meets the best."""
     losses = losses_of(np.mean(values, axis=1)[:, None], metric, settings.level)[:, 0]
-    best, standings = int(losses.argmin()), []
+    best = int(losses.argmin())
+    if np.isinf(values[best]).any():
+        return [Standing("undecided")] * len(values)
+    places: dict[str, Place] = {"worse": "worse", "tied": "tied"}
+    standings = []
     for loss, own in zip(losses, values, strict=True):
-        (test,) = paired(metric, values[best], own, dependence, settings.level)
+        if np.isinf(own).any():
+            standings.append(Standing("worse"))
+            continue
+        # As in `compare`, the differences may show an id or a date to tie the rows.
+        ties = shown_ties(rows.dependence, rows.markers, [own - values[best]], settings.error_rate)
+        (test,) = paired(metric, values[best], own, ties.dependence, settings.level)
         p_value = min(test.p_value * (len(values) - 1), 1.0)  # any other might have been the best
-        places: dict[str, Place] = {"worse": "worse", "tied": "tied"}
         place = places.get(test.verdict(settings.error_rate, p_value), "undecided")
         standings.append(Standing("best" if loss == losses[best] else place, p_value))
     return standings

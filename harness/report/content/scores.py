@@ -271,9 +271,7 @@ class TaskScores:
         values = [pair[1] for pair in pairs if pair]
         if len(values) < len(methods):
             return {}
-        standings = compare_by_row(
-            values, describe_metric(metric), first.dependence, self.manifest.settings
-        )
+        standings = compare_by_row(values, describe_metric(metric), first, self.manifest.settings)
         return dict(zip(methods, standings, strict=True))
 
     def _arrange(self, folder: RunFolder) -> dict[str, dict[str, Array]]:

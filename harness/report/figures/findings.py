@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
 
 from harness.base.arrays import Array
+from harness.base.wording import listing
 from harness.predictives.parts.views import ScoreView, View
 from harness.report.figures.common.layout import Drawing, separate_panels
 from harness.report.figures.common.map_data import MapData, sample
@@ -15,9 +16,19 @@ from harness.report.figures.common.scales import Scale, Shading
 from harness.report.figures.common.style import GUIDE_LINE, INK
 from harness.report.figures.coverage import in_bins
 from harness.results.map_rows import place_of
-from harness.trust.places import ROW_NUMBER, Box, Place, SingleRows, Trend
+from harness.trust.places import (
+    ROW_NUMBER,
+    Box,
+    Label,
+    MarkedPlace,
+    Period,
+    Place,
+    SingleRows,
+    Trend,
+)
 
 _MOST_POINTS, _FEWEST_IN_BOX = 2000, 150
+_LEAST_BOX_WIDTH = 0.02  # of the axis, so that the points in a narrow place can be seen
 
 
 @dataclass(frozen=True)
@@ -28,6 +39,7 @@ class _Projection:
     up: tuple[str, Array]
     box: list[tuple[float, float]]
     errors: Array | None = None
+    is_across_dates: bool = False
 
 
 def draw(data: MapData) -> Iterator[Drawing]:
@@ -38,6 +50,7 @@ def draw(data: MapData) -> Iterator[Drawing]:
         (method, finding)
         for method in data.methods
         for finding in data.shown.findings(method)[: 1 if is_comparison else None]
+        if _has_axis(data, method, place_of(finding))
     ]
     if not found:
         return
@@ -55,7 +68,7 @@ def draw(data: MapData) -> Iterator[Drawing]:
     scales = [
         (
             f"{data.label(method) if is_comparison else finding['rank']}: {finding['description']}",
-            Scale.around(*each.across, margin=0.06),
+            _scale_across(each),
             Scale.around(each.up[0], np.r_[each.up[1], [0] * (each.errors is None)], margin=0.06),
         )
         for (method, finding), each in zip(found, projections, strict=True)
@@ -86,6 +99,16 @@ def draw(data: MapData) -> Iterator[Drawing]:
     yield Drawing("scan", "What the scan found", data.caption(caption), figure)
 
 
+def _has_axis(data: MapData, method: str, place: Place) -> bool:
+    """A merged folder may lack the column that a label or a period was found in."""
+    return not isinstance(place, MarkedPlace) or place.key in data.columns(method)
+
+
+def _scale_across(projection: _Projection) -> Scale:
+    scale = Scale.around(*projection.across, margin=0.06)
+    return scale.as_dates() if projection.is_across_dates else scale
+
+
 def _project(data: MapData, method: str, place: Place, view: View) -> _Projection:
     """The error fills a spare axis. An event's is 0 or 1, so it is shown as a mean over bins."""
     columns, summary = data.columns(method), data.summaries[method]
@@ -96,6 +119,13 @@ def _project(data: MapData, method: str, place: Place, view: View) -> _Projectio
             sides = [(s.feature, columns[s.feature], s.low, s.high) for s in place.sides]
         case Trend():
             sides = [("position along the trend", place.position(columns), place.cut, np.inf)]
+        case Period():
+            sides = [(listing(place.names) or "time", columns[place.key], *place.ends)]
+        case Label():
+            codes = columns[place.key]
+            reach = max(0.5, _LEAST_BOX_WIDTH / 2 * np.ptp(codes))
+            name = f"{listing(place.names) or 'group'} (numbered)"
+            sides = [(name, codes, place.code - reach, place.code + reach)]
         case SingleRows():
             margin = 0.01 * len(errors)
             sides = [("row", columns[ROW_NUMBER], inside.min() - margin, inside.max() + margin)]
@@ -105,15 +135,17 @@ def _project(data: MapData, method: str, place: Place, view: View) -> _Projectio
             sides = [(label, columns[label], -np.inf, np.inf)]
     across, up = [*sides, error][:2]
     box, known = [across[2:], up[2:]], np.isfinite(across[1])
+    has_dates = isinstance(place, Period) and place.is_date
     if up is error and not isinstance(view, ScoreView) and not isinstance(place, SingleRows):
         # The place has bins of its own, so that a narrow one is not averaged away.
         parts = [rows for rows in (known & is_inside, known & ~is_inside) if rows.any()]
         bins = [in_bins(across[1][r], errors[r], _bin_count(r.sum())) for r in parts]
         centres, means, _ = np.hstack(bins)[:, np.argsort(np.hstack(bins)[0])]
-        return _Projection((across[0], centres), (up[0], means), box)
+        return _Projection((across[0], centres), (up[0], means), box, is_across_dates=has_dates)
     rows = np.union1d(sample(np.arange(len(errors)), _MOST_POINTS), sample(inside, _FEWEST_IN_BOX))
     rows = rows[np.argsort(np.abs(errors[rows]))]  # the largest errors on top
-    return _Projection((across[0], across[1][rows]), (up[0], up[1][rows]), box, errors[rows])
+    drawn = (across[0], across[1][rows]), (up[0], up[1][rows])
+    return _Projection(*drawn, box, errors[rows], is_across_dates=has_dates)
 
 
 def _bin_count(rows: int) -> int:

@@ -21,8 +21,8 @@ from harness.scoring.registry import FLOOR, NOISE, compute_metrics, diagnostic_n
 from harness.scoring.yardsticks import noise_of_distance, noise_of_kl, plain_error, shared_test_rows
 from harness.trust.held_out import HeldOut
 from harness.trust.regions.reference_intervals import reference_partition
-from harness.workflows.run.fits import PlannedFit
 from harness.workflows.run.plan import Plan
+from harness.workflows.run.planned_fits import PlannedFit
 from harness.workflows.run.pooled import PooledFolds
 
 _ONE_TARGET = ("regression", "classification")

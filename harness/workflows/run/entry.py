@@ -5,7 +5,6 @@ import logging
 import math
 import platform
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -28,9 +27,10 @@ from harness.results.write import FolderWriter, open_folder
 from harness.workflows.drawing import draw
 from harness.workflows.load import Results
 from harness.workflows.run.collect import collect_task
-from harness.workflows.run.fits import PlannedFit, complete_fits, plan_fits
+from harness.workflows.run.fits import complete_fits
 from harness.workflows.run.instances import make_instances
 from harness.workflows.run.plan import Plan, make_plan
+from harness.workflows.run.planned_fits import PlannedFit, plan_fits
 from harness.workflows.run.progress import progress_bar
 from harness.workflows.run.protocols import MethodRow
 from harness.workflows.run.spool import spool_folder
@@ -121,7 +121,6 @@ def run(
         {"study": study, "methods": methods, "tasks": tasks, **table, "protocol": protocol}
         | {"repeats": repeats, "seed": seed, "reference": reference, **given_settings(settings)}
     )
-    plan = replace(plan, debug=debug)
     with contextlib.ExitStack() as stack:
         claim = open_folder(out, command=plan.typed_command, overwrite=overwrite)
         writer = stack.enter_context(claim)

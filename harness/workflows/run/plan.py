@@ -56,7 +56,6 @@ class Plan:
     command: str
     typed_command: str
     file_names: FileNames
-    debug: bool = False
 
     @property
     def all_methods(self) -> list[MethodRow]:

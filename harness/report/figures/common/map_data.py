@@ -13,6 +13,7 @@ from harness.report.content.maps import ShownMap, shown_map
 from harness.report.content.scores import TaskScores
 from harness.report.figures.common.scales import Scale
 from harness.report.figures.common.style import method_style
+from harness.stats.markers import stored_markers
 from harness.stats.splits import at_most
 from harness.trust.places import ROW_NUMBER
 
@@ -56,7 +57,8 @@ class MapData:
         summary = self.summaries[method]
         axes = {label: summary.points[name] for label, name in summary.axes.items()}
         inputs = dict(zip(self.task.features, self.x.T, strict=True))
-        return {ROW_NUMBER: np.arange(len(self.y)), **axes, **inputs}
+        markers = {marker.key: marker.values for marker in stored_markers(self.dataset)}
+        return {ROW_NUMBER: np.arange(len(self.y)), **axes, **markers, **inputs}
 
     def label(self, method: str) -> str:
         return f"{method} {self._flags(method)}".rstrip()

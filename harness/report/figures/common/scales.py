@@ -1,19 +1,23 @@
 """How numbers map to places along an axis, and to colours."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, time, timedelta
 from typing import Any
 
 import matplotlib as mpl
 import numpy as np
 from matplotlib.axis import Axis, XAxis
 from matplotlib.colors import LogNorm, Normalize
+from matplotlib.dates import AutoDateLocator
 from matplotlib.ticker import Formatter, LogLocator, MaxNLocator, NullLocator
 
 from harness.base.arrays import Array
 from harness.report.figures.common.text import LINE_HEIGHT, height_of, width_of, wrapped
 
 _SHADES = 20  # few enough to survive a PNG's palette
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)  # Matplotlib's too
+_CALENDAR = (-350_000.0, 2_000_000.0)  # days from then. A tick past the year 9999 would be an error
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,15 @@ class Scale:
         is_flat = high - low <= 1e-9 * abs(high)
         pad = (0.05 * abs(high) or 0.5) if is_flat else margin * (high - low)
         return cls(label, low - pad, high + pad)
+
+    def as_dates(self) -> "Scale":
+        """The same scale of days since 1970, marked at round dates."""
+        locator = AutoDateLocator(minticks=3, maxticks=7)
+        ends = (_EPOCH + timedelta(days=day) for day in np.clip(self.limits, *_CALENDAR))
+        days = [day for day in locator.tick_values(*ends) if self.low <= day <= self.high]
+        moments = {day: _EPOCH + timedelta(days=day) for day in days}
+        pattern = _date_pattern(list(moments.values()))
+        return replace(self, marks={day: f"{moment:{pattern}}" for day, moment in moments.items()})
 
     @property
     def limits(self) -> tuple[float, float]:
@@ -94,6 +107,15 @@ class Shading:
         """As colours, which are quicker to enlarge than numbers. NaN is left blank."""
         shares = self.options["norm"](np.ma.masked_invalid(image).ravel())
         return self.options["cmap"](shares, bytes=True).reshape(*image.shape, 4)
+
+
+def _date_pattern(moments: list[datetime]) -> str:
+    """The shortest that says all there is to say of them."""
+    if any(moment.time() != time() for moment in moments):
+        return "%m-%d %H:%M:%S" if any(moment.second for moment in moments) else "%m-%d %H:%M"
+    if any(moment.day > 1 for moment in moments):
+        return "%Y-%m-%d"
+    return "%Y-%m" if any(moment.month > 1 for moment in moments) else "%Y"
 
 
 class _PlainNumbers(Formatter):
