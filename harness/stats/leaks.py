@@ -51,7 +51,8 @@ class Secret:
     @classmethod
     def as_written(cls, meaning: str, values: Array, *, is_label: bool = False) -> "Secret":
         """For a column of the user's."""
-        rounding = rounding_of(values) / (iqr(values) or np.inf)
+        with np.errstate(all="ignore"):
+            rounding = rounding_of(values) / (iqr(values) or np.inf)
         return cls(meaning, values, rounding, is_label=is_label)
 
     @cached_property
@@ -61,6 +62,7 @@ class Secret:
         return rankdata(finite, nan_policy="omit") / len(finite)
 
 
+@np.errstate(all="ignore")
 def revealed(column: Array, secrets: list[Secret], *, is_label: bool = False) -> Secret | None:
     """The first of the secrets that the column was computed from. NaN is a missing value.
 
@@ -74,6 +76,7 @@ def revealed(column: Array, secrets: list[Secret], *, is_label: bool = False) ->
     return None
 
 
+@np.errstate(all="ignore")
 def follows_exactly(values: Array, column: Array) -> bool:
     """Whether the values vary, and are a function of the column without noise."""
     rows = ~np.isnan(column) & np.isfinite(values)
@@ -86,6 +89,7 @@ def follows_exactly(values: Array, column: Array) -> bool:
     return _roughness(values, column) <= rounding_of(values) + _NO_NOISE * iqr(values)
 
 
+@np.errstate(all="ignore")  # a number that overflows is taken as not rounded
 def rounding_of(values: Array) -> float:
     """The step to which typical values were rounded. Whole numbers are taken as exact."""
     values = values[np.isfinite(values) & (values != 0)]

@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from harness.stats.dependence import Dependence
 from harness.stats.markers import Marker
 from harness.tabular.features.constants import Constant
 from harness.tabular.features.encoding import Encoding, encode_inputs
-from harness.tabular.features.groups_and_time import read_ties
+from harness.tabular.features.groups_and_time import GivenTies, read_ties
 from harness.tabular.features.markers import find_markers
 from harness.tabular.features.patterns import match_columns
 from harness.tabular.features.selection import NoInputs, find_columns
@@ -42,7 +42,7 @@ class Predictions:
 
     are_inputs_chosen: the user named them, or gave an array, so none may be left out.
     markers: the ids, labels and dates that came with the rows.
-    may_follow_order: the user said nothing of groups or time, so the rows' order may tie them.
+    ties: what the user said of groups and time. `dependence` may hold more.
     """
 
     x: Array
@@ -60,7 +60,7 @@ class Predictions:
     saved_columns: SavedColumns | None = None
     are_inputs_chosen: bool = False
     markers: Sequence[Marker] = ()
-    may_follow_order: bool = False
+    ties: GivenTies = field(default_factory=GivenTies)
 
     def __post_init__(self) -> None:
         counts = {"x": len(self.x), "y": len(self.y), "the predictive": len(self.predictive)}
@@ -135,7 +135,7 @@ def load_predictions(
         saved_columns=SavedColumns(given, main.names),
         are_inputs_chosen=features is not None,
         markers=ties.among(found),
-        may_follow_order=ties.says_nothing,
+        ties=ties,
     )
 
 

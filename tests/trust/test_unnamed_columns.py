@@ -89,6 +89,14 @@ def test_a_fault_along_an_input_that_comes_in_runs_is_not_excused(rng):
     assert result.verdict == "rejected" and "--groups or --time" in repr(result)
 
 
+def test_copies_of_a_row_count_as_one(rng):
+    x, y = rng.random((N // 3, 2)), rng.normal(size=N // 3)
+    rows = rng.permutation(N) // 3
+    once = harness.evaluate(x, y, Normal(0 * y, 1))
+    thrice = harness.evaluate(x[rows], y[rows], STANDARD)
+    assert thrice.standard_errors == pytest.approx(once.standard_errors, rel=0.01)
+
+
 def test_an_id_and_a_date_that_mean_nothing_change_nothing(rng):
     x, y = table_of(rng, unnamed.series(0))
     plain = harness.evaluate(x[["a"]], y, STANDARD)

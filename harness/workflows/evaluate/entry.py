@@ -128,7 +128,7 @@ def evaluate(
         has_inputs=has_inputs,
         are_inputs_chosen=are_inputs_chosen,
         markers=ties.among(found),
-        may_follow_order=ties.says_nothing,
+        ties=ties,
     )
     scored = ScoredPredictions(given, settings, seed)
     if out is not None:

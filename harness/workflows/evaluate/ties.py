@@ -7,6 +7,8 @@ from scipy.stats import rankdata
 
 from harness.base.arrays import Array
 from harness.base.settings import Settings
+from harness.base.wording import counted
+from harness.core.copies import find_copies, joined_groups
 from harness.predictives.parts.summary import Summary
 from harness.stats.dependence import neighbour_correlation
 from harness.stats.markers import Marker, Timeline
@@ -22,9 +24,32 @@ _USE = "they count as fewer independent rows"
 
 
 def with_shown_ties(given: Predictions, summary: Summary, settings: Settings) -> Predictions:
+    """With the dependence that its markers show, and that of rows which are copies."""
+    return _with_copies_grouped(_with_marked_ties(given, summary, settings))
+
+
+def _with_copies_grouped(given: Predictions) -> Predictions:
+    if given.ties.declines_groups or not given.has_inputs:
+        return given
+    if (copies := find_copies(given.x, given.y)) is None:
+        return given
+    known = given.dependence.groups
+    groups = copies if known is None else joined_groups(known, copies)
+    if groups is known:  # they hold the copies already
+        return given
+    repeated = counted(len(copies) - len(np.unique(copies)), "row")
+    note = (
+        f"Copies of a row count as one, since there are more than chance gives: {repeated}. "
+        "To take them as independent, give --groups none (in Python, groups='none')."
+    )
+    dependence = replace(given.dependence, groups=groups)
+    return replace(given, dependence=dependence, notes=[*given.notes, note])
+
+
+def _with_marked_ties(given: Predictions, summary: Summary, settings: Settings) -> Predictions:
     """The rows' own order is tried last, since a series often comes without its dates."""
     candidates: list[Marker] = list(given.markers)
-    if given.may_follow_order and not _inputs_follow_order(given.x):
+    if given.ties.says_nothing and not _inputs_follow_order(given.x):
         candidates.append(Timeline(values=np.arange(float(len(given.y))), may_tie=True))
     if not any(marker.may_tie for marker in candidates):
         return given

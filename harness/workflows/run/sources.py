@@ -93,6 +93,7 @@ def table_sources(
         if no_hold_out:
             network = default_model(table.x, table.y, hidden, len(table.classes))
             own = {"model": network, "standardise": model is None, **fields}
+            own |= {"train_groups": table.dependence.groups, "train_time": table.dependence.time}
             task = Task(x_train=table.x, y_train=table.y, **own)
         else:
             ties = table.dependence.arrays()
