@@ -18,7 +18,7 @@ def _without_figures(workspace, monkeypatch):
 
 @pytest.mark.parametrize(
     ("scenario", "axis", "tick"),
-    [(one_bad_store, "store (numbered)", "0"), (late_fault, "date", "2020")],,
+    [(one_bad_store, "store (numbered)", "0"), (late_fault, "date", "2020")],
 )
 def test_the_scan_figure_shows_a_label_or_a_period_on_its_own_axis(scenario, axis, tick):
     axes = evaluated(np.random.default_rng(0), scenario).plot("scan").axes[0]
