@@ -2,10 +2,12 @@
 
 from sklearn.linear_model import BayesianRidge, LogisticRegression
 
-from harness import Bernoulli, Fit, Normal, Problem
+from harness import Bernoulli, Fit, Normal, Problem, Unsupported
 
 
 def fit(problem: Problem) -> Fit:
+    if problem.y.ndim > 1:
+        raise Unsupported("This example takes one output.")
     if problem.model.likelihood == "bernoulli":
         classifier = LogisticRegression().fit(problem.x, problem.y)
         return Fit(predict=lambda x: Bernoulli(classifier.predict_proba(x)[:, 1]), own_model=True)

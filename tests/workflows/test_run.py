@@ -9,6 +9,7 @@ from scipy import stats
 
 import harness
 from harness import InputError
+from harness.cli import app
 
 
 def means(results):
@@ -68,6 +69,23 @@ def test_inference_is_compared_only_on_the_same_model(run):
     assert ("linear[degree=2]", "wasserstein_gp") in found
     assert ("linear[degree=2]", "wasserstein_linear") not in found
     assert ("gp", "weight_coverage") not in found
+
+
+def test_a_mistake_that_only_some_models_reveal_is_an_error(plugin, monkeypatch, capfd):
+    monkeypatch.setattr("harness.workflows.run.entry.draw", lambda *given, **named: None)
+    typo = plugin("typo", "if problem.y.ndim > 1 or problem.y.min() == 0: problem.modle")
+    words = ["run", "--methods", typo, "--tasks", "arm[n_test=50],counts[n_test=50]"]
+    status = app([*words, "--repeats", "1", "--jobs", "1", "--out", "out"], standalone_mode=False)
+    assert status == 1
+    assert "no attribute 'modle' (typo.py, line" in capfd.readouterr().out
+    assert harness.load("out").fits.query("method == 'typo'").status.tolist() == ["error"] * 2
+
+
+def test_the_examples_decline_what_they_cannot_do(run):
+    examples = Path(__file__).parents[2] / "examples"
+    files = [*examples.glob("*.py"), *examples.rglob("method.py")]
+    fits = run(files, "arm[n_test=50]").fits.query("method != 'truth'")
+    assert fits.status.tolist() == ["unsupported"] * 3
 
 
 def test_a_plugin_that_knows_only_regression_is_not_applicable_to_labels(run, plugin):

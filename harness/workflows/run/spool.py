@@ -15,8 +15,11 @@ _PREFIX, _LOCK, _DATA = "harness-run-", "lock", "data"
 def spool_folder() -> Iterator[Path]:
     """The system drops its lock however the process ends, which tells the next run to clear it."""
     _clear_abandoned()
-    with tempfile.TemporaryDirectory(prefix=_PREFIX) as home, filelock.FileLock(Path(home, _LOCK)):
-        (folder := Path(home, _DATA)).mkdir()
+    # Once the lock is released, another run may be clearing the folder at the same time as we do.
+    temporary = tempfile.TemporaryDirectory(prefix=_PREFIX, ignore_cleanup_errors=True)
+    with temporary as home, filelock.FileLock(Path(home, _LOCK)):
+        folder = Path(home, _DATA)
+        folder.mkdir()
         yield folder
 
 

@@ -7,8 +7,8 @@ from harness import Fit, Problem, Samples, Unsupported
 
 
 def fit(problem: Problem, *, k: int = 20) -> Fit:
-    if problem.model.likelihood != "gaussian":
-        raise Unsupported("This example does no classification.")
+    if problem.model.likelihood != "gaussian" or problem.y.ndim > 1:
+        raise Unsupported("This example does regression with one output.")
     tree = KDTree(problem.x)
 
     def predict(x: np.ndarray) -> Samples:
