@@ -13,6 +13,7 @@ from harness.base.errors import InputError
 from harness.base.wording import listed_quoted
 from harness.predictives.bernoulli import Bernoulli, as_probabilities, rounding_slack
 from harness.predictives.interface import Predictive
+from harness.predictives.parts.names import bare, order_by_name, stated_names
 from harness.predictives.parts.ownership import sealed
 from harness.predictives.parts.sketches import ClassSketch
 from harness.predictives.parts.summary import Summary
@@ -38,7 +39,8 @@ class Categorical(Predictive):
         p: shape (points, classes), or (points, classes, draws) for posterior draws. Each row must
             sum to 1; for logits, apply a softmax first.
         classes: the label of each column, such as a scikit-learn model's `classes_`. By default
-            the labels are 0, 1, 2, ...
+            the labels are the names of p's columns, as in a DataFrame, or else 0, 1, 2, ... Where
+            p has names and `classes` are given too, they are matched by name.
 
     >>> p = harness.Categorical([[0.7, 0.2, 0.1]], classes=["car", "truck", "van"])
     >>> metrics = harness.evaluate(None, ["truck"], p).metrics
@@ -54,19 +56,25 @@ class Categorical(Predictive):
     log_p: Array | None
 
     def __init__(self, p: Any, classes: Any = None) -> None:
+        columns = stated_names(p)
         p = as_floats(p, "p", keep_single=True)
         if p.ndim not in (2, 3) or p.shape[1] < 2 or not all(p.shape[2:]):
             raise InputError(
                 "p must have shape (points, classes) or (points, classes, draws), with at least 2 "
                 f"classes; got {p.shape}. For the probability of one class, use Bernoulli."
             )
-        names = [str(each) for each in (range(p.shape[1]) if classes is None else _plain(classes))]
+        labels = (columns or range(p.shape[1])) if classes is None else _plain(classes)
+        names = [str(each) for each in labels]
         if len(names) != p.shape[1] or len(set(names)) < len(names):
             raise InputError(
                 f"classes must hold {p.shape[1]} different labels, one for each column of p; got "
                 f"{len(set(names))}: {listed_quoted(names)}."
             )
         _require_sums_of_one(p)
+        if columns and classes is None:
+            self._set(column_names=columns)
+        elif columns:
+            p = sealed(p[:, order_by_name(columns, names, whose="the classes")])
         self._set(p=as_probabilities(p, "p"), classes=names, log_p=None)
 
     @classmethod
@@ -88,6 +96,20 @@ class Categorical(Predictive):
         log_p = None if self.log_p is None else sealed(self.log_p[rows])
         return self._with(p=sealed(self.p[rows]), log_p=log_p)
 
+    def with_classes(self, classes: Sequence[str]) -> Self:
+        """With other labels for the same columns."""
+        return self._with(classes=list(classes))
+
+    def named_as(self, other: Self) -> Self:
+        return super().named_as(other).with_classes(other.classes)
+
+    def _fields_in_order(self, order: Array) -> dict[str, Any]:
+        return {
+            "p": sealed(self.p[:, order]),
+            "classes": [self.classes[position] for position in order],
+            "log_p": None if self.log_p is None else sealed(self.log_p[:, order]),
+        }
+
     def rescaled(self, shift: float, scale: float) -> "Categorical":
         return self  # labels have no units
 
@@ -99,12 +121,16 @@ class Categorical(Predictive):
     def for_one_output(self) -> Predictive:
         if len(self.classes) > 2:
             return self
-        return Bernoulli(self.p[:, int(self.classes != ["1", "0"])] / self.p.sum(axis=1))
+        one = int(bare(self.classes) != ["1", "0"])
+        return Bernoulli(self.p[:, one] / self.p.sum(axis=1))
 
     def for_classes(self, labels: Sequence[str]) -> Self:
         """A class that a method never saw in training, and so left out, has probability 0."""
-        numbered = {text: i for i in range(len(labels)) for text in (str(i), str(float(i)))}
-        places = [numbered.get(name, -1) for name in self.classes]
+        numbered = {str(position): position for position in range(len(labels))}
+        places = [numbered.get(name, -1) for name in bare(self.classes)]
+        if -1 in places and self.column_names:
+            order = order_by_name(self.column_names, labels, whose="the task's classes")
+            return self.reordered(order).with_classes(labels)
         if -1 in places:
             raise InputError(
                 f"The task's classes are 0 to {len(labels) - 1}, but the prediction has "

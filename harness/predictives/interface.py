@@ -11,6 +11,7 @@ import numpy as np
 from harness.base.arrays import Array, as_vector
 from harness.base.errors import InputError
 from harness.base.records import Record
+from harness.predictives.parts.names import row_labels
 from harness.predictives.parts.ownership import owned, sealed
 from harness.predictives.parts.summary import Summary
 from harness.predictives.parts.warps import TargetValues, Warp
@@ -32,13 +33,15 @@ class Predictive(Record, ABC):
 
     # The tasks that the form can predict; see the likelihoods.
     task_kind: ClassVar[TaskKind] = "regression"
+    # Those of the DataFrame or xarray that its classes or outputs came from, if any.
+    column_names: ClassVar[Sequence[str]] = ()
     _pandas_indexes: ClassVar[list[Any]]
 
     def __new__(cls, *given: Any, **named: Any) -> Self:
         self = super().__new__(cls)
         # Kept so that `evaluate` can tell if rows come in another order than y's.
-        indexes = [each.index for each in (*given, *named.values()) if hasattr(each, "iloc")]
-        self._set(_pandas_indexes=indexes)
+        indexes = map(row_labels, (*given, *named.values()))
+        self._set(_pandas_indexes=[index for index in indexes if index is not None])
         return self
 
     def __post_init__(self) -> None:
@@ -105,6 +108,21 @@ class Predictive(Record, ABC):
     def for_classes(self, labels: Sequence[str]) -> "Predictive":
         """A method's prediction of the classes 0, 1, 2, ... under the task's labels for them."""
         return self
+
+    def reordered(self, order: Array) -> Self:
+        """With the classes or outputs at these positions, in this order."""
+        if np.array_equal(order, np.arange(len(order))):
+            return self
+        names = [self.column_names[position] for position in order] if self.column_names else ()
+        return self._with(column_names=names, **self._fields_in_order(order))
+
+    def _fields_in_order(self, order: Array) -> dict[str, Any]:
+        """For a form with classes or outputs."""
+        raise NotImplementedError
+
+    def named_as(self, other: Self) -> Self:
+        """With the names that `other` has for the same classes or outputs."""
+        return self._with(column_names=other.column_names)
 
     def for_pooling(self) -> Self | None:
         """Itself, if its views depend on the rows, so that folds must be summarised together."""

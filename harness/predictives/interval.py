@@ -10,10 +10,14 @@ from scipy.special import ndtri
 
 from harness.base.arrays import Array, as_vector
 from harness.base.errors import InputError
+from harness.base.level_names import interval_level
 from harness.predictives.interface import Predictive
+from harness.predictives.parts.names import stated_names
 from harness.predictives.parts.summary import Summary
 from harness.predictives.parts.views import LevelView
 from harness.predictives.parts.warps import Ladder, TargetValues, Warp
+
+_USUAL_LEVEL = 0.9
 
 
 @dataclass(frozen=True, eq=False, init=False)
@@ -22,7 +26,8 @@ class Interval(Predictive):
 
     Args:
         low, high: its ends, each of shape (points,). They count as inside, and may be infinite.
-        level: the share of targets that it should hold.
+        level: the share of targets that it should hold. By default the one that the ends' names
+            state, as Series named `lower_95` and `upper_95` do, or else 0.9.
 
     >>> result = harness.evaluate([0, 1], [1, 3], harness.Interval([0, 0], [2, 2], level=0.9))
     >>> result.metrics["coverage"], round(result.metrics["interval_score"], 6)
@@ -33,7 +38,11 @@ class Interval(Predictive):
     high: Array
     level: float
 
-    def __init__(self, low: Any, high: Any, level: float = 0.9) -> None:
+    def __init__(self, low: Any, high: Any, level: float | None = None) -> None:
+        if level is not None:
+            level = as_level(level, "level")
+        names = _name_of(low), _name_of(high)
+        level = interval_level(*names, level) or _USUAL_LEVEL
         low, high = (as_vector(v, name, finite=False) for v, name in ((low, "low"), (high, "high")))
         if low.shape != high.shape:
             raise InputError(
@@ -45,7 +54,7 @@ class Interval(Predictive):
                 f"low must not exceed high, but row {row} (counting from 0) runs from {low[row]:g} "
                 f"to {high[row]:g}. Check their order; give an empty interval two equal ends."
             )
-        self._set(low=low, high=high, level=as_level(level, "level"))
+        self._set(low=low, high=high, level=level)
 
     def natural_level(self, usual: float) -> float:
         return self.level
@@ -113,6 +122,12 @@ class Interval(Predictive):
         points = {"low": self.low, "high": self.high, "inside": (self.low <= y) & (y <= self.high)}
         view = LevelView(level=self.level, happened="inside")
         return Summary(points | along, [view], axes={label: label for label in along})
+
+
+def _name_of(end: Any) -> str:
+    """That of a Series, or of a DataFrame's one column."""
+    names = stated_names(end) or [getattr(end, "name", "")]
+    return names[0] if isinstance(names[0], str) else ""
 
 
 def as_level(value: Any, name: str) -> float:

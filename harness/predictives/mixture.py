@@ -23,6 +23,7 @@ from harness.predictives.parts.draws import (
     pack_draws,
     unpack_draws,
 )
+from harness.predictives.parts.names import matched, stated_names
 from harness.predictives.parts.ownership import sealed
 from harness.predictives.parts.sketches import QuantileSketch
 from harness.predictives.parts.summary import Summary, summary_of_scores
@@ -52,7 +53,11 @@ class NormalMixture(Predictive):
     sd: Array
 
     def __init__(self, means: Any, sd: Any) -> None:
-        means, sd = as_draws(means, "means", least=1), as_floats(sd, "sd", keep_single=True)
+        order = matched(stated_names(sd), stated_names(means))
+        means = as_draws(means, "means", least=1)
+        sd = as_floats(sd, "sd", keep_single=True)
+        if order is not None:  # both name their components
+            sd = sd[:, order]
         if sd.ndim == 1:
             raise InputError(
                 "A mixture's 1-D sd is ambiguous. Pass sd[:, None] for one sd a point, "

@@ -15,6 +15,7 @@ from harness.base.errors import InputError
 from harness.base.seeds import derive_seed
 from harness.predictives.interface import Predictive
 from harness.predictives.normal import LOG_SQRT_2PI, Normal
+from harness.predictives.parts.names import order_by_name, stated_names
 from harness.predictives.parts.outputs import (
     as_targets,
     check_outputs,
@@ -22,6 +23,7 @@ from harness.predictives.parts.outputs import (
     summary_of_outputs,
     variogram,
 )
+from harness.predictives.parts.ownership import sealed
 from harness.predictives.parts.summary import Summary
 from harness.predictives.parts.warps import TargetValues
 
@@ -33,7 +35,7 @@ class MultivariateNormal(Predictive):
     """One normal distribution of several outputs a point.
 
     Args:
-        mean: shape (points, outputs).
+        mean: shape (points, outputs). A DataFrame's columns are matched by name to those of y.
         cov: the covariance of y, observation noise included: shape (outputs, outputs), or
             (points, outputs, outputs).
 
@@ -49,7 +51,10 @@ class MultivariateNormal(Predictive):
     cov: Array  # (1 or points, outputs, outputs)
 
     def __init__(self, mean: Any, cov: Any) -> None:
-        mean, cov = as_floats(mean, "mean"), as_floats(cov, "cov")
+        names = stated_names(mean)
+        names_in_cov = stated_names(cov)
+        mean = as_floats(mean, "mean")
+        cov = as_floats(cov, "cov")
         if mean.ndim != 2:
             raise InputError(
                 f"mean must have shape (points, outputs); got {mean.shape}. For one, use Normal."
@@ -64,10 +69,16 @@ class MultivariateNormal(Predictive):
         require(np.isfinite(mean), mean, "mean must be finite")
         cov = cov.reshape(-1, *square)
         _require_covariances(cov)
-        self._set(mean=mean, cov=(cov + cov.swapaxes(1, 2)) / 2)
+        if names and names_in_cov:
+            order = order_by_name(names_in_cov, names, whose="those of the mean")
+            cov = cov[:, order][:, :, order]
+        self._set(mean=mean, cov=sealed((cov + cov.swapaxes(1, 2)) / 2), column_names=names)
 
     def take(self, rows: Array) -> Self:
-        return type(self)(self.mean[rows], self._cov(rows))
+        return self._with(mean=self.mean[rows], cov=sealed(self._cov(rows)))
+
+    def _fields_in_order(self, order: Array) -> dict[str, Any]:
+        return {"mean": self.mean[:, order], "cov": sealed(self.cov[:, order][:, :, order])}
 
     def rescaled(self, shift: Any, scale: Any) -> "MultivariateNormal":
         return MultivariateNormal(shift + scale * self.mean, np.outer(scale, scale) * self.cov)

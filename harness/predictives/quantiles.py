@@ -1,6 +1,6 @@
 """Quantiles at given levels, as quantile regression and forecast hubs give."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -8,15 +8,18 @@ from scipy.special import ndtri
 
 from harness.base.arrays import Array, as_floats, require
 from harness.base.errors import InputError
-from harness.base.wording import counted, exact_percent
+from harness.base.level_names import levels_in
+from harness.base.wording import counted, exact_percent, listed, listed_quoted
 from harness.predictives.interface import Predictive
 from harness.predictives.interval import as_level
+from harness.predictives.parts.names import stated_names
 from harness.predictives.parts.summary import Summary
 from harness.predictives.parts.views import LevelView, View
 from harness.predictives.parts.warps import Ladder, TargetValues, Warp
 
 _SCANNED_LEVELS = (0.1, 0.5, 0.9)  # neighbouring levels say much the same
 OUTERMOST_SHOWN = 0.05  # to show that rarer ones hold would take thousands of points a region
+_ROUNDING_IN_NAMES = 0.0051  # as in q97 for 0.975
 
 
 @dataclass(frozen=True, eq=False, init=False)
@@ -25,7 +28,8 @@ class Quantiles(Predictive):
 
     Args:
         values: shape (points, levels). Where they cross, they are sorted, with a note.
-        levels: one for each column, between 0 and 1.
+        levels: one for each column, between 0 and 1. Where the columns' names state levels, as
+            `q0.05` does, they must be these, and the names say which column is which.
 
     >>> quartiles = harness.Quantiles([[0, 1, 2]], levels=[0.25, 0.5, 0.75])
     >>> round(harness.evaluate([0], [3], quartiles).metrics["wis"], 6)
@@ -34,12 +38,16 @@ class Quantiles(Predictive):
 
     values: Array
     levels: Array
-    crossed_rows: int = field(init=False)
+    # In each row as it was given, the furthest that a quantile lay below one of a lower level.
+    falls: Array
 
     def __init__(self, values: Any, levels: Any) -> None:
         levels = np.array(
             [as_level(each, "Each level") for each in as_floats(levels, "levels").ravel().tolist()]
         )
+        if "quantile" in getattr(values, "dims", ()):  # an xarray's own quantiles come first
+            values = values.transpose(..., "quantile")
+        names = stated_names(values)
         values = as_floats(values, "values")
         values = values[:, None] if values.ndim == 1 and len(levels) == 1 else values
         if values.ndim != 2 or values.shape[1] != len(levels) or not len(levels):
@@ -51,9 +59,13 @@ class Quantiles(Predictive):
         if len(set(levels)) < len(levels):
             raise InputError(f"Each level may occur once; got {levels.tolist()}.")
         require(np.isfinite(values), values, "values must be finite")
-        values = values[:, np.argsort(levels)]
-        crossed = int((np.diff(values, axis=1) < 0).any(axis=1).sum())
-        self._set(values=np.sort(values, axis=1), levels=np.sort(levels), crossed_rows=crossed)
+        values = values[:, _rising_columns(levels, names)]
+        falls = (np.maximum.accumulate(values, axis=1) - values).max(axis=1)
+        self._set(values=np.sort(values, axis=1), levels=np.sort(levels), falls=falls)
+
+    @property
+    def crossed_rows(self) -> int:
+        return int(np.count_nonzero(self.falls))
 
     def natural_level(self, usual: float) -> float:
         """The nearest that two of its levels enclose, with equal tails."""
@@ -61,21 +73,14 @@ class Quantiles(Predictive):
         return min(filter(self._ends, central), key=lambda level: abs(level - usual), default=usual)
 
     def take(self, rows: Array) -> Self:
-        return type(self)(self.values[rows], self.levels)
+        return self._with(values=self.values[rows], falls=self.falls[rows])
 
     def rescaled(self, shift: float, scale: float) -> "Quantiles":
-        scaled = Quantiles(shift + scale * self.values, self.levels)
-        scaled._set(crossed_rows=self.crossed_rows)
-        return scaled
-
-    def stored_fields(self) -> dict[str, Any]:
-        return {"values": self.values, "levels": self.levels, "crossed_rows": self.crossed_rows}
+        return self._with(values=shift + scale * self.values, falls=scale * self.falls)
 
     @classmethod
     def from_stored(cls, stored: dict[str, Any]) -> Self:
-        restored = cls(stored["values"], stored["levels"])
-        restored._set(crossed_rows=stored["crossed_rows"])
-        return restored
+        return cls(stored["values"], stored["levels"])._with(falls=stored["falls"])
 
     def draw(self, count: int, rng: np.random.Generator) -> Array:
         raise InputError("Quantiles state no distribution to draw from.")
@@ -151,3 +156,18 @@ class Quantiles(Predictive):
             views.append(view)
         views.sort(key=lambda view: view.is_aside)
         return Summary(points, views, axes={label: label for label in along}, notes=notes)
+
+
+def _rising_columns(levels: Array, names: list[str]) -> Array:
+    """The columns in the order of their levels. Names that state levels decide."""
+    try:
+        named = np.array(levels_in(names)) if names else levels
+    except InputError:  # such as low, middle and high
+        named = levels
+    if not np.allclose(np.sort(named), np.sort(levels), rtol=0, atol=_ROUNDING_IN_NAMES):
+        raise InputError(
+            f"The columns are {listed_quoted(names)}, but the levels are "
+            f"{listed(levels.tolist())}. Give the levels that the names state; or, to match by "
+            "position, pass the values as an array (.to_numpy())."
+        )
+    return np.argsort(named)

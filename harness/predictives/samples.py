@@ -20,6 +20,7 @@ from harness.predictives.parts.joint_draws import (
     remixed,
     summary_of_joint_draws,
 )
+from harness.predictives.parts.names import DRAW_DIMENSIONS, stated_names
 from harness.predictives.parts.outputs import as_targets, check_outputs
 from harness.predictives.parts.ownership import sealed
 from harness.predictives.parts.sketches import QuantileSketch
@@ -38,7 +39,8 @@ class Samples(Predictive):
     Args:
         values: shape (points, draws), with at least 2 draws. For several outputs,
             (points, outputs, draws), where each draw is joint across the outputs. Also an xarray
-            whose dimensions `chain` and `draw`, or `sample`, hold the draws, as ArviZ gives.
+            whose dimensions `chain` and `draw`, or `sample`, hold the draws, as ArviZ gives. Its
+            labels of the outputs are matched by name to the columns of y.
 
     >>> harness.Samples(np.random.default_rng(0).normal(size=(5, 200))).values.shape
     (5, 200)
@@ -47,9 +49,10 @@ class Samples(Predictive):
     values: Array  # stored exactly, since rounding would break ties with y
 
     def __init__(self, values: Any) -> None:
-        values = as_floats(
-            _from_xarray(values) if hasattr(values, "dims") else values, "values", keep_single=True
-        )
+        names: list[str] = []
+        if hasattr(values, "dims"):
+            values, names = _from_xarray(values)
+        values = as_floats(values, "values", keep_single=True)
         if values.ndim == 3:
             check_outputs(values.shape[1], values.shape)
             if values.shape[2] < 2:
@@ -58,9 +61,12 @@ class Samples(Predictive):
                     f"got {values.shape}."
                 )
             require(np.isfinite(values), values, "values must be finite")
-            self._set(values=values, task_kind="several outputs")
+            self._set(values=values, task_kind="several outputs", column_names=names)
         else:
             self._set(values=as_draws(values, "values", least=2))
+
+    def _fields_in_order(self, order: Array) -> dict[str, Any]:
+        return {"values": sealed(self.values[:, order])}
 
     def for_one_output(self) -> Predictive:
         return Samples(self.values[:, 0]) if self.values.shape[1:-1] == (1,) else self
@@ -244,18 +250,19 @@ def _axes(y: Array, mean: Array, sd: Array, count: int) -> tuple[dict[str, str],
     return axes, {f"pooled_{name}": pooled[name] for name in varying}
 
 
-def _from_xarray(values: Any) -> Array:
-    """With the draws' dimensions, found by name, merged and moved to the end."""
+def _from_xarray(values: Any) -> tuple[Array, list[str]]:
+    """With the draws' dimensions, found by name, merged and moved to the end; and its columns."""
     if hasattr(values, "data_vars"):
         if len(names := list(values.data_vars)) != 1:
             raise InputError(
                 f"Choose one of the variables {listed_quoted(names)}, as in values['y']."
             )
         values = values[names[0]]
-    of_draws = [name for name in values.dims if name in ("chain", "draw", "sample")]
+    of_draws = [name for name in values.dims if name in DRAW_DIMENSIONS]
     if not of_draws:
         raise InputError(
             f"An xarray needs a dimension named draw or sample, not {listed_quoted(values.dims)}."
         )
-    array = np.asarray(values.transpose(..., *of_draws))
-    return array.reshape(*array.shape[: -len(of_draws)], -1)
+    values = values.transpose(..., *of_draws)
+    array = np.asarray(values)
+    return array.reshape(*array.shape[: -len(of_draws)], -1), stated_names(values)

@@ -39,7 +39,7 @@ class VerdictMap:
         """
         inputs = data if predicted is None else predicted
         if isinstance(inputs, Predictive):
-            inputs = inputs.coordinates()
+            inputs = inputs.all_coordinates()
         rows = self.encoding.read(inputs)
         region = np.where(rows.unseen == "", self.partition.locate(rows.x), -1)
         verdicts = np.asarray(self.verdicts, dtype=object)[region]

@@ -11,9 +11,7 @@ import harness
 LEVELS = np.array([0.05, 0.25, 0.5, 0.75, 0.95])
 FORMS = {
     "normal": lambda rng, n: harness.Normal(np.zeros(n), 1),
-    "mixture": lambda rng, n: harness.NormalMixture(np.tile([-0.3, 0.3], (n, 1)), 0.954),
     "draws": lambda rng, n: harness.Samples(rng.normal(size=(n, 100))),
-    "distribution": lambda rng, n: harness.Distribution(stats.norm(np.zeros(n))),
     "interval": lambda rng, n: harness.Interval(np.full(n, -1.645), np.full(n, 1.645)),
     "quantiles": lambda rng, n: harness.Quantiles(np.tile(ndtri(LEVELS), (n, 1)), LEVELS),
 }
@@ -32,7 +30,7 @@ def share(found, rows, **wanted):
 
 
 @pytest.mark.parametrize("form", FORMS)
-def test_every_form_of_a_number_is_gated_and_repaired(form):
+def test_scores_and_levels_are_gated_and_repaired_locally(form):
     rng = np.random.default_rng(0)
 
     def rows(n):
@@ -159,8 +157,8 @@ def test_empty_space_new_labels_and_unseen_predictions_are_outside():
         "no eval",
         "no eval",
         "a is beyond",
-        "it has a label",
-        "it has a label",
+        "site has a label",
+        "a is missing",
         "predicted sd is",
     ]
     assert all(map(str.startswith, found.reason, starts))
@@ -184,7 +182,7 @@ def test_what_groups_share_is_not_learned_as_a_fault():
         rng.normal(size=(150, 3))[group],
         (rng.normal(size=150)[group] + rng.normal(size=6000)) / 2**0.5,
     )
-    assert gate_of(x, y, normal(6000)).shares["rejected"] > 0.3
+    assert gate_of(x, y, normal(6000), groups="none", time="none").shares["rejected"] > 0.3
     assert gate_of(x, y, normal(6000), groups=group).shares["rejected"] == 0
 
 

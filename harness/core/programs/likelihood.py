@@ -134,7 +134,7 @@ class ProgramLikelihood(Likelihood):
         """The distribution of y at each row. The model is not shown y."""
         sites, shape = self.model.sites, (len(x), *self.target_shape)
         try:
-            site = run(self.model.function, x, None, sites.split(point), key)[0][sites.observed]
+            site = run(self.model.runnable, x, None, sites.split(point), key)[0][sites.observed]
         except (TypeError, ValueError, KeyError, AttributeError) as error:
             if isinstance(error, InputError):
                 raise

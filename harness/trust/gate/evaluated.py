@@ -11,7 +11,10 @@ from harness.stats.dependence import Dependence
 
 @dataclass(frozen=True, kw_only=True)
 class Evaluated:
-    """Without inputs, `x` has no columns."""
+    """Without inputs, `x` has no columns.
+
+    is_denied: whether a column that is no input, such as a label or a date, denies a row trust.
+    """
 
     x: Array
     features: list[Feature]
@@ -19,6 +22,7 @@ class Evaluated:
     predictive: Predictive
     summary: Summary
     dependence: Dependence
+    is_denied: Array
 
     def take(self, rows: Array) -> "Evaluated":
         return replace(
@@ -28,4 +32,5 @@ class Evaluated:
             predictive=self.predictive.take(rows),
             summary=self.summary.take(rows),
             dependence=self.dependence.take(rows),
+            is_denied=self.is_denied[rows],
         )

@@ -7,9 +7,10 @@ import numpy as np
 
 from harness.base.arrays import Array
 from harness.base.records import Record
-from harness.predictives import Predictive
+from harness.predictives import Predictive, Quantiles
 from harness.trust.gate.columns import GateColumns
 from harness.trust.gate.corrections.interface import Correction, Estimates
+from harness.trust.gate.crossing import Crossing
 from harness.trust.gate.occupied import OccupiedSpace
 from harness.trust.places import Place
 from harness.trust.regions.partition import Partition
@@ -18,7 +19,7 @@ VERDICTS = ("trusted", "inconclusive", "rejected", "outside")
 TRUSTED, INCONCLUSIVE, REJECTED, OUTSIDE = range(len(VERDICTS))
 _APART = 1e3  # so long a side that the first cut parts the rows beyond the tolerance from the rest
 
-Repair = Literal["local", "overall", "nothing to mend", "too few rows"]
+Repair = Literal["local", "overall", "nothing to mend", "too few rows", "harmful"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,12 +29,14 @@ class Decisions:
     verdict: a position in `VERDICTS`.
     finding: the position of the place that denies it trust.
     beyond: the position of a column in which it lies beyond the evaluated range.
+    is_crossed: whether its quantiles cross further than the evaluated ones did.
     """
 
     verdict: Array
     region: Array
     finding: Array
     beyond: Array
+    is_crossed: Array
     estimates: Estimates
 
 
@@ -46,6 +49,7 @@ class LearnedGate(Record):
     limit: the largest estimated fault of a row that is trusted, where the tolerance is 1.
     places: where the last checks found a fault among the rows that would otherwise be trusted.
     outputs: the names of several outputs.
+    crossing: for quantiles.
     """
 
     columns: GateColumns
@@ -58,6 +62,11 @@ class LearnedGate(Record):
     places: list[Place]
     outputs: list[str]
     repair: Repair
+    crossing: Crossing | None = None
+
+    @property
+    def repairs(self) -> bool:
+        return self.repair in ("local", "overall")
 
     def values(self, x: Array, predictive: Predictive) -> Array:
         """The gate's columns."""
@@ -87,12 +96,21 @@ class LearnedGate(Record):
         verdict[beyond >= 0] = OUTSIDE
         if self.occupied:
             verdict[self.occupied.is_empty_at(filled[:, : len(self.columns.inputs)])] = OUTSIDE
+        is_crossed = np.zeros(len(values), dtype=bool)
+        if self.crossing and isinstance(predictive, Quantiles):
+            is_crossed = self.crossing.is_exceeded(predictive)
+        verdict[is_crossed] = OUTSIDE
         return Decisions(
-            verdict=verdict, region=region, finding=finding, beyond=beyond, estimates=estimates
+            verdict=verdict,
+            region=region,
+            finding=finding,
+            beyond=beyond,
+            is_crossed=is_crossed,
+            estimates=estimates,
         )
 
     def repaired(self, values: Array, predictive: Predictive) -> Predictive:
-        if self.repair not in ("local", "overall"):
+        if not self.repairs:
             return predictive
         return self.correction.repair(self.columns.normal_scores(values), predictive)
 

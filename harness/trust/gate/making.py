@@ -9,6 +9,7 @@ from threadpoolctl import threadpool_limits
 from harness.base.arrays import Array
 from harness.base.seeds import derive_seed
 from harness.base.settings import Settings
+from harness.predictives import Predictive, Quantiles
 from harness.predictives.parts.warps import TargetValues
 from harness.stats.row_sets import RowSets
 from harness.stats.splits import at_most, deal, split_units
@@ -16,6 +17,7 @@ from harness.trust.evidence.all_views import AllViews
 from harness.trust.gate.columns import GateColumns
 from harness.trust.gate.corrections import correction_for
 from harness.trust.gate.corrections.interface import Correction
+from harness.trust.gate.crossing import Crossing
 from harness.trust.gate.cutting import cut_regions, members_of
 from harness.trust.gate.evaluated import Evaluated
 from harness.trust.gate.last_scan import overlooked
@@ -35,6 +37,18 @@ _MOST_VALUES, _ALWAYS_USED = 3_000_000, 5_000
 _MARGIN, _WIDEST_MARGIN = 10.0, 0.3
 _NOTABLE_SHARE = 0.005
 _NOTABLE_RANGE = 0.5  # of the estimates, where the tolerance is 1
+_TRIAL_FOLDS = 5
+# In each of those folds.
+_MOST_TRIED = 1_000
+_MOST_CALIBRATING = 20_000
+
+
+@dataclass(frozen=True)
+class HeldOutRepair:
+    """The repair of some of the judged `rows`, which they had no part in making."""
+
+    rows: Array
+    repaired: Predictive
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,6 +59,7 @@ class Making:
     findings: one for each of the gate's places.
     learning_rows: how many other rows taught it. With 0, it has one region.
     could_learn: whether there were enough rows to look for local faults.
+    held_out_repairs: to score the repair by. None are made where it changes nothing.
     """
 
     gate: LearnedGate
@@ -55,6 +70,7 @@ class Making:
     learning_rows: int
     could_learn: bool
     points_needed: int
+    held_out_repairs: list[HeldOutRepair]
 
 
 @dataclass(frozen=True)
@@ -109,8 +125,8 @@ class _Maker:
         rate, chosen = self._settings.error_rate, list(range(len(members)))
         regions = judge_sets(evidence.weigh(sets), sets.sizes, rate, chosen)
         trusted = [rows for rows, each in zip(members, regions, strict=True) if each.is_within]
-        unseen = LearningRows(self._scores(judged), None, judged.dependence)
-        correction = correction.calibrated(unseen, judged.predictive, judged.y, self._seed)
+        correction = self._calibrated(correction, judged)
+        predictive = self._given.predictive
         gate = LearnedGate(
             columns=self._columns,
             occupied=self._occupied() if could_learn else None,
@@ -122,6 +138,7 @@ class _Maker:
             places=[],
             outputs=judged.summary.outputs,
             repair=self._repair(correction, whole, regions),
+            crossing=Crossing.usual_in(predictive) if isinstance(predictive, Quantiles) else None,
         )
         scanned = self._given.take(self._sample(self._all_rows, _MOST_JUDGING))
         findings = overlooked(gate, scanned, self._settings)
@@ -134,7 +151,37 @@ class _Maker:
             learning_rows=lesson.learning_rows,
             could_learn=bool(could_learn),
             points_needed=evidence.points_needed,
+            held_out_repairs=self._held_out_repairs(gate, lesson) if gate.repairs else [],
         )
+
+    def _calibrated(self, correction: Correction, rows: Evaluated) -> Correction:
+        unseen = LearningRows(self._scores(rows), None, rows.dependence)
+        return correction.calibrated(unseen, rows.predictive, rows.y, self._seed)
+
+    def _held_out_repairs(self, gate: LearnedGate, lesson: _Lesson) -> list[HeldOutRepair]:
+        """The judged rows set the repair's bounds, and would flatter it.
+
+        So it is made again without each fold of them, and run on that fold.
+        """
+        judged = lesson.judged
+        units = split_units(len(judged.y), judged.dependence)
+        if not units.any():  # one group cannot be held out from itself
+            units = np.arange(len(units))
+        fold = deal(units, _TRIAL_FOLDS, self._rng)
+        repairs = []
+        for number in np.unique(fold):
+            others = at_most(np.flatnonzero(fold != number), _MOST_CALIBRATING, self._rng)
+            calibrating = judged.take(others)
+            correction = lesson.correction
+            if not lesson.learning_rows:  # it was learned from the judged rows too
+                correction = self._learned(calibrating, None)
+            without_fold = replace(gate, correction=self._calibrated(correction, calibrating))
+
+            rows = at_most(np.flatnonzero(fold == number), _MOST_TRIED, self._rng)
+            tried = judged.take(rows)
+            values = gate.values(tried.x, tried.predictive)
+            repairs.append(HeldOutRepair(rows, without_fold.repaired(values, tried.predictive)))
+        return repairs
 
     def _on_one_half(self) -> _Lesson | None:
         """None where the prediction seems equally good or bad everywhere."""
@@ -165,8 +212,11 @@ class _Maker:
         return at_most(rows, min(most, affordable * most // _MOST_LEARNING), self._rng)
 
     def _learn(self, rows: Array, *, locally: bool) -> Correction:
-        part = self._given.take(rows)
         fold = deal(self._units[rows], FOLDS, self._rng) if locally else None
+        return self._learned(self._given.take(rows), fold)
+
+    def _learned(self, part: Evaluated, fold: Array | None) -> Correction:
+        """Without folds, one correction for all rows."""
         learning = LearningRows(self._scores(part), fold, part.dependence)
         return self._kind.learned(
             learning, part.predictive, part.y, self._target, self._settings, self._seed

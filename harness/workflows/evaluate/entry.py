@@ -11,6 +11,7 @@ from harness.base.settings import Settings, given_settings
 from harness.base.wording import listed_quoted
 from harness.predictives import Predictive
 from harness.predictives.interface import require_predictive
+from harness.predictives.parts.names import column_names
 from harness.predictives.parts.outputs import as_targets
 from harness.tabular.features.encoding import encode_inputs
 from harness.tabular.features.frames import named_table
@@ -20,6 +21,7 @@ from harness.tabular.features.markers import find_markers
 from harness.tabular.features.selection import NoInputs
 from harness.tabular.predictions import Predictions, prediction_as_inputs
 from harness.workflows.evaluate.evaluation import Evaluation, evaluation_of
+from harness.workflows.evaluate.matching import matched_to_targets
 from harness.workflows.evaluate.saving import save_evaluation
 from harness.workflows.evaluate.scored_predictions import ScoredPredictions
 from harness.workflows.evaluate.slips import refuse_shuffled_rows
@@ -88,6 +90,9 @@ def evaluate(
         "time": time,
     }
     refuse_shuffled_rows({"x": x, "y": y, **parts})
+    predictive = matched_to_targets(predictive, y)
+    if reference is not None:
+        reference = matched_to_targets(reference, y, like=predictive)
     targets = _READ_TARGETS[predictive.task_kind](y, predictive, positive)
     ties = ties_in_memory(x, groups, time, len(targets))
     table = named_table(x)
@@ -111,7 +116,7 @@ def evaluate(
             )
         names = [column.name for column in encoding.columns] if has_inputs else []
         found = find_markers(table, ties.columns, names, are_inputs_chosen=are_inputs_chosen)
-    outputs = [str(name) for name in getattr(y, "columns", ())] if targets.ndim > 1 else []
+    outputs = column_names(y) if targets.ndim > 1 else []
     if len(set(outputs)) < len(outputs):
         raise InputError(f"The columns of y need different names; got {listed_quoted(outputs)}.")
     given = Predictions(

@@ -81,7 +81,7 @@ class ScoredPredictions:
 
     @cached_property
     def gate(self) -> GateContents:
-        return gate_contents(self.given, self.score, self.settings, self.seed)
+        return gate_contents(self.given, self.score, self.left_out, self.settings, self.seed)
 
     def row_scores(self) -> RowScores:
         given = self.given

@@ -8,6 +8,7 @@ import numpy as np
 
 from harness.base.arrays import Array
 from harness.base.wording import amount, exact_percent, factor, percent, percents, quoted
+from harness.results.left_out import LeftOut
 from harness.results.schema import GateRecord, GateRegion
 from harness.trust.gate.corrections.classes import TOP_LABEL
 from harness.trust.gate.corrections.interface import DIRECTIONS, TOO_NARROW, TOO_WIDE
@@ -22,6 +23,7 @@ from harness.trust.gate.learned_gate import (
 from harness.workflows.gate.contents import GateContents
 
 _EXPLAINS = 0.5  # the size from which a row's own estimate says why its region is rejected
+_CROSSED = "its quantiles cross as no evaluated ones did: check their order"
 
 
 def shown_verdicts(decided: Decisions, regions: Sequence[GateRegion]) -> Array:
@@ -37,13 +39,14 @@ def shown_verdicts(decided: Decisions, regions: Sequence[GateRegion]) -> Array:
 
 
 def answers(
-    decided: Decisions, is_known: Array, gate: GateContents, record: GateRecord
+    decided: Decisions, unseen: Array, gate: GateContents, record: GateRecord
 ) -> dict[str, Array]:
-    """The columns of a lookup. Rows that are not `known` have a new label or a new gap."""
-    own, n = decided.estimates, len(is_known)
+    """The columns of a lookup. `unseen` names a row's new label or new gap, if it has one."""
+    own = decided.estimates
+    is_known = unseen == ""
     verdict = np.where(is_known, shown_verdicts(decided, record.regions), OUTSIDE)
     is_outside, bias, sd_ratio = verdict == OUTSIDE, own.bias.copy(), own.sd_ratio.copy()
-    direction, reason = np.full((2, n), "", dtype=object)
+    direction, reason = np.full((2, len(unseen)), "", dtype=object)
     is_off = own.size > np.where(verdict == REJECTED, _EXPLAINS, gate.learned.limit)
     for index in np.unique(decided.region[(verdict != TRUSTED) & ~is_outside]):
         region = record.regions[index]
@@ -70,7 +73,8 @@ def answers(
         reason[is_outside] = np.array([*causes, "no evaluated rows are near"])[
             decided.beyond[is_outside]
         ]
-        reason[~is_known] = "it has a label, or a missing value, that no evaluated row had"
+        reason[decided.is_crossed] = _CROSSED
+        reason[~is_known] = unseen[~is_known]
         direction[is_outside], bias[is_outside], sd_ratio[is_outside] = "", np.nan, np.nan
     words = np.array(VERDICTS, dtype=object)[verdict]
     return {
@@ -78,6 +82,20 @@ def answers(
         "direction": direction,
         "bias": bias,
         "sd_ratio": sd_ratio,
+        "reason": reason,
+    }
+
+
+def overruled(found: dict[str, Array], left_out: LeftOut, x: object) -> dict[str, Array]:
+    """The `answers`, after the columns of `x` that are no inputs have had their say."""
+    verdict, reason = left_out.overrule(x, found["verdict"], found["reason"])
+    # The estimates know nothing of those columns, and `too wide` would pass for harmless.
+    is_changed = verdict != found["verdict"]
+    return {
+        "verdict": verdict,
+        "direction": np.where(is_changed, "", found["direction"]),
+        "bias": np.where(is_changed, np.nan, found["bias"]),
+        "sd_ratio": np.where(is_changed, np.nan, found["sd_ratio"]),
         "reason": reason,
     }
 

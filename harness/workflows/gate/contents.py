@@ -1,74 +1,21 @@
 """All that a gate holds, and its file."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from harness.base.archive import Archive, DamagedArchive
 from harness.base.errors import InputError
 from harness.base.records import Record
-from harness.base.wording import exact_percent, listed, listed_quoted
-from harness.predictives import Categorical, Predictive
-from harness.predictives.interface import require_predictive
-from harness.results.write import write_whole
+from harness.results.disk import write_whole
+from harness.results.left_out import LeftOut
 from harness.tabular.forms.saved import SavedColumns
 from harness.trust.gate.learned_gate import LearnedGate
+from harness.workflows.gate.form import Form
+from harness.workflows.gate.migration import from_version_1
 
-GATE_VERSION = 1
+GATE_VERSION = 2
 _KIND = "bayes-harness gate"
-
-
-@dataclass(frozen=True)
-class Form(Record):
-    """The kind of prediction that a gate is for. `levels` are those of intervals or quantiles."""
-
-    name: str
-    outputs: int
-    levels: list[float]
-    classes: list[str]
-
-    @classmethod
-    def of(cls, predictive: Predictive) -> "Form":
-        levels = getattr(predictive, "levels", getattr(predictive, "level", []))
-        has_outputs = predictive.task_kind == "several outputs"
-        return cls(
-            type(predictive).__name__,
-            predictive.main_array.shape[1] if has_outputs else 0,
-            np.round(levels, 9).ravel().tolist(),
-            list(getattr(predictive, "classes", [])),
-        )
-
-    def __str__(self) -> str:
-        return (
-            self.name
-            + f" of {self.outputs} outputs" * bool(self.outputs)
-            + f" at {listed(list(map(exact_percent, self.levels)))}" * bool(self.levels)
-            + f" of the classes {listed_quoted(self.classes)}" * bool(self.classes)
-        )
-
-    def checked(self, given: Any) -> Predictive:
-        """The prediction, with its classes in this order."""
-        predictive = in_order_of(
-            require_predictive(given, "A gate also takes the prediction, as"), self.classes
-        )
-        if (form := Form.of(predictive)) != self:
-            raise InputError(
-                f"The gate is for {self}, but got {form}. Pass predictions of the model that was "
-                "evaluated, or make a gate for this one."
-            )
-        return predictive
-
-
-def in_order_of(predictive: Predictive, classes: list[str]) -> Predictive:
-    """Unchanged unless it has the same classes in another order."""
-    if not isinstance(predictive, Categorical) or predictive.classes == classes:
-        return predictive
-    if sorted(predictive.classes) != sorted(classes):
-        return predictive
-    position = {name: index for index, name in enumerate(predictive.classes)}
-    return Categorical(predictive.p[:, [position[name] for name in classes]], classes)
 
 
 @dataclass(frozen=True)
@@ -88,6 +35,7 @@ class GateContents(Record):
     learned: LearnedGate
     form: Form
     encoding: dict[str, Any] | None
+    left_out: LeftOut = field(default_factory=LeftOut)
     targets: list[str]
     saved_columns: SavedColumns | None
     places: list[PlaceWords]
@@ -116,7 +64,8 @@ class GateContents(Record):
                 )
             if Archive(header.get("gate", {}), archive.groups).digest() != header.get("digest"):
                 raise DamagedArchive
-            return cls.from_json(header["gate"], archive.group("arrays"))
+            gate = cls.from_json(header["gate"], archive.group("arrays"))
+            return from_version_1(gate) if header["version"] == 1 else gate
         except OSError as error:
             raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
         except DamagedArchive:

@@ -1,34 +1,35 @@
-"""What a new gate says of itself: its verdicts, its regions, and what its repair gains."""
+"""What a new gate says of itself: its verdicts, and its regions."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
 from harness.base.arrays import Array, evenly_spaced
 from harness.base.settings import Settings
-from harness.base.wording import counted, exact_percent, listing, percent, percents
+from harness.base.wording import counted, exact_percent, listing, percent
 from harness.predictives.parts.summary import Summary
 from harness.predictives.parts.views import EventView, LevelView, ScoreView, View
-from harness.report.content.numbers import decimals_for
 from harness.results.reasons import description, reason, with_coverage
 from harness.results.schema import GateRecord, GateRegion
-from harness.scoring.registry import compute_metrics, describe_metric
-from harness.scoring.scores import MAIN_SCORES
 from harness.trust import faults
 from harness.trust.evidence.events import allowed_gap
 from harness.trust.evidence.tolerance import Tolerance
 from harness.trust.gate.drivers import drivers
-from harness.trust.gate.learned_gate import VERDICTS
+from harness.trust.gate.learned_gate import OUTSIDE, REJECTED, VERDICTS
 from harness.trust.gate.making import FEWEST_TO_LEARN, FEWEST_UNITS, Making
 from harness.trust.trust_map import Judgement
 from harness.workflows.gate.answers import shown_verdicts
 from harness.workflows.gate.contents import PlaceWords
 
 _MOST_PLACES = 4
-_MOST_COUNTED, _MOST_SCORED = 20_000, 5_000
+_MOST_COUNTED = 20_000
 
 
-def explain(made: Making, settings: Settings, seed: int) -> tuple[GateRecord, list[PlaceWords]]:
+def explain(
+    made: Making, denied: Sequence[str], settings: Settings
+) -> tuple[GateRecord, list[PlaceWords]]:
+    """`denied` describes the labels and periods that are off."""
     gate, judged, level = made.gate, made.judged, settings.level
     some = judged.take(evenly_spaced(len(judged.y), _MOST_COUNTED))
     regions = [
@@ -37,6 +38,7 @@ def explain(made: Making, settings: Settings, seed: int) -> tuple[GateRecord, li
     ]
     decided = gate.decide(gate.values(some.x, some.predictive), some.predictive)
     verdicts = shown_verdicts(decided, regions)
+    verdicts[some.is_denied & (verdicts != OUTSIDE)] = REJECTED
     shares = {name: float(np.mean(verdicts == code)) for code, name in enumerate(VERDICTS)}
     carriers = drivers(gate, judged)
     places = [
@@ -53,15 +55,14 @@ def explain(made: Making, settings: Settings, seed: int) -> tuple[GateRecord, li
         if share or name == "trusted"
     ]
     named = [f"{name} ({percent(share)})" for name, share in carriers.items()]
-    further = len(places) - _MOST_PLACES
-    lines = [
-        f"Under the gate, {listing(tally)}.",
-        _basis(made),
-        *[f"The fault follows {listing(named, 5)}."] * bool(named),
-        *(f"A last check rejects {place.reason}." for place in places[:_MOST_PLACES]),
-        *[f"It rejects {counted(further, 'further place')}."] * (further > 0),
-        *_repair_lines(made, settings, seed),
-    ]
+    lines = [f"Under the gate, {listing(tally)}.", _basis(made)]
+    if named:
+        lines.append(f"The fault follows {listing(named, 5)}.")
+    rejections = [f"It rejects the rows where {description}." for description in denied]
+    rejections += [f"A last check rejects {place.reason}." for place in places]
+    lines += rejections[:_MOST_PLACES]
+    if (further := len(rejections) - _MOST_PLACES) > 0:
+        lines.append(f"It rejects {counted(further, 'further place')}.")
     measured = _measured(judged.summary, level)
     record = GateRecord(
         lines=lines, shares=shares, drivers=carriers, measured=measured, regions=regions
@@ -89,42 +90,6 @@ def _basis(made: Making) -> str:
             "and repair it takes more rows."
         )
     return f"Its learner found no local fault, so it judges its {rows} as one region."
-
-
-def _repair_lines(made: Making, settings: Settings, seed: int) -> list[str]:
-    gate, judged = made.gate, made.judged
-    if gate.repair == "too few rows":
-        return ["Repair changes nothing: there are too few rows even for an overall correction."]
-    if gate.repair == "nothing to mend":
-        if gate.places or any(region.verdict != "trusted" for region in made.regions):
-            return ["Repair changes nothing: no fault is shown that it could mend."]
-        return ["Repair changes nothing: it found nothing to mend."]
-    rows = judged.take(evenly_spaced(len(judged.y), _MOST_SCORED))
-    repaired = gate.repaired(gate.values(rows.x, rows.predictive), rows.predictive)
-    after = repaired.summarise(rows.y, settings.level, seed, names=gate.outputs)
-    old, new = (
-        compute_metrics({"level": settings.level, **s.points}) for s in (rows.summary, after)
-    )
-    main = [name for name in ("nll", *MAIN_SCORES) if name in old and name in new][:2]
-    changes = [_change(name, old[name], new[name]) for name in main]
-    if "coverage" in old:
-        changes.append("coverage from {} to {}".format(*percents(old["coverage"], new["coverage"])))
-    kind = "local" if gate.repair == "local" else "one overall correction"
-    which = "rows that it did not learn from" if made.learning_rows else "its own rows"
-    lines = [f"Repair is {kind}. On {which}, it takes {listing(changes)}."]
-    if any(new[name] > old[name] + 0.01 * (1 if name == "nll" else old[name]) for name in main):
-        lines.append(
-            "The repair worsens a score, as it may where the errors have another shape than "
-            "predicted. Compare it on fresh rows before you use it."
-        )
-    if judged.dependence and not isinstance(after.views[0], EventView):
-        lines.append("With dependent rows, the coverage of repaired intervals holds only roughly.")
-    return lines
-
-
-def _change(metric: str, old: float, new: float) -> str:
-    decimals = decimals_for([old, new])
-    return f"{describe_metric(metric).heading} from {old:.{decimals}f} to {new:.{decimals}f}"
 
 
 def _main_views(summary: Summary) -> list[View]:

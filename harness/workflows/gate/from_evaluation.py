@@ -1,32 +1,62 @@
 """Make the gate of scored predictions."""
 
+from dataclasses import replace
+
+import numpy as np
+
+from harness.base.arrays import Array
 from harness.base.settings import Settings
+from harness.results.left_out import LeftOut
 from harness.scoring.pipeline import Score
 from harness.tabular.forms.saved import SavedColumns
 from harness.tabular.predictions import Predictions
 from harness.trust.gate.evaluated import Evaluated
 from harness.trust.gate.making import make_gate
-from harness.workflows.gate.contents import Form, GateContents
+from harness.workflows.gate.contents import GateContents
 from harness.workflows.gate.explanation import explain
+from harness.workflows.gate.form import Form
+from harness.workflows.gate.labels_held import labels_lines
+from harness.workflows.gate.repair_notes import repair_lines
+from harness.workflows.gate.repair_trial import try_repair
 
 
-def gate_contents(given: Predictions, scored: Score, settings: Settings, seed: int) -> GateContents:
+def gate_contents(
+    given: Predictions, scored: Score, left_out: LeftOut, settings: Settings, seed: int
+) -> GateContents:
+    """`left_out` is what the evaluation found in the columns that are no inputs."""
+    encoding = given.encoding if given.has_inputs else None
     rows = Evaluated(
-        x=given.x if given.has_inputs else given.x[:, :0],
-        features=list(given.encoding.features) if given.has_inputs else [],
+        x=given.x if encoding else given.x[:, :0],
+        features=list(encoding.features) if encoding else [],
         y=scored.summary.points["y"],
         predictive=given.predictive,
         summary=scored.summary,
         dependence=given.dependence,
+        is_denied=_denied_rows(given, left_out),
     )
     made = make_gate(rows, scored.trust.whole, settings, seed)
-    record, places = explain(made, settings, seed)
+    trial = try_repair(made, settings.level, seed) if made.held_out_repairs else None
+    is_harmful = trial is not None and trial.worsened() is not None
+
+    form = Form.of(given.predictive)
+    record, places = explain(made, left_out.descriptions, settings)
+    record.lines += labels_lines(encoding, left_out, form.classes)
+    record.lines += repair_lines(made, trial)
     return GateContents(
-        learned=made.gate,
-        form=Form.of(given.predictive),
-        encoding=given.encoding.to_json() if given.has_inputs else None,
+        learned=replace(made.gate, repair="harmful") if is_harmful else made.gate,
+        form=form,
+        encoding=encoding.to_json() if encoding else None,
+        left_out=left_out,
         targets=list(given.outputs) or given.target.split(", "),
         saved_columns=given.saved_columns or SavedColumns.usual(given.predictive),
         places=places,
         record=record.model_dump(mode="json"),
     )
+
+
+def _denied_rows(given: Predictions, left_out: LeftOut) -> Array:
+    markers = {marker.key: marker.values for marker in given.markers}
+    is_denied = np.zeros(len(given.y), dtype=bool)
+    for place in left_out.places:
+        is_denied |= place.contains(markers)
+    return is_denied

@@ -1,6 +1,7 @@
 """`Gate`, as users see it."""
 
 import logging
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,14 +12,31 @@ from harness.base.arrays import Array
 from harness.base.errors import InputError
 from harness.base.wording import listed_quoted
 from harness.predictives import Predictive
+from harness.predictives.interface import require_predictive
 from harness.results.schema import GateRecord
 from harness.tabular.features.encoding import Encoding
 from harness.workflows.evaluate.slips import refuse_shuffled_rows
-from harness.workflows.gate.answers import answers
-from harness.workflows.gate.contents import GateContents, in_order_of
+from harness.workflows.gate.answers import answers, overruled
+from harness.workflows.gate.contents import GateContents
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True)
+class _NewRows:
+    """What was passed to a gate, as the gate has it.
+
+    values: the gate's columns.
+    unseen: for each row, words for a label or a gap that no evaluated row had, or ''.
+    predictive: with its classes or outputs in the gate's order.
+    order: where each of those was in the prediction as it was passed.
+    """
+
+    values: Array
+    unseen: Array
+    predictive: Predictive
+    order: Array
 
 
 class Gate:
@@ -65,26 +83,33 @@ class Gate:
         Args:
             x: a DataFrame or dict with the inputs' names, or an array of shape (points, features).
                 None for a gate that was made without inputs.
-            predictive: the model's predictions there, in the form that was evaluated.
+            predictive: the model's predictions there, in the form that was evaluated. Classes
+                and outputs that have names are matched by them.
         """
-        values, is_known, predictive = self._read(x, predictive)
-        decided = self._contents.learned.decide(values, predictive)
+        rows = self._read(x, predictive)
+        decided = self._contents.learned.decide(rows.values, rows.predictive)
+        found = answers(decided, rows.unseen, self._contents, self._record)
         index = x.index if isinstance(x, pd.DataFrame) and self._encoding else None
-        return pd.DataFrame(answers(decided, is_known, self._contents, self._record), index=index)
+        return pd.DataFrame(overruled(found, self._contents.left_out, x), index=index)
 
     def repair(self, x: Any, predictive: Predictive) -> Predictive:
         """A better prediction in the same form, whose intervals at the gate's level are conformal.
+
+        Where the gate found nothing to mend, or a repair made held-out rows worse, it is the
+        prediction itself.
 
         Args:
             x, predictive: as for `lookup`. A row that is `outside` gets the correction of the
                 nearest evaluated values, with no guarantee.
         """
-        values, _, checked = self._read(x, predictive)
-        repaired = self._contents.learned.repaired(values, checked)
-        if repaired is checked and not self._has_said_so:
-            self._has_said_so = True
-            logging.getLogger("harness").warning(self.notes[-1])
-        return in_order_of(repaired, getattr(predictive, "classes", []))
+        rows = self._read(x, predictive)
+        if not self._contents.learned.repairs:
+            if not self._has_said_so:
+                self._has_said_so = True
+                logging.getLogger("harness").warning(self.notes[-1])
+            return predictive
+        repaired = self._contents.learned.repaired(rows.values, rows.predictive)
+        return repaired.reordered(np.argsort(rows.order)).named_as(predictive)
 
     def plot(self) -> "Figure":
         """The learned regions with their measured coverage, as a Matplotlib figure."""
@@ -95,6 +120,8 @@ class Gate:
 
     def save(self, path: str | Path) -> None:
         """Write one file of arrays and JSON, which holds no evaluated rows and no code.
+
+        It does hold labels, and `notes` says which.
 
         Args:
             path: the file. One that exists is replaced.
@@ -119,20 +146,24 @@ class Gate:
 
         return notebook_html(gate_section(self._record), self.plot())
 
-    def _read(self, x: Any, given: Any) -> tuple[Array, Array, Predictive]:
-        """The gate's columns, whether each row's labels and gaps are known, and the prediction."""
-        predictive = self._contents.form.checked(given)
+    def _read(self, x: Any, given: Any) -> _NewRows:
+        learned = self._contents.learned
+        require_predictive(given, "A gate also takes the prediction, as")
+        predictive, order = self._contents.form.matched(given, learned.outputs)
         count = len(predictive)
-        inputs, is_known = np.empty((count, 0)), np.ones(count, dtype=bool)
+        inputs = np.empty((count, 0))
+        unseen = np.full(count, "", dtype=object)
         if self._encoding:
             if x is None:
                 names = listed_quoted([column.name for column in self._encoding.columns])
                 raise InputError(f"This gate was made with inputs. Pass them as x: {names}.")
             refuse_shuffled_rows({"x": x, "the predictive": given})
-            inputs, is_known = self._encoding.encode(x)
+            encoded = self._encoding.read(x)
+            inputs = encoded.x
+            unseen = encoded.unseen
         if len(inputs) != count or not count:
             raise InputError(
                 f"x has {len(inputs)} rows and the predictive has {count}; give one prediction a "
                 f"row, at least one.{predictive.hint_at_shape(len(inputs))}"
             )
-        return self._contents.learned.values(inputs, predictive), is_known, predictive
+        return _NewRows(learned.values(inputs, predictive), unseen, predictive, order)

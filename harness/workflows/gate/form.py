@@ -1,0 +1,83 @@
+"""The kind of prediction that a gate is for, and how a new one is checked against it."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from harness.base.arrays import Array
+from harness.base.errors import InputError
+from harness.base.records import Record
+from harness.base.wording import exact_percent, listed, listed_quoted
+from harness.predictives import Categorical, Distribution, Predictive
+from harness.predictives.parts.names import order_by_name
+
+
+@dataclass(frozen=True)
+class Form(Record):
+    """What was evaluated.
+
+    outputs: how many, or 0 for a form that has only one.
+    levels: those of intervals or quantiles.
+    family: that of a `Distribution`. Where it is empty, any will do.
+    columns: the names that the prediction had for its classes or outputs, if any.
+    """
+
+    name: str
+    outputs: int
+    levels: list[float]
+    classes: list[str]
+    family: str = ""
+    columns: list[str] = field(default_factory=list, compare=False)
+
+    @classmethod
+    def of(cls, predictive: Predictive) -> "Form":
+        levels = getattr(predictive, "levels", getattr(predictive, "level", []))
+        has_outputs = predictive.task_kind == "several outputs"
+        return cls(
+            name=type(predictive).__name__,
+            outputs=predictive.main_array.shape[1] if has_outputs else 0,
+            levels=np.round(levels, 9).ravel().tolist(),
+            classes=list(getattr(predictive, "classes", [])),
+            family=predictive.law.family if isinstance(predictive, Distribution) else "",
+            columns=list(predictive.column_names),
+        )
+
+    def __str__(self) -> str:
+        words = [self.name]
+        if self.family:
+            words.append(f"({self.family})")
+        if self.outputs:
+            words.append(f"of {self.outputs} outputs")
+        if self.levels:
+            words.append(f"at {listed(list(map(exact_percent, self.levels)))}")
+        if self.classes:
+            words.append(f"of the classes {listed_quoted(self.classes)}")
+        return " ".join(words)
+
+    def matched(self, given: Predictive, outputs: list[str]) -> tuple[Predictive, Array]:
+        """The prediction with its classes or outputs in this order, and where each was in `given`.
+
+        `outputs` are the names that the gate has for several outputs.
+        """
+        order = self._order_of(given, outputs)
+        predictive = given.reordered(order)
+        if isinstance(predictive, Categorical) and len(order) and given.column_names:
+            predictive = predictive.with_classes(self.classes)
+        form = Form.of(predictive)
+        if replace(form, family=self.family and form.family) != self:
+            raise InputError(
+                f"The gate is for {self}, but got {form}. Pass predictions of the model that was "
+                "evaluated, or make a gate for this one."
+            )
+        return predictive, order
+
+    def _order_of(self, given: Predictive, outputs: list[str]) -> Array:
+        """Empty where there is nothing to put in order."""
+        form = Form.of(given)
+        if form.name == self.name and form.columns and (self.classes or outputs):
+            whose = "the gate's classes" if self.classes else "the gate's outputs"
+            return order_by_name(form.columns, self.classes or outputs, self.columns, whose=whose)
+        if sorted(form.classes) == sorted(self.classes):
+            position = {name: index for index, name in enumerate(form.classes)}
+            return np.array([position[name] for name in self.classes], int)
+        return np.arange(0)

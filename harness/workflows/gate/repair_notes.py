@@ -1,0 +1,45 @@
+"""What a gate says of its repair. Every number here was measured in the repair's trial."""
+
+from harness.base.wording import counted, exact_percent, listing, percents
+from harness.report.content.numbers import decimals_for
+from harness.scoring.registry import describe_metric
+from harness.trust.gate.making import Making
+from harness.workflows.gate.repair_trial import COVERAGE, TAIL_LEVEL, TAIL_SCORE, RepairTrial
+
+UNCHANGED = "Repair changes nothing"
+
+
+def repair_lines(made: Making, trial: RepairTrial | None) -> list[str]:
+    """There is no trial where there is nothing to try."""
+    if trial is None:
+        return [f"{UNCHANGED}: {_why_untried(made)}."]
+    rows = counted(trial.rows, "held-out row")
+    if worsened := trial.worsened():
+        return [f"{UNCHANGED}: on {rows}, it would worsen {_change(trial, worsened)}."]
+    changes = [_change(trial, name) for name in trial.scores]
+    if COVERAGE in trial.after:
+        old, new = percents(*trial.means(COVERAGE))
+        changes.append(f"coverage from {old} to {new}")
+    kind = "local" if made.gate.repair == "local" else "one overall correction"
+    lines = [f"Repair is {kind}. On {rows}, it takes {listing(changes)}."]
+    if trial.dependence and COVERAGE in trial.after:
+        lines.append("With dependent rows, the coverage of repaired intervals holds only roughly.")
+    return lines
+
+
+def _why_untried(made: Making) -> str:
+    if made.gate.repair == "too few rows":
+        return "there are too few rows even for an overall correction"
+    if made.gate.places or any(region.verdict != "trusted" for region in made.regions):
+        return "no fault is shown that it could mend"
+    return "it found nothing to mend"
+
+
+def _change(trial: RepairTrial, score: str) -> str:
+    if score == TAIL_SCORE:
+        heading = f"the interval score at {exact_percent(TAIL_LEVEL)}"
+    else:
+        heading = describe_metric(score).heading
+    old, new = trial.means(score)
+    decimals = decimals_for([old, new])
+    return f"{heading} from {old:.{decimals}f} to {new:.{decimals}f}"
