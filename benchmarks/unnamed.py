@@ -80,7 +80,8 @@ def evaluated(
 CALIBRATED: dict[str, tuple[Scenario, str]] = {
     "150 groups of 20, correlation 0.5": (customers(150, 0.5), "normal"),
     "150 groups of 20, correlation 0.05": (customers(150, 0.05), "normal"),
-    "8 groups, correlation 0.3": (customers(8, 0.3), "normal"),
+    "6 groups, correlation 0.1": (customers(6, 0.1), "normal"),
+    "12 groups, correlation 0.03": (customers(12, 0.03), "normal"),
     "groups of very unequal sizes": (customers(None, 0.3), "normal"),
     "30 groups, intervals": (customers(30, 0.3), "interval"),
     "150 groups, two classes": (customers(150, 0.5), "classes"),

@@ -89,6 +89,13 @@ def test_a_fault_along_an_input_that_comes_in_runs_is_not_excused(rng):
     assert result.verdict == "rejected" and "--groups or --time" in repr(result)
 
 
+def test_a_fault_in_some_customers_ages_is_not_taken_for_dependence(rng):
+    customer = rng.permutation(N) % 30
+    x = {"age": 20 + 2 * customer, "customer_id": customer}
+    result = harness.evaluate(x, rng.normal(0.7 * (customer >= 24)), STANDARD)
+    assert result.verdict == "rejected" and result.findings.description[0].startswith("age above")
+
+
 def test_copies_of_a_row_count_as_one(rng):
     x, y = rng.random((N // 3, 2)), rng.normal(size=N // 3)
     rows = rng.permutation(N) // 3

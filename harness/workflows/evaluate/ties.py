@@ -1,5 +1,6 @@
 """Take up the groups and the time that the errors show, where the user named none."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,14 +13,23 @@ from harness.core.copies import find_copies, joined_groups
 from harness.predictives.parts.summary import Summary
 from harness.stats.dependence import neighbour_correlation
 from harness.stats.markers import Marker, Timeline
+from harness.stats.row_sets import RowSets
 from harness.stats.shown_dependence import shown_ties
 from harness.tabular.features.groups_and_time import tie_note
 from harness.tabular.predictions import Predictions
+from harness.trust.held_out import HeldOut
+from harness.trust.places import Box, Trend
+from harness.trust.regions.partition import kd_partition
 from harness.trust.scan.marked import MarkerSearch
+from harness.trust.scan.search import scan
 
 # Taking up a marker that means nothing costs little trust; missing a real one raises false alarms.
 _ERROR_RATE = 0.01
 _ROWS_LOOKED_AT = 2000
+_RATE_OF_RETEST = 0.05
+# Fewer rows or groups might fail to show a real dependence.
+_LEAST_SOUND_SHARE = 0.5
+_FEWEST_SOUND_GROUPS = 10
 _USE = "they count as fewer independent rows"
 
 
@@ -57,6 +67,8 @@ def _with_marked_ties(given: Predictions, summary: Summary, settings: Settings) 
     ties = shown_ties(
         given.dependence, candidates, search.residuals, _ERROR_RATE, search.ordinary_rows
     )
+    if ties.found and _faults_explain(ties.found, given, summary, search, settings):
+        return given
     markers = [marker for marker in given.markers if marker not in ties.found]
     # The scan of the inputs cannot see a fault along one that the rows are taken to depend by.
     markers += [replace(marker, is_input=False, may_tie=False) for marker in ties.found]
@@ -66,6 +78,35 @@ def _with_marked_ties(given: Predictions, summary: Summary, settings: Settings) 
         markers=markers,
         notes=[*given.notes, *(tie_note(marker, "errors", _USE) for marker in ties.found)],
     )
+
+
+def _faults_explain(
+    found: Sequence[Marker],
+    given: Predictions,
+    summary: Summary,
+    search: MarkerSearch,
+    settings: Settings,
+) -> bool:
+    """Whether the errors go together only where an input is at fault, such as a high age.
+
+    Taken for dependence, such a fault would be excused.
+    """
+    one_region = kd_partition(given.x, len(given.x))
+    held_out = HeldOut(given.x, list(given.encoding.features), one_region)
+    is_sound = np.ones(len(given.x), dtype=bool)
+    for each in scan(summary, held_out, search.evidence, settings.error_rate):
+        if isinstance(each.place, Box | Trend):
+            is_grave = search.evidence.weigh(RowSets([each.rows])).size[0] > 1
+            is_sound[each.rows] &= not is_grave
+    values_left = min(len(np.unique(marker.values[is_sound])) for marker in found)
+    if is_sound.all() or is_sound.mean() < _LEAST_SOUND_SHARE or values_left < _FEWEST_SOUND_GROUPS:
+        return False
+
+    def sound_rows(marker: Marker) -> Array:
+        return is_sound & search.ordinary_rows(marker)
+
+    again = shown_ties(given.dependence, found, search.residuals, _RATE_OF_RETEST, sound_rows)
+    return not again.found
 
 
 def _inputs_follow_order(x: Array) -> bool:
