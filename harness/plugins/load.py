@@ -9,57 +9,29 @@ from collections.abc import Callable, Iterator, Sequence
 from importlib.machinery import FileFinder, ModuleSpec, SourceFileLoader
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
-from types import CodeType, ModuleType
+from types import ModuleType
 from typing import Any
 
 from harness.plugins.libraries import KNOWN_LIBRARIES, is_installed, top_package
-from harness.plugins.source import Source
-from harness.plugins.switches import (
-    Switches,
-    changes_since,
-    current_switches,
-    remember_jax_defaults,
-    switched,
+from harness.plugins.loaders import (
+    EditableLoader,
+    JaxLoader,
+    LibraryLoader,
+    OwnFileLoader,
+    file_holds,
+    forget_edited_modules,
+    switches_set_by,
 )
+from harness.plugins.source import Source
+from harness.plugins.switches import switched
 
 PACKAGE_PREFIX = "harness_plugin_"
+_KNOWN_PACKAGES = KNOWN_LIBRARIES | sys.stdlib_module_names | {"harness"}
 
-
-class _FreshLoader(SourceFileLoader):
-    """Loads the user's own code, and adds to `switches` those that it changes on import.
-
-    It ignores .pyc files, which miss an edit made within the same second.
-    """
-
-    def __init__(self, fullname: str, path: str, text: bytes | None, switches: Switches) -> None:
-        super().__init__(fullname, path)
-        self._text = text  # None stands for whatever the file holds
-        self._switches = switches
-
-    def __reduce__(self) -> tuple[type, tuple[str, str]]:
-        """A module that is sent to a worker takes its loader along, but not our switches."""
-        return SourceFileLoader, (self.name, self.path)
-
-    def get_code(self, fullname: str) -> CodeType:
-        if self._text is None:
-            self._text = self.get_data(self.path)
-        return compile(self._text, self.path, "exec", dont_inherit=True)
-
-    def exec_module(self, module: ModuleType) -> None:
-        before = current_switches()
-        super().exec_module(module)
-        self._switches.update(changes_since(before))
-
-    def is_outdated(self) -> bool:
-        return self._text is not None and not _holds(Path(self.path), self._text)
-
-
-class _JaxLoader(SourceFileLoader):
-    """Sees JAX's options before the plugin that imports it can change them."""
-
-    def exec_module(self, module: ModuleType) -> None:
-        super().exec_module(module)
-        remember_jax_defaults()
+# The source files of every plugin that this process has loaded, which their digests cover.
+LOADED_FILES: set[str] = set()
+# Where plugins have run from a copy of their source, without the other files beside it.
+COPIED_FOLDERS: set[str] = set()
 
 
 class _Loaded:
@@ -73,11 +45,14 @@ class _Loaded:
         }
         self.modules: dict[str, ModuleType] = {}
         self.added: list[str] = []
-        self.switches: Switches = {}
+        self.switches = switches_set_by(source.libraries)
         self.function: Callable[..., Any] | None = None
         self.folder = source.folder
-        if not all(_holds(source.folder / name, data) for name, data in source.files.items()):
+        if not all(file_holds(source.folder / name, data) for name, data in source.files.items()):
             self._copy_files()
+            COPIED_FOLDERS.add(str(self.folder))
+        for folder in (source.folder, self.folder):
+            LOADED_FILES.update(str(folder / name) for name in source.files)
 
     def _copy_files(self) -> None:
         """Write the source as it was when the run began, for it is missing here or has changed."""
@@ -95,17 +70,19 @@ class _Loaded:
         if spec is None or type(spec.loader) is not SourceFileLoader:
             return spec
         file = spec.loader.path
-        is_library = is_installed(file) or top_package(name) in {"harness", *KNOWN_LIBRARIES}
-        if is_beside or not is_library:
-            spec.loader = self._loader(name, file)
+        is_known = top_package(name) in _KNOWN_PACKAGES
+        if is_beside:
+            spec.loader = self._own_loader(name, file)
         elif name == "jax":
-            spec.loader = _JaxLoader(name, file)
+            spec.loader = JaxLoader(name, file)
+        elif not is_known:
+            loader = LibraryLoader if is_installed(file) else EditableLoader
+            spec.loader = loader(name, file, self.switches)
         return spec
 
-    def _loader(self, name: str, file: str) -> _FreshLoader:
-        """A helper that is edited during the run is still imported as it was at the start."""
+    def _own_loader(self, name: str, file: str) -> OwnFileLoader:
         texts = {self.folder / each: text for each, text in self.source.files.items()}
-        return _FreshLoader(name, file, texts.get(Path(file)), self.switches)
+        return OwnFileLoader(name, file, self.switches, texts.get(Path(file)))
 
     def _find_beside(self, name: str, path: Sequence[str] | None) -> ModuleSpec | None:
         folder = next(iter(path)) if path else str(self.folder)
@@ -145,19 +122,13 @@ class _Loaded:
             ):
                 self.modules[name] = sys.modules.pop(name)
 
-    def import_function(self) -> Callable[..., Any]:
-        before = current_switches()
-        function = getattr(self._import_module(), self.source.function)
-        self.switches.update(changes_since(before))
-        return function
-
-    def _import_module(self) -> ModuleType:
+    def import_module(self) -> ModuleType:
         if self.source.module:
             return importlib.import_module(self.source.module)
         package = sys.modules[self.package] = ModuleType(self.package)
         package.__path__ = [str(self.folder)]
         name, path = f"{self.package}.plugin", str(self.folder / self.source.main)
-        spec = spec_from_file_location(name, path, loader=self._loader(name, path))
+        spec = spec_from_file_location(name, path, loader=self._own_loader(name, path))
         assert spec and spec.loader
         module = sys.modules[name] = module_from_spec(spec)
         spec.loader.exec_module(module)
@@ -183,7 +154,7 @@ def activate(source: Source) -> Iterator[Callable[..., Any]]:
     try:
         with switched(loaded.switches):
             if loaded.function is None:
-                loaded.function = loaded.import_function()
+                loaded.function = getattr(loaded.import_module(), source.function)
             yield loaded.function
     finally:
         sys.meta_path.remove(loaded)
@@ -194,48 +165,23 @@ def activate(source: Source) -> Iterator[Callable[..., Any]]:
 
 def forget(source: Source) -> None:
     """Make the next `activate` import the plugin afresh, with any code that has been edited."""
-    _forget_edited_modules()
+    forget_edited_modules()
     if loaded := _LOADED.pop((source.folder, source.digest), None):
         stale = [n for n in sys.modules if n.startswith(loaded.package) or n == source.module]
         for name in stale:
             del sys.modules[name]
 
 
-def loaded_files() -> set[str]:
-    """The source files of the plugins in this process, which their digests cover."""
-    return {
-        str(folder / name)
-        for loaded in _LOADED.values()
-        for folder in (loaded.source.folder, loaded.folder)
-        for name in loaded.source.files
-    }
-
-
-def copied_folders() -> set[str]:
-    """Where plugins run from a copy of their source, without the other files beside it."""
-    return {str(each.folder) for each in _LOADED.values() if each.folder != each.source.folder}
-
-
-def _forget_edited_modules() -> None:
-    """After one edit all the modules that plugins imported go, since they may hold its values."""
-    loaders = {
-        name: loader
+def own_modules(source: Source) -> list[ModuleType]:
+    """Those of an active plugin's file and of the helpers beside it."""
+    loaded = _LOADED[source.folder, source.digest]
+    return [
+        module
         for name, module in sys.modules.copy().items()
-        if isinstance(loader := getattr(module, "__dict__", {}).get("__loader__"), _FreshLoader)
-        and not name.startswith(PACKAGE_PREFIX)
-    }
-    if any(loader.is_outdated() for loader in loaders.values()):
-        for name in loaders:
-            del sys.modules[name]
+        if top_package(name) in {loaded.package, *loaded.helpers} or name == source.module
+    ]
 
 
 def _file_of(module: ModuleType) -> str:
     file = getattr(module, "__dict__", {}).get("__file__")
     return os.path.realpath(file) if isinstance(file, str) and not is_installed(Path(file)) else ""
-
-
-def _holds(path: Path, data: bytes) -> bool:
-    try:
-        return path.read_bytes() == data
-    except OSError:
-        return False

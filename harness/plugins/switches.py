@@ -32,6 +32,10 @@ def changes_since(before: Switches) -> Switches:
     return _differences(_jax_defaults | before, current_switches())
 
 
+def numerical_switches(switches: Switches) -> Switches:
+    return {switch: value for switch, value in switches.items() if switch[0] in ("jax", "torch")}
+
+
 def set_switches(switches: Switches) -> None:
     for (panel_name, name), value in switches.items():
         _PANELS[panel_name].write(name, value)

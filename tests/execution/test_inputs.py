@@ -29,6 +29,7 @@ FOLLOWED = {
     "thread": "from concurrent.futures import ThreadPoolExecutor as Pool\n"
     "sd = float(Pool().submit(os.getenv, 'SECRET_SD').result().split()[0])",
     "by_name": "import importlib; sd = importlib.import_module('editable').SD",
+    "optional": "import importlib.util; sd = 2 if importlib.util.find_spec('only_later') else 1",
     "remembered_first": "import editable; sd = editable.LOADED",
     "remembered_second": "import editable; sd = +editable.LOADED",
     "arrow": "import pandas, pyarrow; sd = float(pyarrow.memory_map('sd.txt').read())",
@@ -41,6 +42,8 @@ HIDDEN = {
     "program": "import subprocess; sd = float(subprocess.check_output(['cat', 'sd.txt']))",
     "pool": "from multiprocessing import Pool; sd = float(Pool(1).apply(np.loadtxt, ['sd.txt']))",
     "c_library": "import ctypes; sd = 1 + (ctypes.CDLL(None).access(b'parts/2', 0) == 0)",
+    "linked": "import tempfile; link = tempfile.mkdtemp(dir='code') + '/sd'\n"
+    "os.link('linked.txt', link); sd = float(open(link).read())",
     "open_folder": "sd = float(open(os.open('sd.txt', 0, dir_fd=os.open('.', 0))).read())",
 }
 
@@ -54,6 +57,7 @@ def store_everywhere(workspace, monkeypatch):
 
     def store(sd):
         Path("sd.txt").write_text(str(sd))
+        Path("linked.txt").write_text(str(sd))
         np.save("sd.npy", [sd])
         pd.DataFrame({"sd": [sd]}).to_parquet("table/0.parquet")
         Path(f"parts/{sd}").write_text(str(sd))
@@ -69,6 +73,7 @@ def store_everywhere(workspace, monkeypatch):
         monkeypatch.setenv("SECRET_SD", f"{sd} swordfish")
         if sd == 2:
             monkeypatch.setenv("ONLY_LATER", "")
+            Path("source/only_later.py").touch()
 
     return store
 

@@ -128,10 +128,10 @@ def test_pyros_parameters_and_torchs_precision_do_not_carry_over(run, plugin):
     assert after.query(rmse).value.item() == fresh.query(rmse).value.item()
 
 
-# One plugin changes how JAX draws and what NumPy computes; the other would notice both.
+# It changes JAX's random numbers.
 MEDDLER = """
 import jax
-jax.config.update("jax_threefry_partitionable", not jax.config.jax_threefry_partitionable)
+jax.config.update("jax_threefry_partitionable", False)
 """
 JAX_DRAW = "float(jax.random.normal(jax.random.key(0), (3,))[1])"
 
@@ -179,6 +179,25 @@ import jax
 print({JAX_DRAW})
 """
     assert float(subprocess.check_output([sys.executable, "-c", script])) == eval(JAX_DRAW)
+
+
+def test_each_plugin_gets_what_a_package_that_it_imports_has_set(plugin, workspace, monkeypatch):
+    (workspace / "sets_options.py").write_text(MEDDLER)
+    monkeypatch.syspath_prepend(workspace)
+    body = "assert not jax.config.jax_threefry_partitionable"
+    for name in ("first", "second"):
+        method = plugin(f"code/{name}", body, top="import jax, sets_options")
+        harness.fit(method, harness.problem("collinear"))
+        assert jax.config.jax_threefry_partitionable
+
+
+def test_a_fit_hands_nothing_to_the_next_through_global_variables(run, plugin, workspace):
+    (workspace / "helper.py").write_text("SEEN = []")
+    top = "import helper; print('x', end='', file=open(f'{__file__}.imports', 'a'))"
+    hoarder = plugin("hoarder", "helper.SEEN.append(1); assert helper.SEEN == [1]", top=top)
+    tidy = plugin("tidy", top=top)
+    assert set(run([hoarder, tidy], repeats=3).fits.status) == {"ok"}
+    assert (workspace / "tidy.py.imports").read_text() == "x"
 
 
 def test_only_the_listed_plugins_share_a_process(plugin, monkeypatch, workspace):

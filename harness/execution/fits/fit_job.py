@@ -12,6 +12,7 @@ from harness.core.task import Task
 from harness.execution.fits.fit_scoring import RepeatRegions, score_fit
 from harness.execution.fits.fitting import Fitted, fit_and_predict
 from harness.execution.fits.global_state import as_in_a_run
+from harness.execution.fits.module_state import forgetting_if_changed
 from harness.execution.fits.task_archive import task_from_bytes
 from harness.execution.inputs.listen import inputs_so_far
 from harness.execution.job import Channel
@@ -24,7 +25,10 @@ _STARTUP_SECONDS = 300.0
 
 @dataclass(frozen=True, kw_only=True)
 class FitJob:
-    """Sends the `inputs` and the bytes of `fitted`, unless given, and then those of `scored`."""
+    """Sends the `inputs` and the bytes of `fitted`, unless given, and then those of `scored`.
+
+    `resets_globals` undoes what the fit does to its plugin's global variables.
+    """
 
     task: bytes
     regions: bytes
@@ -36,9 +40,11 @@ class FitJob:
     seed: int = 0
     timeout: float | None = None
     protocol: Protocol | None = None
+    resets_globals: bool = False
 
     def perform(self, channel: Channel) -> None:
-        task, stored = task_from_bytes(self.task), self.fitted
+        task = task_from_bytes(self.task)
+        stored = self.fitted
         fresh = None
         if stored is None:
             fitted = fresh = self._fit(task, channel)
@@ -55,11 +61,14 @@ class FitJob:
 
     def _fit(self, task: Task, channel: Channel) -> Fitted:
         assert self.method is not None
-        began, limit = time.perf_counter(), self.timeout
+        began = time.perf_counter()
+        limit = self.timeout
         with contextlib.ExitStack() as stack:
             startup_limit = limit and max(limit, _STARTUP_SECONDS)
             with channel.time_limit(startup_limit, "the plugin's import did not end"):
                 method = stack.enter_context(as_in_a_run(self.method))
+                if self.resets_globals:
+                    stack.enter_context(forgetting_if_changed(self.method))
             startup = time.perf_counter() - began
             with channel.time_limit(limit, f"stopped at the limit of {limit or 0:g} s"):
                 fitted = self._way_to_fit()(method, self.options, task, self.seed)

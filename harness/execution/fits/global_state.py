@@ -19,7 +19,9 @@ _USERS_OF_FRAMEWORK = {"torch": {"torch", "pyro"}, "jax": {"jax", "numpyro"}}
 @contextlib.contextmanager
 def as_in_a_run(source: Source) -> Iterator[Callable[..., Any]]:
     """A method's function, imported and active under the libraries' default precision."""
-    seed_globals(0)  # for what it draws on import
+    if "torch" in frameworks_of(source.libraries):  # its generator can be seeded only once loaded
+        import_frameworks(frozenset({"torch"}))
+    seed_globals(0)  # for what the plugin draws on import
     with switched(SINGLE_PRECISION), activate(source) as function:
         import_frameworks(source.libraries)
         yield function

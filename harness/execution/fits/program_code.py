@@ -1,12 +1,10 @@
 """Send a task's NumPyro function to a worker, and tell whether it has changed."""
 
-import hashlib
 import pickle
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
-from types import SimpleNamespace
 from typing import Any
 
 import cloudpickle
@@ -14,6 +12,7 @@ import numpy as np
 
 from harness.base.arrays import Array
 from harness.base.errors import InputError
+from harness.execution.fits.value_digest import value_digest
 from harness.plugins.load import PACKAGE_PREFIX
 
 
@@ -28,29 +27,8 @@ def program_digest(model: Any) -> str:
 
     So it changes with whatever the model's file read on import, however that was read.
     """
-    hasher = hashlib.sha256()
     with _pickling_plugins_whole():
-        _RepeatablePickler(SimpleNamespace(write=hasher.update)).dump(model.function)
-    return hasher.hexdigest()
-
-
-class _RepeatablePickler(cloudpickle.Pickler):
-    """Gives the same bytes for the same content in any process. They cannot be loaded."""
-
-    def persistent_id(self, value: object) -> object:
-        if type(value) is str:  # or the bytes would tell whether equal strings are one object
-            return int.from_bytes(hashlib.sha256(value.encode(errors="surrogatepass")).digest())
-        if isinstance(value, set | frozenset):  # their order differs from process to process
-            return sorted(value, key=repr)
-        return None
-
-    def reducer_override(self, value: object) -> Any:
-        reduced = super().reducer_override(value)
-        if isinstance(value, type) and reduced is not NotImplemented:
-            # cloudpickle makes a class from its name, its bases and a random id. We drop the id.
-            members = reduced[2] if len(reduced) > 2 else None
-            return str, (value.__qualname__, value.__bases__), members
-        return reduced
+        return value_digest(model.function)
 
 
 @contextmanager

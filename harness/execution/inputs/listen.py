@@ -3,7 +3,7 @@
 import functools
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from multiprocessing.process import BaseProcess
 from typing import Any
 
@@ -35,6 +35,7 @@ def start_watching() -> None:
             watch.notice(event, arguments)
 
     sys.addaudithook(on_audit_event)
+    sys.meta_path.append(_LastFinder(watch))
     _report_variables(watch)
     _report_processes(watch)
     for module, names in _PROBES.items():
@@ -44,6 +45,16 @@ def start_watching() -> None:
 
 def inputs_so_far() -> Followed | NotFollowed:
     return _watch.inputs() if _watch else NotFollowed("was not fitted in a worker")
+
+
+class _LastFinder:
+    """Python asks it only for the modules that no other finder has."""
+
+    def __init__(self, watch: Watch) -> None:
+        self._watch = watch
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> None:
+        self._watch.notice("import.missing", (name, sys.path if path is None else path))
 
 
 def _reporting_probe(watch: Watch, probe: Callable[..., Any]) -> Callable[..., Any]:

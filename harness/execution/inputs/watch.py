@@ -10,7 +10,7 @@ import os
 import re
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from importlib.util import source_from_cache
 from pathlib import Path
 from typing import Any
@@ -20,7 +20,7 @@ from harness.execution.compiled_code import folders_of_compiled_code
 from harness.execution.inputs.callers import Callers
 from harness.execution.inputs.record import Followed, Inputs, NotFollowed, listing, stamp
 from harness.plugins.libraries import KNOWN_LIBRARIES, is_installed, top_package
-from harness.plugins.load import copied_folders, loaded_files
+from harness.plugins.load import COPIED_FOLDERS, LOADED_FILES
 
 _NO_INPUTS = ("/proc/", "/sys/", f"{Path(harness.__file__).parent}{os.sep}")
 _LOOK_ONLY_FOR_CODE = ("harness", "jax", "threadpoolctl")
@@ -29,12 +29,15 @@ _CREATES = os.O_TRUNC | os.O_EXCL
 # Python's audit events, by what the user is told. Known libraries use the first kind to learn about
 # the machine; the second kind brings in the user's data, whoever asks.
 _STARTS_A_PROCESS = "starts another process"
+_MAKES_A_LINK = "links to a file"  # which would then pass for its own
 _HIDDEN_UNLESS_KNOWN = {
     "ctypes.dlopen": "calls compiled code through ctypes",
     "ctypes.dlsym": "calls compiled code through ctypes",
     "os.getxattr": "reads a file's attributes",
+    "os.link": _MAKES_A_LINK,
     "os.posix_spawn": _STARTS_A_PROCESS,
     "os.spawn": _STARTS_A_PROCESS,
+    "os.symlink": _MAKES_A_LINK,
     "os.system": _STARTS_A_PROCESS,
     "subprocess.Popen": _STARTS_A_PROCESS,
     "winreg.OpenKey": "reads the registry",
@@ -72,6 +75,7 @@ class Watch:
         self._handlers: dict[str, Callable[..., None]] = {
             "compile": self._on_compile,
             "import": self._on_import,
+            "import.missing": self._on_missing_module,
             "open": self._on_open,
             "os.environ": self._on_variable,
             "os.listdir": self._on_listing,
@@ -108,7 +112,7 @@ class Watch:
         read = _users_paths(self._read)
         probed = _users_paths(self._probed)
         listed = _users_paths(self._listed)
-        if any(_is_within(path, copied_folders()) for path in (*read, *probed, *listed)):
+        if any(_is_within(path, COPIED_FOLDERS) for path in (*read, *probed, *listed)):
             return NotFollowed("looks for files beside a copy of its source")
         inputs = Inputs(
             read=sorted(read),
@@ -174,6 +178,16 @@ class Watch:
         if not Callers().loads_own_dependency:
             self._give_up(f"runs the compiled code of {top_package(module)}")
 
+    def _on_missing_module(self, module: str, folders: Iterable[str]) -> None:
+        """A module that is tried and not found may be there in a later run."""
+        if top_package(module) in sys.stdlib_module_names or Callers().loads_own_dependency:
+            return
+        name = module.rpartition(".")[2]
+        for folder in filter(os.path.isdir, folders):
+            for candidate in (name, f"{name}.py"):
+                if path := self._outside_path(Path(folder, candidate)):
+                    self._probed.setdefault(path, stamp(path))
+
     def _on_compile(self, source: object, file: object) -> None:
         """`torch.from_file` is the one reader in the known libraries that Python never sees."""
         if not isinstance(source, bytes) or is_installed(str(file)):
@@ -221,12 +235,11 @@ def _looks_for_data(callers: Callers) -> bool:
 
 def _users_paths(seen: dict[str, str]) -> dict[str, str]:
     """Without the plugins' own code, which is in the cache's key, and without JAX's cache."""
-    code = loaded_files()
     compiled = folders_of_compiled_code()
     return {
         path: old
         for path, old in seen.copy().items()
-        if path not in code and not _is_within(path, compiled)
+        if path not in LOADED_FILES and not _is_within(path, compiled)
     }
 
 

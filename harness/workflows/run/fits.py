@@ -20,9 +20,7 @@ from harness.execution.worker import SHARED
 from harness.plugins.built_in import is_built_in
 from harness.results.schema import TRUTH
 from harness.workflows.run.plan import Plan
-from harness.workflows.run.planned_fits import PlannedFit, plan_fits
-
-__all__ = ["PlannedFit", "complete_fits", "plan_fits"]
+from harness.workflows.run.planned_fits import PlannedFit
 
 
 def complete_fits(
@@ -102,7 +100,7 @@ class _KeptFits:
             return
         self._warned_of.add(name)
         logging.getLogger("harness").warning(
-            "%s on %s %s. The cache cannot follow that, so each run fits it anew.",
+            "%s on %s %s. The cache cannot follow that, so the fit is not kept.",
             fit.label,
             fit.instance.source.label,
             reason,
@@ -130,6 +128,7 @@ def _job(fit: PlannedFit, plan: Plan, kept: _KeptFits, timeout: float | None) ->
         seed=fit.seed,
         timeout=timeout,
         protocol=method.protocol,
+        resets_globals=not is_built_in(method.plugin),  # those keep only compiled code there
     )
 
 

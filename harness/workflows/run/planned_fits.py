@@ -8,6 +8,7 @@ from harness.base.seeds import derive_seed, digest
 from harness.execution.environment import code_digest, libraries_digest
 from harness.execution.fits.fit_scoring import ScoredFit, score_fit
 from harness.execution.fits.fitting import FitFacts, fit_and_predict
+from harness.execution.fits.module_state import forgetting_if_changed
 from harness.execution.fits.task_archive import task_from_bytes
 from harness.execution.inputs.listen import start_watching
 from harness.execution.job import Outcome
@@ -20,7 +21,7 @@ from harness.workflows.run.plan import Plan
 from harness.workflows.run.protocols import MethodRow
 
 # With all that they import, the modules of these functions decide a fit's numbers and its inputs.
-_FITTING_CODE = (fit_and_predict, task_from_bytes, start_watching)
+_FITTING_CODE = (fit_and_predict, task_from_bytes, forgetting_if_changed, start_watching)
 
 
 @dataclass(kw_only=True, eq=False)
