@@ -17,6 +17,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 from scipy.optimize import minimize_scalar
 from scipy.spatial import KDTree
 from scipy.special import log_softmax, softmax
@@ -105,6 +106,18 @@ def repair(options: Any) -> Rows:
                 scores = (each["interval_score"] for each in (*others, new))
                 numbers.append([old["nll"], new["nll"], *scores, new["coverage"]])
             yield f"{table}, {name}", np.mean(numbers, axis=0)
+
+
+def heavy_tails(options: Any) -> Rows:
+    """A normal with the right sd, whose errors are Student's t(2.5): narrowing it does harm."""
+    errors = stats.t(2.5)
+    for n in (250, 1000, 3000):
+        rng = options.generator(f"heavy tails {n}")
+        given = harness.Normal(np.zeros(n), errors.std())
+        gates = (
+            harness.evaluate(None, errors.rvs(n, rng), given).gate() for _ in range(options.runs)
+        )
+        yield f"{n:,} rows", [np.mean([gate.repair(None, given) is not given for gate in gates])]
 
 
 def perfect(options: Any) -> Rows:
@@ -202,6 +215,7 @@ def main() -> None:
             ],
             repair,
         ),
+        "heavy-tails": (["t(2.5) errors", "share of gates that repair"], heavy_tails),
         "perfect": (["a perfect model", "nats lost: mean", "worst run"], perfect),
         "classes": (["file", "ECE", "NLL", "ECE, temperature", "NLL", "ECE, gate", "NLL"], classes),
         "outside": (["share outside", "far: 99%", "far: 99.9%", "fresh rows"], outside),

@@ -13,7 +13,7 @@ from torch import distributions as torchs
 
 import harness
 
-ROWS = 1600
+ROWS = 1200
 LEVELS = np.array([0.05, 0.25, 0.5, 0.75, 0.95])
 CORRELATION = np.array([[1, 0.5], [0.5, 1]])
 
@@ -32,7 +32,7 @@ def pairs(mean, error, rng):
 
 
 def counts(mean, error, rng):
-    return np.maximum(np.rint(30 + 5 * mean + 5 * error), 0)
+    return np.clip(np.rint(30 + 5 * mean + 5 * error), 0, 60)
 
 
 def two_labels(mean, error, rng):
@@ -97,8 +97,8 @@ def test_what_a_gate_reports_of_its_repair_holds_on_fresh_rows(case):
     points = gate.repair(x, predictive).summarise(y, 0.9, seed=1).points
     if insides := [values for name, values in points.items() if name.startswith("inside")]:
         reported = float(re.search(r"coverage from [\d.]+% to ([\d.]+)%", said)[1]) / 100
-        # 3 standard errors of the difference, from 800 rows that set the bounds and 1,600 fresh.
-        assert np.mean(insides) == pytest.approx(reported, abs=0.04)
+        # 3 standard errors of the difference, from 600 rows that set the bounds and 1,200 fresh.
+        assert np.mean(insides) == pytest.approx(reported, abs=0.045)
     assert insides or "nll" in points
     if "nll" in points:
         reported = float(re.search(r"NLL from [\d.]+ to ([\d.]+)", said)[1])
@@ -119,7 +119,7 @@ def test_a_rows_answer_does_not_depend_on_its_batch(case):
     batch = np.arange(41)
     together = gate.lookup(x[batch], predictive.take(batch))
     repaired = described(gate.repair(x[batch], predictive.take(batch)))
-    assert together.verdict.nunique() > 1 or together.bias.nunique() > 1
+    assert len(together.drop_duplicates()) > 1
     for rows in ([0], [7], [40], [3, 3, 12, 1, 30, 8, 9]):
         given = x[rows], predictive.take(np.array(rows))
         alone = gate.lookup(*given)

@@ -38,8 +38,8 @@ _MARGIN, _WIDEST_MARGIN = 10.0, 0.3
 _NOTABLE_SHARE = 0.005
 _NOTABLE_RANGE = 0.5  # of the estimates, where the tolerance is 1
 _TRIAL_FOLDS = 5
-# In each of those folds.
-_MOST_TRIED = 1_000
+_PLENTY_OF_UNITS = 2_000  # half of them repair about as well as all, so two folds will do
+_MOST_TRIED = 5_000
 _MOST_CALIBRATING = 20_000
 
 
@@ -167,7 +167,8 @@ class _Maker:
         units = split_units(len(judged.y), judged.dependence)
         if not units.any():  # one group cannot be held out from itself
             units = np.arange(len(units))
-        fold = deal(units, _TRIAL_FOLDS, self._rng)
+        folds = 2 if units.max() >= _PLENTY_OF_UNITS else _TRIAL_FOLDS
+        fold = deal(units, folds, self._rng)
         repairs = []
         for number in np.unique(fold):
             others = at_most(np.flatnonzero(fold != number), _MOST_CALIBRATING, self._rng)
@@ -177,7 +178,7 @@ class _Maker:
                 correction = self._learned(calibrating, None)
             without_fold = replace(gate, correction=self._calibrated(correction, calibrating))
 
-            rows = at_most(np.flatnonzero(fold == number), _MOST_TRIED, self._rng)
+            rows = at_most(np.flatnonzero(fold == number), _MOST_TRIED // folds, self._rng)
             tried = judged.take(rows)
             values = gate.values(tried.x, tried.predictive)
             repairs.append(HeldOutRepair(rows, without_fold.repaired(values, tried.predictive)))

@@ -4,9 +4,13 @@ from harness.base.wording import counted, exact_percent, listing, percents
 from harness.report.content.numbers import decimals_for
 from harness.scoring.registry import describe_metric
 from harness.trust.gate.making import Making
-from harness.workflows.gate.repair_trial import COVERAGE, TAIL_LEVEL, TAIL_SCORE, RepairTrial
+from harness.workflows.gate.repair_trial import COVERAGE, TAIL_LEVEL, TAIL_MISSES, RepairTrial
 
 UNCHANGED = "Repair changes nothing"
+_SHARES = {
+    COVERAGE: "coverage",
+    TAIL_MISSES: f"the misses of {exact_percent(TAIL_LEVEL)} intervals",
+}
 
 
 def repair_lines(made: Making, trial: RepairTrial | None) -> list[str]:
@@ -18,8 +22,7 @@ def repair_lines(made: Making, trial: RepairTrial | None) -> list[str]:
         return [f"{UNCHANGED}: on {rows}, it would worsen {_change(trial, worsened)}."]
     changes = [_change(trial, name) for name in trial.scores]
     if COVERAGE in trial.after:
-        old, new = percents(*trial.means(COVERAGE))
-        changes.append(f"coverage from {old} to {new}")
+        changes.append(_change(trial, COVERAGE))
     kind = "local" if made.gate.repair == "local" else "one overall correction"
     lines = [f"Repair is {kind}. On {rows}, it takes {listing(changes)}."]
     if trial.dependence and COVERAGE in trial.after:
@@ -35,11 +38,9 @@ def _why_untried(made: Making) -> str:
     return "it found nothing to mend"
 
 
-def _change(trial: RepairTrial, score: str) -> str:
-    if score == TAIL_SCORE:
-        heading = f"the interval score at {exact_percent(TAIL_LEVEL)}"
-    else:
-        heading = describe_metric(score).heading
-    old, new = trial.means(score)
+def _change(trial: RepairTrial, name: str) -> str:
+    old, new = trial.means(name)
+    if name in _SHARES:
+        return "{} from {} to {}".format(_SHARES[name], *percents(old, new))
     decimals = decimals_for([old, new])
-    return f"{heading} from {old:.{decimals}f} to {new:.{decimals}f}"
+    return f"{describe_metric(name).heading} from {old:.{decimals}f} to {new:.{decimals}f}"
