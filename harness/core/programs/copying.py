@@ -5,10 +5,12 @@ array then breaks a function of the other precision, or silently loses its digit
 """
 
 import contextlib
+import io
 import pickle
 import sys
 from collections.abc import Iterator
 from functools import partial
+from types import CodeType
 
 import cloudpickle
 from numpyro.primitives import Messenger
@@ -18,11 +20,28 @@ from harness.core.programs.sites import Function
 
 def with_own_arrays(function: Function) -> Function:
     """An equal function that shares no array with this one, unless it cannot be copied."""
+    stream = io.BytesIO()
+    code: list[CodeType] = []
+
+    # The code is shared, since pickled code forgets the file that an error should name.
+    class Writer(cloudpickle.Pickler):
+        def persistent_id(self, value: object) -> int | None:
+            if not isinstance(value, CodeType):
+                return None
+            code.append(value)
+            return len(code) - 1
+
+    class Reader(pickle.Unpickler):
+        def persistent_load(self, position: int) -> CodeType:
+            return code[position]
+
     try:
         with _by_value(_unwrapped(function).__module__):
-            return pickle.loads(cloudpickle.dumps(function))
+            Writer(stream).dump(function)
     except (TypeError, pickle.PicklingError):  # it holds an open file, say
         return function
+    stream.seek(0)
+    return Reader(stream).load()
 
 
 def _unwrapped(function: Function) -> Function:

@@ -41,7 +41,7 @@ _FORMS_TAKEN = {
 
 @dataclass(frozen=True)
 class FitFacts(Record):
-    """A fit's row of `fits.csv`, its own diagnostics, and the user's files that it read."""
+    """A fit's row of `fits.csv`, and its own diagnostics."""
 
     status: str = "ok"
     message: str = ""
@@ -53,7 +53,6 @@ class FitFacts(Record):
     has_update: bool = False
     tuned: str = ""  # the chosen values, as JSON
     diagnostics: dict[str, float] = field(default_factory=dict)
-    opened_files: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
