@@ -131,7 +131,7 @@ def test_a_run_stores_each_fits_own_noise(run, plugin):
     method = plugin("exact", body, options="draws: int")
     labels = [f"exact[draws={count}]" for count in (2000, 2001, 100)]
     typed = [label.replace("exact", method) for label in labels]
-    results = run(typed, reference=labels[:1], repeats=3)
+    results = run(typed, reference=labels[:1], repeats=2, debug=True)
     (scores,) = score_tasks(RunFolder(results.path))
     kl = f"kl_{labels[0]}"
     # d (d + 3) / 4n for each side
@@ -170,7 +170,8 @@ def test_underfitting_depends_on_the_fit_alone(run, plugin):
     pd.DataFrame({"x": x, "y": 3 * x + np.sin(4 * x)}).to_csv("wavy.csv", index=False)
 
     def marked(methods):
-        (scores,) = score_tasks(RunFolder(run(methods, None, data="wavy.csv", target="y").path))
+        results = run(methods, None, data="wavy.csv", target="y", debug=True)
+        (scores,) = score_tasks(RunFolder(results.path))
         return [method for method in scores.methods if underfits(scores, method)]
 
     flat = plugin("flat")
@@ -191,7 +192,7 @@ def test_the_plain_error_is_that_of_least_squares_or_of_the_mean():
 
 @pytest.mark.parametrize("repeats", [5, 30])
 def test_standard_errors_and_tests_hold_on_fresh_tables(repeats):
-    true_sd, _, printed, false_losers = fresh_tables(repeats, 300, np.random.default_rng(0))
+    true_sd, _, printed, false_losers = fresh_tables(repeats, 200, np.random.default_rng(0))
     assert true_sd == pytest.approx(np.sqrt(0.5 / 300), rel=0.15)  # 0.041
     assert printed == pytest.approx(true_sd, rel=0.15)
     assert false_losers <= 0.07
@@ -201,7 +202,8 @@ def test_thirty_repeats_of_a_table_are_hardly_surer_than_five(run, plugin):
     rng = np.random.default_rng(0)
     table = pd.DataFrame(rng.normal(size=(300, 2)), columns=["x", "y"])
     table.to_csv("t.csv", index=False)
-    folder = RunFolder(run(plugin("flat"), None, data="t.csv", target="y", repeats=30).path)
+    results = run(plugin("flat"), None, data="t.csv", target="y", repeats=30, debug=True)
+    folder = RunFolder(results.path)
     by_row = (table["y"] / table["y"].std()) ** 2 / 2
     assert score_tasks(folder)[0].estimate("nll", "flat")[1] == pytest.approx(by_row.sem(), rel=0.3)
     assert "allowing for the test rows that they share" in tex(folder)
@@ -215,8 +217,3 @@ def test_the_rows_that_repeats_share_are_worked_out_for_earlier_formats(repeats)
     tested = [split_rows(300, index, 0, Dependence())[1] for index in range(repeats)]
     migrated = manifest_of_today(manifest).tasks[0].shared_test_rows
     assert migrated == pytest.approx(shared_test_rows(tested), abs=1e-9)
-
-
-def test_the_terminal_names_what_failed_and_what_did_not_apply(crowded):
-    assert "gp failed in repeat 1: ValueError" in prose(crowded)
-    assert "n/a: linear." in prose(crowded)

@@ -63,10 +63,7 @@ def test_the_terminal_summary_fits_and_cuts_no_number(any_folder, width, full):
     lines = printed(any_folder, width, full).splitlines()
     assert max(map(len, lines)) <= min(width, 100)
     assert not any("…" in line or line.rstrip().endswith("±") for line in lines)
-
-
-def test_no_terminal_line_ends_in_a_space(any_folder):
-    assert not any(line.endswith(" ") for line in printed(any_folder).splitlines())
+    assert not any(line.endswith(" ") for line in lines)
 
 
 def test_tasks_of_one_kind_get_the_same_columns_in_one_block(crowded):
@@ -119,8 +116,10 @@ def test_the_terminal_needs_no_matplotlib():
 
 
 def test_the_terminal_tells_of_every_mishap(crowded):
+    brief = prose(crowded)
     for expected in ("gp failed in repeat 1: ValueError", "1 fit did not converge", "gp §"):
-        assert expected in prose(crowded)
+        assert expected in brief
+    assert "n/a: linear." in brief
     text = prose(crowded, full=True)
     for expected in (
         "gp failed in repeat 1: ValueError",

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 
@@ -23,6 +25,7 @@ def test_merged_runs_equal_one_run_of_all_their_methods(run, plugin):
 
 
 def test_runs_that_differ_are_not_paired(run, plugin):
+    run = partial(run, debug=True)  # in this process, which saves starting four workers
     first = run(plugin("a"))
     with pytest.raises(InputError, match="cannot be paired"):
         merged(first, run(plugin("b"), seed=1))

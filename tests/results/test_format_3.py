@@ -142,7 +142,7 @@ def test_a_run_names_its_files_without_their_folders(run, plugin, private, works
     method = plugin(f"{SECRET}/mine", "sd *= float(open(file).read())", options="file: str")
     first, second = (f"{method}[file={folder / 'scale.txt'}]" for folder in private)
     missing = f"{method}[file={private[0] / 'none.txt'}]"
-    settings = {"tasks": None, "data": private[0] / "t.csv", "target": "y"}
+    settings = {"tasks": None, "data": private[0] / "t.csv", "target": "y", "debug": True}
     results = run([first, second, missing], reference=[second], out=private[0] / "out", **settings)
     assert_keeps_the_secret(results.path, workspace)
     labels = ["mine[file=scale.txt]", "mine[file=scale.txt#2]", "mine[file=none.txt]"]

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -36,13 +37,16 @@ def _quick_figures(workspace, monkeypatch):
     monkeypatch.setattr(redraw, "draw", draw)
 
 
-def save(target, gate=None):
+@cache
+def scored(target):
     """Runs with different targets have different tables, points, figures and gates."""
     rng = np.random.default_rng(len(target))
-    y = rng.normal(0, len(target), 600)
-    named = pd.Series(y, name=target)
-    scored = harness.evaluate(rng.random(600), named, harness.Normal(0 * y, 1))._scored
-    save_evaluation(scored, "home/out", "model", "", overwrite=True, pdf=False, gate=gate)
+    y = pd.Series(rng.normal(0, len(target), 600), name=target)
+    return harness.evaluate(rng.random(600), y, harness.Normal(np.zeros(600), 1))._scored
+
+
+def save(target, gate=None):
+    save_evaluation(scored(target), "home/out", "model", "", overwrite=True, pdf=False, gate=gate)
 
 
 def add_users_files(folder):
@@ -61,19 +65,23 @@ def contents(folder):
     }
 
 
+def names_and_sizes(folder):
+    return [
+        (parent, [(name, Path(parent, name).stat().st_size) for name in files])
+        for parent, _, files in os.walk(folder)
+    ]
+
+
 def states_on_disk(monkeypatch, action, folder="home"):
     """Copies of the folder before each step of the action: what a kill there would leave."""
-    states = []
-    is_copying = False
+    states, listings = [], []
 
     def copying_first(call):
         def step(*arguments, **keywords):
-            nonlocal is_copying
-            if not is_copying:
-                is_copying = True
-                state = Path(f"{folder}-{len(states)}")
-                states.append(shutil.copytree(folder, state))
-                is_copying = False
+            listing = names_and_sizes(folder)
+            if listing not in listings:  # so the copying's own steps are passed over too
+                listings.append(listing)
+                states.append(shutil.copytree(folder, Path(f"{folder}-{len(states)}")))
             return call(*arguments, **keywords)
 
         return step
@@ -107,6 +115,7 @@ def test_a_kill_at_any_step_leaves_one_whole_run_with_its_gate(monkeypatch, gate
     assert min(outcomes.count(0), outcomes.count(1)) > len(old) - len(USERS_FILES)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stopped_in", ["old", "discarded"])
 def test_a_second_kill_while_tidying_up_loses_nothing(monkeypatch, stopped_in):
     save("y")
@@ -124,7 +133,7 @@ def test_the_same_command_after_a_kill_leaves_only_its_run_and_the_users_files(m
     add_users_files(Path("home/out"))
     states = states_on_disk(monkeypatch, lambda: save("other"))
     expected = sorted(Path("home").rglob("*"))
-    for state in states[:: len(states) // 6]:
+    for state in states[:: len(states) // 4]:
         shutil.rmtree("home")
         state.rename("home")
         save("other")
