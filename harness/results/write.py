@@ -14,7 +14,7 @@ from harness.base.archive import Archive
 from harness.base.errors import InputError
 from harness.base.seeds import digest
 from harness.base.spreadsheet import as_csv, guarded
-from harness.results.disk import disk_errors, write_whole
+from harness.results.disk import disk_errors
 from harness.results.manifest_file import manifest_bytes
 from harness.results.own_files import own_drawings, own_files
 from harness.results.privacy import fit_without_folders, manifest_without_folders
@@ -29,8 +29,6 @@ from harness.results.schema import (
     points_checksum,
 )
 from harness.results.swap import Companion, Swap, locked, run_files_in
-
-__all__ = ["FolderWriter", "open_folder", "write_whole"]
 
 
 class FolderWriter:
