@@ -5,8 +5,9 @@ other, and a fault can lie in one label or in one period.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -38,6 +39,9 @@ class Marker(Record):
     @property
     def key(self) -> str:
         return self.key_for(self.names)
+
+    def take(self, rows: Array) -> Self:
+        return replace(self, values=self.values[rows])
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -11,7 +11,7 @@ from harness.base.errors import InputError
 from harness.base.wording import counted, exact, listed, listed_quoted, quoted
 from harness.stats.dependence import Dependence
 from harness.stats.leaks import Secret
-from harness.stats.markers import Labelling
+from harness.stats.markers import Labelling, Marker
 from harness.tabular.features.columns import Labels, Numbers, check_numbers, read_numbers
 from harness.tabular.features.encoding import Encoding
 from harness.tabular.features.groups_and_time import read_ties, tie_note
@@ -44,6 +44,7 @@ class Dataset:
     classes: tuple[str, ...]
     encoding: Encoding
     dependence: Dependence
+    markers: list[Marker]
     notes: list[str]
 
 
@@ -111,6 +112,7 @@ def load_dataset(
         classes=labels,
         encoding=inputs,
         dependence=ties.dependence,
+        markers=markers,
         notes=notes,
     )
 

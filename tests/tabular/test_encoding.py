@@ -42,7 +42,9 @@ def test_features_of_a_frame():
     assert [feature.name for feature in encoding.features] == names
     np.testing.assert_array_equal(x[1], [np.nan, 1, 0, 1, 0, 0, 1.5])
     assert notes == ["Column 'age' lacks 1 value; the rows are kept."]
-    again, known = encoding.encode(FRAME)
+    rows = encoding.read(FRAME)
+    again = rows.x
+    known = rows.unseen == ""
     np.testing.assert_array_equal(again, x)
     assert known.all()
 
@@ -63,24 +65,28 @@ def test_features_of_a_frame():
     ],
 )
 def test_one_row_in_any_form(encoding, row):
-    x, known = encoding.encode(row)
+    rows = encoding.read(row)
+    x = rows.x
+    known = rows.unseen == ""
     assert x.tolist() == [[30, 0, 1, 0, 0, 1, 0.5]]
     assert known.tolist() == [True]
 
 
 def test_unseen_categories_and_new_gaps_are_unknown(encoding, write):
     text = "dose,smoker,site,age\n1,TRUE,a,NA\n1,true,z,3\n,false,a,3\n1,,a,3\n1,maybe,a,3\n"
-    x, known = encoding.encode(read_table(write(text)))
+    rows = encoding.read(read_table(write(text)))
+    x = rows.x
+    known = rows.unseen == ""
     assert known.tolist() == [True, False, False, False, False]
     assert np.isnan(x[2, -1])
 
 
 def test_flat_arrays():
     one, two = Encoding.numeric(["a"]), Encoding.numeric(["a", "b"])
-    assert one.encode([1, 2])[0].tolist() == one.encode(pd.Series([1, 2]))[0].tolist() == [[1], [2]]
-    assert one.encode(3)[0].tolist() == one.encode(pd.Series({"b": 1, "a": 3}))[0].tolist() == [[3]]
-    assert two.encode(Tensor([1, 2]))[0].tolist() == [[1, 2]]
-    assert two.encode(np.empty((0, 2)))[0].shape == (0, 2)
+    assert one.read([1, 2]).x.tolist() == one.read(pd.Series([1, 2])).x.tolist() == [[1], [2]]
+    assert one.read(3).x.tolist() == one.read(pd.Series({"b": 1, "a": 3})).x.tolist() == [[3]]
+    assert two.read(Tensor([1, 2])).x.tolist() == [[1, 2]]
+    assert two.read(np.empty((0, 2))).x.shape == (0, 2)
 
 
 @pytest.mark.parametrize(
@@ -98,12 +104,12 @@ def test_flat_arrays():
 )
 def test_bad_new_rows(data, message):
     with pytest.raises(InputError, match=message):
-        Encoding.numeric(["a", "b"]).encode(data)
+        Encoding.numeric(["a", "b"]).read(data)
 
 
 def test_one_column_never_serves_two_inputs():
     with pytest.raises(InputError, match="several inputs"):
-        Encoding.numeric(["t", "T"]).encode({"t": 1})
+        Encoding.numeric(["t", "T"]).read({"t": 1})
 
 
 def test_arrays_are_not_copied_and_keep_every_column():
@@ -143,9 +149,9 @@ def test_dates_are_inputs_on_request():
     assert "dates" in encode_inputs(frame)[2][-1]
     x, encoding, _ = encode_inputs(frame, ["day"])
     assert x[:, 0].tolist() == [1, 2, 3, 4, 5, 6]
-    assert encoding.encode({"day": ["1970-01-03 12:00", "1970/01/04"]})[0].tolist() == [[2.5], [3]]
+    assert encoding.read({"day": ["1970-01-03 12:00", "1970/01/04"]}).x.tolist() == [[2.5], [3]]
     with pytest.raises(InputError, match="year first"):
-        encoding.encode({"day": "01/02/1970"})
+        encoding.read({"day": "01/02/1970"})
 
 
 def test_declared_categories_of_numbers_and_gaps_among_labels():
@@ -153,7 +159,10 @@ def test_declared_categories_of_numbers_and_gaps_among_labels():
     x, encoding, _ = encode_inputs(frame)
     assert [f.name for f in encoding.features] == ["k=2", "k=missing", "e=Na", "e=missing"]
     assert x.tolist() == [[0, 0, 1, 0], [1, 0, 0, 0], [0, 1, 0, 1], [1, 0, 0, 1]]
-    assert encoding.encode({"k": [2.0, 3.0], "e": ["k", "k"]})[1].tolist() == [True, False]
+    assert encoding.read({"k": [2.0, 3.0], "e": ["k", "k"]}).unseen.astype(bool).tolist() == [
+        False,
+        True,
+    ]
 
 
 def test_long_columns_of_ids_are_left_out():

@@ -65,7 +65,7 @@ def load_every_way(path, content):
         with suppress(InputError):
             data = load_dataset(path, "y", features)
             assert_sound(data.x, data.y, data.encoding)
-            data.encoding.encode(read_table(path))
+            data.encoding.read(read_table(path))
             accepted += 1
     for flags in ({"mean": "d1", "sd": "d2"}, {"draws": "d*"}, {"probability": "d1"}):
         with suppress(InputError):
@@ -102,7 +102,9 @@ def test_encoding_the_same_rows_again_changes_nothing(fuzz):
             x, encoding, _ = encode_inputs(frame, ["a"])
         except InputError:
             return False
-        again, known = Encoding.from_json(encoding.to_json()).encode(frame)
+        rows = Encoding.from_json(encoding.to_json()).read(frame)
+        again = rows.x
+        known = rows.unseen == ""
         np.testing.assert_array_equal(again, x)
         assert known.all()
         return True

@@ -209,6 +209,14 @@ def test_a_method_cannot_look_a_patient_up(rng, run, plugin):
     assert declined["linear"] > 3 * declined.drop("linear").item()
 
 
+def test_a_runs_map_follows_the_columns_that_it_left_out(rng, run):
+    x, y = table_of(rng, unnamed.one_bad_store)
+    x.assign(y=y, site="Berlin").to_csv("rows.csv", index=False)
+    results = run("linear", None, data="rows.csv", target="y", repeats=5, debug=True)
+    new = {"a": [0.5] * 3, "store": ["S17", "S18", "S18"], "site": ["Berlin", "Berlin", "Lagos"]}
+    assert results.lookup(new).verdict.tolist() == ["rejected", "trusted", "outside"]
+
+
 @pytest.mark.parametrize(("correlation", "is_series"), [(0.9, True), (0, False)])
 def test_folds_follow_a_date_only_where_the_noise_does(rng, workspace, correlation, is_series):
     trend = np.linspace(0, 5, 500) + rng.normal(size=500)  # an input explains this

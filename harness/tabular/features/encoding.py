@@ -98,11 +98,6 @@ class Encoding:
         """One for each column of x."""
         return tuple(feature for column in self.columns for feature in column.features)
 
-    def encode(self, data: Any) -> tuple[Array, Array]:
-        """`x` for new rows, and for each whether its categories and gaps were seen before."""
-        rows = self.read(data)
-        return rows.x, rows.unseen == ""
-
     def read(self, data: Any) -> EncodedRows:
         """New rows as `x`, and what in each was never seen."""
         names = [column.name for column in self.columns]

@@ -75,7 +75,8 @@ def collect_task(
             pool.add_fit(method, final, result.for_pooling)
     if test_rows:
         record.shared_test_rows = shared_test_rows(test_rows)
-    pool.store(writer, record, fits[0].instance.encoding, settings, cache)
+    first = fits[0].instance
+    pool.store(writer, record, first.encoding, first.source.markers, settings, cache)
 
 
 def _curve_rows(curves: Mapping[str, Array]) -> list[dict[str, Any]]:

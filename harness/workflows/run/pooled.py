@@ -1,7 +1,7 @@
 """One map of all rows of a table, from each row's first held-out prediction."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from functools import reduce
 
@@ -21,6 +21,7 @@ from harness.results.schema import TaskRecord
 from harness.results.write import FolderWriter
 from harness.scoring.pipeline import Score, score
 from harness.stats.dependence import Dependence
+from harness.stats.markers import Labelling, Marker
 from harness.tabular.features.encoding import Encoding
 
 Columns = Mapping[str, Array]
@@ -61,6 +62,7 @@ class PooledFolds:
         writer: FolderWriter,
         task: TaskRecord,
         encoding: Encoding,
+        markers: Sequence[Marker],
         settings: Settings,
         cache: Cache,
     ) -> None:
@@ -71,16 +73,19 @@ class PooledFolds:
         data = join_columns(self._data)
         x, y, dependence = data.pop("x"), data.pop("y"), Dependence(**data)
         held_out = shared_regions(x, y, self._model, encoding.features, dependence, settings)
-        held_out = replace(held_out, lines=self._seen)
+        own_markers = [marker.take(self._seen) for marker in markers]
+        held_out = replace(held_out, lines=self._seen, markers=own_markers)
         maps = MapWriter(writer, task.label, None, held_out, settings.level)
         maps.add_data(y, encoding, extras=join_columns(self._extras))
         shared = held_out.digest(), asdict(settings), code_digest(score.__module__), versions()
+        # A finding names its label, which the digest of the markers leaves out.
+        labels = [list(texts) for m in markers if isinstance(m, Labelling) for texts in m.labels]
         for method in methods:
             summary = Summary.join(self._summaries[method])
             if len(predictions := self._predictions[method]) == len(self._data):
                 whole = reduce(lambda first, second: first.followed_by(second), predictions)
                 summary = whole.summarise(y, settings.level, seed=0, names=task.outputs)
-            key = digest("pooled", summary.digest(), *shared)
+            key = digest("pooled", summary.digest(), labels, *shared)
             _, pooled = cache.get(key, Score) or (None, None)
             if pooled is None:
                 pooled = score(summary, held_out, settings)

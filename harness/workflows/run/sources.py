@@ -18,6 +18,7 @@ from harness.core.task import Repeat, Task, default_model
 from harness.plugins.describe import SAMPLED_ROWS
 from harness.plugins.load import activate, forget
 from harness.plugins.select import Selected
+from harness.stats.markers import Marker
 from harness.tabular.dataset import load_dataset
 from harness.tabular.features.encoding import Encoding
 from harness.workflows.run.model_file import load_model_function
@@ -28,7 +29,8 @@ from harness.workflows.run.model_table import as_model_takes_it, refuse_unordere
 class TaskSource:
     """`label` is shown in reports. `name` seeds the data, so that a task's variants are paired.
 
-    `code_digest` is that of the files which may hold a NumPyro model.
+    `code_digest` is that of the files which may hold a NumPyro model. `markers` are a table's
+    ids and dates, for all its rows.
     """
 
     label: str
@@ -38,6 +40,7 @@ class TaskSource:
     make: Callable[[Repeat], Task]
     code_digest: str = ""
     encoding: Encoding | None = None
+    markers: list[Marker] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
 
@@ -115,6 +118,7 @@ def table_sources(
             make=partial(make, n_train=size),
             code_digest=code_digest,
             encoding=table.encoding,
+            markers=table.markers,
             notes=notes,
         )
         for size in sizes
