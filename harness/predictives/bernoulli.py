@@ -11,6 +11,7 @@ from harness.base.arrays import Array, as_floats, as_vector, require, require_la
 from harness.base.errors import InputError
 from harness.predictives.interface import Predictive
 from harness.predictives.parts.draws import STORED_EXACTLY_UP_TO, as_draws, at_position
+from harness.predictives.parts.names import name_of
 from harness.predictives.parts.ownership import sealed
 from harness.predictives.parts.sketches import ChanceSketch
 from harness.predictives.parts.summary import Summary
@@ -39,6 +40,8 @@ class Bernoulli(Predictive):
     log_odds: Array | None
 
     def __init__(self, p: Any) -> None:
+        if name := name_of(p):  # it may say which class this is about
+            self._set(column_names=[name])
         p = as_floats(p, "p", keep_single=True)
         has_draws = p.ndim == 2 and p.shape[1] > 1
         p = as_probabilities(as_draws(p, "p", least=2) if has_draws else as_vector(p, "p"), "p")

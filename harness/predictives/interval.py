@@ -12,7 +12,7 @@ from harness.base.arrays import Array, as_vector
 from harness.base.errors import InputError
 from harness.base.level_names import interval_level
 from harness.predictives.interface import Predictive
-from harness.predictives.parts.names import stated_names
+from harness.predictives.parts.names import name_of
 from harness.predictives.parts.summary import Summary
 from harness.predictives.parts.views import LevelView
 from harness.predictives.parts.warps import Ladder, TargetValues, Warp
@@ -41,8 +41,7 @@ class Interval(Predictive):
     def __init__(self, low: Any, high: Any, level: float | None = None) -> None:
         if level is not None:
             level = as_level(level, "level")
-        names = _name_of(low), _name_of(high)
-        level = interval_level(*names, level) or _USUAL_LEVEL
+        level = interval_level(name_of(low), name_of(high), level) or _USUAL_LEVEL
         low, high = (as_vector(v, name, finite=False) for v, name in ((low, "low"), (high, "high")))
         if low.shape != high.shape:
             raise InputError(
@@ -122,12 +121,6 @@ class Interval(Predictive):
         points = {"low": self.low, "high": self.high, "inside": (self.low <= y) & (y <= self.high)}
         view = LevelView(level=self.level, happened="inside")
         return Summary(points | along, [view], axes={label: label for label in along})
-
-
-def _name_of(end: Any) -> str:
-    """That of a Series, or of a DataFrame's one column."""
-    names = stated_names(end) or [getattr(end, "name", "")]
-    return names[0] if isinstance(names[0], str) else ""
 
 
 def as_level(value: Any, name: str) -> float:

@@ -10,6 +10,7 @@ from scipy.special import ndtri
 
 from harness.base.arrays import Array, as_floats, as_vector, evenly_spaced, require, row_blocks
 from harness.base.errors import InputError
+from harness.base.level_names import levels_in
 from harness.base.seeds import derive_seed
 from harness.base.wording import amount, listed_quoted
 from harness.predictives.interface import Predictive
@@ -52,6 +53,8 @@ class Samples(Predictive):
         names: list[str] = []
         if hasattr(values, "dims"):
             values, names = _from_xarray(values)
+        else:
+            _refuse_quantiles(values)
         values = as_floats(values, "values", keep_single=True)
         if values.ndim == 3:
             check_outputs(values.shape[1], values.shape)
@@ -214,6 +217,21 @@ class Samples(Predictive):
             "parameters. Their Monte Carlo error then does not average out, and can raise false "
             f"findings. Use about {enough:,.0f} draws, or draw the parameters afresh for each row."
         ]
+
+
+def _refuse_quantiles(values: Any) -> None:
+    """Columns that are named after levels, and rise with them in every row, are no draws."""
+    if len(names := stated_names(values)) < 2:
+        return
+    try:
+        levels = levels_in(names)
+    except InputError:
+        return
+    if (np.diff(as_floats(values, "values")[:, np.argsort(levels)], axis=1) >= 0).all():
+        raise InputError(
+            f"The columns {listed_quoted(names)} are quantiles, and not draws. Pass them with "
+            "their levels, as Quantiles(values, levels)."
+        )
 
 
 def _rounding(y: Array) -> Array:

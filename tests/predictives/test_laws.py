@@ -199,6 +199,6 @@ def test_a_mean_is_scored_although_one_row_has_no_sd():
 
 def test_a_distribution_that_cannot_be_judged_names_the_cure():
     with pytest.raises(InputError, match=r"no CDF.*Samples"):
-        Distribution(torchs.VonMises(single(0, 0), 1))
+        points(torchs.VonMises(single(0, 0), 1), [0, 0])
     with pytest.raises(InputError, match="several outputs"):
         Distribution(numpyros.Normal(np.zeros((4, 2)), 1).to_event(1))

@@ -114,6 +114,7 @@ def test_levels_and_components_are_matched_by_name():
             ),
             "'NO2', 'CO', but .* 'NO2', 'O3'",
         ),
+        (lambda: Samples(pd.DataFrame({"q10": [0, 1], "q90": [2, 3]})), "'q90' are quantiles"),
         (lambda: Quantiles(table(["q10", "q50", "q90"]), [0.05, 0.5, 0.95]), "'q90', but .* 0.95"),
         (
             lambda: Interval(pd.Series([0], name="lo_95"), pd.Series([1], name="hi_95"), 0.9),

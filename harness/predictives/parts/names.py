@@ -31,6 +31,12 @@ def stated_names(values: Any) -> list[str]:
     return [] if names == [str(position) for position in range(len(names))] else names
 
 
+def name_of(column: Any) -> str:
+    """That of a Series, or of a DataFrame with one column. Otherwise it is empty."""
+    names = stated_names(column) or [getattr(column, "name", "")]
+    return names[0] if len(names) == 1 and isinstance(names[0], str) else ""
+
+
 def row_labels(values: Any) -> Any:
     """The pandas index along the points, or None."""
     if hasattr(values, "iloc"):

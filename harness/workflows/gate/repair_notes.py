@@ -3,10 +3,12 @@
 from harness.base.wording import counted, exact_percent, listing, percents
 from harness.report.content.numbers import decimals_for
 from harness.scoring.registry import describe_metric
+from harness.stats.dependence import overall_inflation
 from harness.trust.gate.making import Making
 from harness.workflows.gate.repair_trial import COVERAGE, TAIL_LEVEL, TAIL_MISSES, RepairTrial
 
 UNCHANGED = "Repair changes nothing"
+_NOTABLE_INFLATION = 1.1
 _SHARES = {
     COVERAGE: "coverage",
     TAIL_MISSES: f"the misses of {exact_percent(TAIL_LEVEL)} intervals",
@@ -25,9 +27,14 @@ def repair_lines(made: Making, trial: RepairTrial | None) -> list[str]:
         changes.append(_change(trial, COVERAGE))
     kind = "local" if made.gate.repair == "local" else "one overall correction"
     lines = [f"Repair is {kind}. On {rows}, it takes {listing(changes)}."]
-    if trial.dependence and COVERAGE in trial.after:
+    if COVERAGE in trial.after and _are_dependent(trial):
         lines.append("With dependent rows, the coverage of repaired intervals holds only roughly.")
     return lines
+
+
+def _are_dependent(trial: RepairTrial) -> bool:
+    """Whether the misses go together. A few copies among many rows do not make them."""
+    return overall_inflation(trial.after[COVERAGE], trial.dependence) > _NOTABLE_INFLATION
 
 
 def _why_untried(made: Making) -> str:

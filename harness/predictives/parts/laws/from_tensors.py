@@ -7,7 +7,6 @@ plain arrays in double precision, and logits stay logits.
 import inspect
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -62,7 +61,6 @@ _FAMILIES: dict[str, tuple[str, Callable[..., dict[str, Any]]]] = {
     ),
 }
 _WRAPPERS = {"Independent", "ExpandedDistribution", "MaskedDistribution"}
-_QUARTILES = np.array([0.25, 0.5, 0.75])
 
 
 def is_of_tensors(d: object) -> bool:
@@ -217,25 +215,20 @@ def _rescaled(base: Law, transforms: list[Any], shape: Shape) -> Law | None:
 
 
 def _monotone(base: Law, d: Any, shape: Shape) -> Law | None:
-    """None unless the transforms can be undone."""
+    """None where the transforms fold the line over."""
+    if any(type(step).__name__ == "AbsTransform" for step in d.transforms):
+        return None
     copy = DoubleCopy(d, shape)
     steps = copy.distribution.transforms
     forward = copy.batched(partial(_applied, steps))
     inverse = copy.batched(partial(_applied, [step.inv for step in reversed(steps)]))
-    quartiles = base.quantiles(_QUARTILES)
-    try:
-        moved = forward(quartiles)
-        misses = np.abs(inverse(moved) - quartiles)
-    except NotImplementedError:
-        return None
-    if (misses > 0.1 * np.ptp(quartiles, axis=0)).all(axis=1).any():
-        return None
+    lower, upper = forward(base.quantiles(np.array([0.25, 0.75])))
     return TransformedLaw(
         base=base,
         forward=forward,
         inverse=inverse,
         own_log_density=copy.batched(copy.distribution.log_prob),
-        signs=np.where(moved[-1] < moved[0], -1.0, 1.0),
+        signs=np.where(upper < lower, -1.0, 1.0),
         ends=_ends(d, shape),
     )
 
@@ -249,22 +242,15 @@ def _applied(transforms: list[Any], value: Any) -> Any:
 def _foreign(d: Any, shape: Shape) -> Law:
     copy = DoubleCopy(d, shape)
     own = copy.distribution
-    law = ForeignLaw(
+    is_discrete = bool(d.support.is_discrete)
+    return ForeignLaw(
         name=type(d).__name__,
-        has_whole_values=bool(d.support.is_discrete),
-        own_cdf=None,
+        has_whole_values=is_discrete,
+        own_cdf=None if is_discrete else copy.batched(own.cdf),
         own_log_density=copy.batched(own.log_prob),
         ends=_ends(d, shape),
         stated_moments=_stated_moments(copy),
     )
-    if law.is_discrete:
-        return law
-    law = replace(law, own_cdf=copy.batched(own.cdf))
-    try:
-        law.cdf(np.zeros(law.size))
-    except NotImplementedError:
-        raise InputError("This distribution has no CDF. Pass draws of it as Samples.") from None
-    return law
 
 
 def _stated_moments(copy: DoubleCopy) -> Array | None:

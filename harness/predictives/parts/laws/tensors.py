@@ -29,7 +29,12 @@ class DoubleCopy:
         """A function of the copy, for NumPy arrays."""
 
         def flat(values: Array) -> Array:
-            return self.computed(lambda: function(self._as_tensor(values.reshape(self._shape))))
+            try:
+                return self.computed(lambda: function(self._as_tensor(values.reshape(self._shape))))
+            except NotImplementedError:
+                raise InputError(
+                    "This distribution has no CDF, or no density. Pass draws of it as Samples."
+                ) from None
 
         size = math.prod(self._shape)
         return BatchFunction(flat, size, np.arange(size))
