@@ -17,7 +17,7 @@ from typing import Any
 
 import harness
 from harness.execution.compiled_code import folders_of_compiled_code
-from harness.execution.inputs.callers import Callers
+from harness.execution.inputs import callers
 from harness.execution.inputs.record import Followed, Inputs, NotFollowed, listing, stamp
 from harness.plugins.libraries import KNOWN_LIBRARIES, is_installed, top_package
 from harness.plugins.load import COPIED_FOLDERS, LOADED_FILES
@@ -26,10 +26,10 @@ _NO_INPUTS = ("/proc/", "/sys/", f"{Path(harness.__file__).parent}{os.sep}")
 _LOOK_ONLY_FOR_CODE = ("harness", "jax", "threadpoolctl")
 _CREATES = os.O_TRUNC | os.O_EXCL
 
-# Python's audit events, by what the user is told. Known libraries use the first kind to learn about
-# the machine; the second kind brings in the user's data, whoever asks.
 _STARTS_A_PROCESS = "starts another process"
 _MAKES_A_LINK = "links to a file"  # which would then pass for its own
+# Audit events after which reading goes unseen, each with what the user is told. Known libraries use
+# these to learn about the machine.
 _HIDDEN_UNLESS_KNOWN = {
     "ctypes.dlopen": "calls compiled code through ctypes",
     "ctypes.dlsym": "calls compiled code through ctypes",
@@ -42,6 +42,7 @@ _HIDDEN_UNLESS_KNOWN = {
     "subprocess.Popen": _STARTS_A_PROCESS,
     "winreg.OpenKey": "reads the registry",
 }
+# These bring in the user's data, whichever library asks.
 _ALWAYS_HIDDEN = {
     "os.fork": _STARTS_A_PROCESS,
     "os.forkpty": _STARTS_A_PROCESS,
@@ -135,7 +136,7 @@ class Watch:
         if flags & _CREATES:
             self._own_files.add(path)
             return
-        if flags & os.O_WRONLY or path in self._read or not _reads_data(Callers(), path):
+        if flags & os.O_WRONLY or path in self._read or not _reads_data(path):
             return
         if Path(path).is_fifo() or (mode is None and Path(path).is_dir()):
             # Files can be opened relative to an open folder, and their paths are then unknown.
@@ -145,17 +146,17 @@ class Watch:
 
     def _on_probe(self, file: object) -> None:
         path = self._outside_path(file)
-        if path and path not in self._probed and _looks_for_data(Callers()):
+        if path and path not in self._probed and _looks_for_data():
             self._probed[path] = stamp(path)
 
     def _on_listing(self, folder: object) -> None:
         path = self._outside_path(os.curdir if folder is None else folder)
-        if path and path not in self._listed and _looks_for_data(Callers()):
+        if path and path not in self._listed and _looks_for_data():
             self._listed[path] = listing(path)
 
     def _on_new_folder(self, folder: object, *_: object) -> None:
         path = self._outside_path(folder)
-        if path and not Path(path).exists() and Callers().asker != "harness":
+        if path and not Path(path).exists() and callers.asker() != "harness":
             self._own_folders.add(path)
 
     def _on_rename(self, source: object, destination: object, *_: object) -> None:
@@ -165,7 +166,7 @@ class Watch:
 
     def _on_variable(self, name: str | None) -> None:
         """None stands for all of them."""
-        if self._all_variables or name in self._variables or Callers().is_known_library:
+        if self._all_variables or name in self._variables or callers.is_known_library():
             return
         if name is None:
             self._all_variables = True
@@ -175,12 +176,12 @@ class Watch:
     def _on_import(self, module: str, compiled_file: str | None, *_: object) -> None:
         if compiled_file is None or top_package(module) in _KNOWN_COMPILED_CODE:
             return
-        if not Callers().loads_own_dependency:
+        if not callers.loads_own_dependency():
             self._give_up(f"runs the compiled code of {top_package(module)}")
 
     def _on_missing_module(self, module: str, folders: Iterable[str]) -> None:
         """A module that is tried and not found may be there in a later run."""
-        if top_package(module) in sys.stdlib_module_names or Callers().loads_own_dependency:
+        if top_package(module) in sys.stdlib_module_names or callers.loads_own_dependency():
             return
         name = module.rpartition(".")[2]
         for folder in filter(os.path.isdir, folders):
@@ -196,10 +197,9 @@ class Watch:
             self._give_up("reads a file with torch's from_file")
 
     def _on_hidden_reader(self, event: str) -> None:
-        callers = Callers()
-        if event in _ALWAYS_HIDDEN and not callers.is_library_import:
+        if event in _ALWAYS_HIDDEN and not callers.is_library_import():
             self._give_up(_ALWAYS_HIDDEN[event])
-        if event in _HIDDEN_UNLESS_KNOWN and not callers.is_known_library:
+        if event in _HIDDEN_UNLESS_KNOWN and not callers.is_known_library():
             self._give_up(_HIDDEN_UNLESS_KNOWN[event])
 
     def _give_up(self, reason: str) -> None:
@@ -209,8 +209,7 @@ class Watch:
         """None for a descriptor, a library's file, and what the process made itself."""
         if not isinstance(file, str | bytes | os.PathLike):
             return None
-        typed = Path(os.fsdecode(file))
-        path = str(typed.resolve() if os.pardir in typed.parts else typed.absolute())
+        path = _absolute(os.fsdecode(file))
         if path.endswith(".pyc"):
             with contextlib.suppress(ValueError):
                 path = source_from_cache(path)
@@ -221,16 +220,25 @@ class Watch:
         return path
 
 
-def _reads_data(callers: Callers, path: str) -> bool:
-    if callers.is_loading_a_module:  # a checkout of a known library may be edited too
+def _absolute(path: str) -> str:
+    """Without pathlib, which is too slow: importing torch asks about 30,000 paths."""
+    if os.pardir in path:  # where ".." leads depends on the links before it
+        folder, name = os.path.split(path)
+        path = os.path.join(os.path.realpath(folder), name)  # noqa: PTH118
+    return os.path.abspath(path)  # noqa: PTH100
+
+
+def _reads_data(path: str) -> bool:
+    if callers.is_loading_a_module():  # a checkout of a known library may be edited too
         return Path(path).exists()
-    is_introspection = callers.is_search_for_code and bool(callers.asker)
-    return not (is_introspection or callers.is_library_import)
+    is_introspection = callers.is_search_for_code() and bool(callers.asker())
+    return not (is_introspection or callers.is_library_import())
 
 
-def _looks_for_data(callers: Callers) -> bool:
-    is_housekeeping = callers.is_library_import or callers.asker in _LOOK_ONLY_FOR_CODE
-    return not (is_housekeeping or callers.is_search_for_code)
+def _looks_for_data() -> bool:
+    if callers.is_search_for_code() or callers.asker() in _LOOK_ONLY_FOR_CODE:
+        return False
+    return not callers.is_library_import()
 
 
 def _users_paths(seen: dict[str, str]) -> dict[str, str]:
