@@ -7,8 +7,8 @@ classes one GP each against the rest, tuned on 500 rows.
 
 Beyond 2,000 rows the hyperparameters are fitted to a random 2,000, and inference still uses all.
 Beyond `max_rows` it answers `unsupported`. Copies of a row count once. An update of a regression
-extends the Cholesky factor, and keeps the hyperparameters and the noise for as long as the rows
-that they were fitted to resemble the stream.
+extends the Cholesky factor, and keeps the hyperparameters and the noise, until the rows or the sd of
+a column have doubled. It then fits afresh.
 """
 
 from collections.abc import Callable
@@ -39,7 +39,7 @@ from ._shared.updating import followed_by, new_rows, spreading
 
 _TUNING_ROWS = 2000
 _MOST_STEPS = 300
-_MOST_SPREADING = 2  # a column's sd may grow by this factor before an update tunes afresh
+_MOST_GROWTH = 2  # of the rows, or of a column's sd, before an update tunes afresh
 _QUANTILES = ndtri((np.arange(200) + 0.5) / 200)
 _VARIANCE, _LENGTH_SCALE, _NOISE = np.log([(1e-3, 1e4), (1e-2, 1e3), (1e-6, 1e1)])
 
@@ -70,10 +70,7 @@ def fit(problem: Problem, *, starts: int = 1, max_rows: int = 6000) -> Fit:
     return fit_one(problem)
 
 
-def _fit(
-    problem: Problem, starts: int, max_rows: int, tuning_rows: int, has_drifted: bool = False
-) -> Fit:
-    """`has_drifted` says that the first rows of this stream were unlike the later ones."""
+def _fit(problem: Problem, starts: int, max_rows: int, tuning_rows: int) -> Fit:
     has_labels = problem.model.noise is None
     distinct = _without_copies(problem)
     scaling = Scaling.fitted(distinct.x, distinct.y, problem.model)
@@ -102,9 +99,9 @@ def _fit(
             new = new_rows(problem.model, x, y)
             _refuse_beyond(max_rows, len(seen.y) + len(new.y))
             together = followed_by(seen, new)
-            has_doubled = len(together.y) >= 2 * len(problem.y)
-            if spreading(problem, together) > _MOST_SPREADING or (has_drifted and has_doubled):
-                return _fit(together, starts, max_rows, tuning_rows, has_drifted=True)
+            growth = max(len(together.y) / len(problem.y), spreading(problem, together))
+            if growth > _MOST_GROWTH:
+                return _fit(together, starts, max_rows, tuning_rows)
             later = extended(posterior, scaling.inputs(new.x), scaling.targets(new.y))
             return as_fit(later, together)
 

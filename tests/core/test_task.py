@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
-from harness import Fit, InputError, Model, Repeat, Task
+from harness import Fit, InputError, Model, Repeat, Samples, Task
 from harness.core.scaling import Scaling
+from harness.execution.fits.fitting import fit_and_predict
 
 X = np.random.default_rng(0).normal(3, 2, size=(53, 2))
 Y = X.sum(axis=1)
@@ -32,6 +33,24 @@ def test_scaling_and_filling_come_from_the_training_rows_alone():
 def test_draws_without_the_noise_column_are_refused():
     with pytest.raises(InputError, match="log of the noise sd"):
         Fit.from_draws(Model(inputs=2), np.zeros((10, 3)))
+
+
+def test_a_miss_at_a_large_logit_costs_the_logit():
+    labels = Model(inputs=1, bias=False, output="sigmoid", likelihood="bernoulli")
+    predicted = Fit.from_draws(labels, np.full((4, 1), 50.0)).predict([[1.0], [1.0]])
+    assert predicted.summarise(np.array([0.0, 1.0]), 0.9, 0).points["nll"] == pytest.approx([50, 0])
+
+
+@pytest.mark.parametrize("count", [4, 400])
+def test_the_floor_of_samples_is_the_noise_of_their_draws_even_if_they_are_sorted(count):
+    def method(problem):
+        rng = np.random.default_rng(0)
+        return Fit(predict=lambda x: Samples(np.sort(rng.normal(size=(len(x), count)))))
+
+    task = Task(x_train=X, y_train=Y, x_test=X, y_test=Y, model=Model(inputs=2))
+    halves = np.sort(np.random.default_rng(1).normal(size=(2, 2000, count // 2)))
+    expected = np.abs(halves[0] - halves[1]).mean()
+    assert fit_and_predict(method, {}, task, 0).floor == pytest.approx(expected, rel=0.3)
 
 
 def test_joint_draws_share_their_weights_across_points():

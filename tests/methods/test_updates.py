@@ -8,6 +8,8 @@ from sklearn.gaussian_process.kernels import RBF
 
 import harness
 from harness import Model, Noise, Problem
+from harness.execution.protocols.online import Online
+from methods import linear
 from methods._shared.gaussian_process import Kernel, extended, regress
 from tests.methods._problems import HINGE, LABELS, predictive_moments, simulate, wave
 
@@ -98,6 +100,17 @@ def test_an_input_that_first_varies_late_in_a_long_stream_is_learned():
     problem = Problem(x=x, y=y, model=Model(inputs=2, hidden=(10,)))
     fit = streamed("perceptron", problem, range(100, 2000, 100))
     assert fit.predict([[0, 1000]]).mean == pytest.approx(1, abs=0.05)
+
+
+def test_a_stream_takes_its_units_from_the_first_targets_that_vary():
+    x = np.random.default_rng(0).normal(size=(300, 1))
+    x[:20] = 0
+    y = 1000 * x[:, 0]
+    rows = {"x_train": x, "y_train": y, "x_test": x, "y_test": y}
+    task = harness.Task(**rows, model=Model(inputs=1, noise=Noise.known(0.1)), standardise=True)
+    fitted = Online().run(linear.fit, {}, task, 0, level=0.9, shared_seed=0)
+    # The noise is stated in sds of the targets, which the 27 rows of the second step first show.
+    assert fitted.test.sd.min() == pytest.approx(0.1 * y[:27].std(), rel=0.01)
 
 
 def test_an_unknown_noise_is_followed_along_the_stream():
