@@ -7,6 +7,7 @@ import xarray
 from numpy.testing import assert_allclose
 
 from harness import (
+    Bernoulli,
     Categorical,
     InputError,
     Interval,
@@ -113,6 +114,10 @@ def test_levels_and_components_are_matched_by_name():
                 None, GASES.rename(columns={"CO": "O3"}), MultivariateNormal(MEANS, COV)
             ),
             "'NO2', 'CO', but .* 'NO2', 'O3'",
+        ),
+        (
+            lambda: evaluate(None, ["no", "yes"], Bernoulli(pd.Series([0.9, 0.2], name="p_no"))),
+            "class 'no', not of 'yes'",
         ),
         (lambda: Samples(pd.DataFrame({"q10": [0, 1], "q90": [2, 3]})), "'q90' are quantiles"),
         (lambda: Quantiles(table(["q10", "q50", "q90"]), [0.05, 0.5, 0.95]), "'q90', but .* 0.95"),

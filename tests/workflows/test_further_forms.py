@@ -139,7 +139,7 @@ def test_plugins_may_return_any_form_of_one_output(workspace, plugin):
         "interval": "harness.Interval(m - 1.645 * sd, m + 1.645 * sd)",
         "quantiles": "harness.Quantiles(m[:, None] + sd * np.array([-1.645, 1.645]), [0.05, 0.95])",
         "named": "harness.Distribution(stats.norm(m, sd))",
-        "unstorable": "harness.Distribution(stats.Normal(mu=m, sigma=sd))",
+        "unstorable": "harness.Distribution(stats.Normal() * sd + m)",
     }
     body = "return Fit(predict=lambda x: (lambda m: {})(np.full(len(x), mean)))"
     top = "import harness\nfrom scipy import stats"

@@ -1,5 +1,6 @@
 """Turn class labels into numbers: two into 0 and 1, and several into their positions."""
 
+import re
 from collections import Counter
 from collections.abc import Collection
 from typing import Any
@@ -11,7 +12,7 @@ from harness.base.errors import InputError, unknown_name
 from harness.base.wording import exact, listed_quoted, quoted
 from harness.tabular.features.columns import Labels, check_numbers, read_labels, read_numbers
 from harness.tabular.features.frames import as_cells, positional_table
-from harness.tabular.files.spelling import label_key, parse_number
+from harness.tabular.files.spelling import label_key, name_key, parse_number
 from harness.tabular.files.table import Table
 
 _OBVIOUS_PAIRS = (
@@ -94,6 +95,17 @@ def positive_key(levels: list[str], positive: object, name: str) -> str:
     return key
 
 
+def require_fitting_name(name: str, levels: list[str], key: str) -> None:
+    """A column of probabilities must not be named after the other class than `key`."""
+    words = re.findall(r"[^\W\d]+|-?\d+", name_key(name))
+    for level in levels:
+        if label_key(level) != key and label_key(level) in words:
+            raise InputError(
+                f"The name {quoted(name)} suggests the probability of class {quoted(level)}, not "
+                f"of {quoted(key)}. Say which with --positive LABEL (in Python, positive=...)."
+            )
+
+
 def indicate(labels: Labels, key: str) -> Array:
     """1 where the label is `key`, 0 where it is another, and NaN where it is missing."""
     return np.array([*(label_key(level) == key for level in labels.levels), np.nan])[labels.codes]
@@ -120,12 +132,18 @@ def class_numbers(table: Table, name: str, labels: Labels, classes: list[str], c
     return y
 
 
-def labels_to_binary(y: Any, positive: object = None) -> Array:
-    """Labels in memory as 0.0 and 1.0. `positive` names class 1 where that is not obvious."""
+def labels_to_binary(y: Any, positive: object = None, name: str = "") -> Array:
+    """Labels in memory as 0.0 and 1.0.
+
+    `positive` names class 1 where that is not obvious. `name` is that of the probabilities.
+    """
     table = _label_table(as_cells(y, "y"))
     labels = read_classes(table, "y")
     table.require(labels.codes >= 0, "y", "Every point needs a label", "Remove that point.")
-    return indicate(labels, positive_key(labels.levels, positive, "y"))
+    key = positive_key(labels.levels, positive, "y")
+    if positive is None:
+        require_fitting_name(name, labels.levels, key)
+    return indicate(labels, key)
 
 
 def labels_to_positions(y: Any, classes: list[str]) -> Array:

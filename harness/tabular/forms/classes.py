@@ -1,7 +1,6 @@
 """Columns that hold probabilities of classes, or their logits."""
 
 import contextlib
-import re
 from collections.abc import Sequence
 from typing import ClassVar
 
@@ -20,9 +19,10 @@ from harness.tabular.features.labels import (
     positive_key,
     read_all_classes,
     read_classes,
+    require_fitting_name,
 )
 from harness.tabular.features.patterns import match_columns
-from harness.tabular.files.spelling import label_key, name_key
+from harness.tabular.files.spelling import label_key
 from harness.tabular.forms.interface import PredictionColumns
 from harness.tabular.forms.pairing import pair_by_name, stems_of
 
@@ -49,13 +49,7 @@ class ProbabilityColumns(PredictionColumns):
         labels = read_classes(self.table, target)
         key = positive_key(labels.levels, positive, target)
         if positive is None and len(self.names) == 1:
-            words = re.findall(r"[^\W\d]+|-?\d+", name_key(self.names[0]))
-            for level in labels.levels:
-                if label_key(level) != key and label_key(level) in words:
-                    raise InputError(
-                        f"The name {quoted(self.names[0])} suggests the probability of class "
-                        f"{quoted(level)}, not of {quoted(key)}. Say which with --positive LABEL."
-                    )
+            require_fitting_name(self.names[0], labels.levels, key)
         shown = next((level for level in labels.levels if label_key(level) == key), key)
         note = f"The probability is that of {quoted(target)} being {quoted(shown)}."
         return indicate(labels, key), [*labels.notes, note]

@@ -23,7 +23,9 @@ from harness.workflows.evaluate.slips import refuse_shuffled_rows
 # By the kind of task: how y is read, given the predictive and the label of class 1.
 _READ_TARGETS: dict[str, Callable[[Any, Any, Any], Array]] = {
     "regression": lambda y, *_: as_vector(y, "y"),
-    "classification": lambda y, _, positive: labels_to_binary(y, positive),
+    "classification": lambda y, predictive, positive: labels_to_binary(
+        y, positive, *predictive.column_names
+    ),
     "several classes": lambda y, predictive, _: labels_to_positions(y, predictive.classes),
     "several outputs": lambda y, predictive, _: as_targets(y, predictive.main_array.shape[1]),
 }
