@@ -1,5 +1,7 @@
 """What a gate says of its repair. Every number here was measured in the repair's trial."""
 
+import numpy as np
+
 from harness.base.wording import counted, exact_percent, listing, percents
 from harness.report.content.numbers import decimals_for
 from harness.scoring.registry import describe_metric
@@ -22,7 +24,9 @@ def repair_lines(made: Making, trial: RepairTrial | None) -> list[str]:
     rows = counted(trial.rows, "held-out row")
     if worsened := trial.worsened():
         return [f"{UNCHANGED}: on {rows}, it would worsen {_change(trial, worsened)}."]
-    changes = [_change(trial, name) for name in trial.scores]
+    # A one-sided interval's score is infinite either way.
+    telling = [name for name in trial.scores if np.isfinite(trial.means(name)).any()]
+    changes = [_change(trial, name) for name in telling]
     if COVERAGE in trial.after:
         changes.append(_change(trial, COVERAGE))
     kind = "local" if made.gate.repair == "local" else "one overall correction"
