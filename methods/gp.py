@@ -7,8 +7,8 @@ classes one GP each against the rest, tuned on 500 rows.
 
 Beyond 2,000 rows the hyperparameters are fitted to a random 2,000, and inference still uses all.
 Beyond `max_rows` it answers `unsupported`. Copies of a row count once. An update of a regression
-extends the Cholesky factor, and keeps the hyperparameters and the noise, until the rows or the sd of
-a column have doubled. It then fits afresh.
+extends the Cholesky factor, and keeps the hyperparameters and the noise, until the rows or the sd
+of a column have doubled. It then fits afresh.
 """
 
 from collections.abc import Callable

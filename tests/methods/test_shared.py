@@ -33,10 +33,10 @@ def test_each_method_names_only_its_own_framework(folder):
 def test_a_worker_imports_no_other_framework(name, expected):
     script = f"""
 import sys
-from harness.execution.fits.fit_job import _isolated as isolated
+from harness.execution.fits.global_state import as_in_a_run
 from harness.plugins.find import catalogue
 from harness.plugins.source import read_source
-with isolated(read_source(catalogue("method").get({name!r}))):
+with as_in_a_run(read_source(catalogue("method").get({name!r}))):
     print(sorted(sys.modules.keys() & {{"jax", "torch"}}))
 """
     output = subprocess.check_output([sys.executable, "-c", script], cwd=BUNDLED, text=True)

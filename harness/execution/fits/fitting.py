@@ -225,8 +225,10 @@ def _predictions_of_halves(
         if len(fit.predict.theta) >= _FEWEST_TO_HALVE:
             return [scaling.restore(half(x)) for half in fit.predict.halves()]
     elif isinstance(whole, Samples) and whole.values.shape[-1] >= _FEWEST_TO_HALVE:
-        order = np.random.default_rng(0).permutation(whole.values.shape[-1])  # they may be sorted
-        halves = [whole.values[..., half] for half in np.array_split(order, 2)]
+        rng = np.random.default_rng(0)
+        # They may be sorted, so each point's are shuffled. A draw's outputs stay together.
+        shuffled = np.array([rng.permutation(draws, axis=-1) for draws in whole.values])
+        halves = np.array_split(shuffled, 2, axis=-1)
         if all(np.ptp(half, axis=-1).any() for half in halves):
             return [Samples(half) for half in halves]
     return []
