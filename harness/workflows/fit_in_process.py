@@ -12,7 +12,9 @@ from harness.core.fit import Fit, Problem
 from harness.core.names import ColumnNames
 from harness.execution.fits.fitting import call_method, problem_of
 from harness.execution.fits.private_state import PrivateState
+from harness.plugins.built_in import is_built_in
 from harness.plugins.describe import Kind
+from harness.plugins.load import forget
 from harness.plugins.select import Selected, select
 from harness.workflows.run.instances import make_repeat
 from harness.workflows.run.sources import plugin_source
@@ -36,6 +38,9 @@ def fit(method: str | Path, problem: Problem) -> Fit:
     array([1.])
     """
     selected = select_one(method)
+    if not is_built_in(selected.plugin):
+        # Its global variables, or a file that it reads on import, may have changed since a fit.
+        forget(selected.source)
     private = PrivateState(selected.source, problem.seed)
     own_rows = replace(problem, x=problem.x.copy(), y=problem.y.copy())  # a method may edit them
     with private.entered() as function:

@@ -19,12 +19,14 @@ STEPS_ON = """
 level = pyro.param("level", torch.zeros(()))
 level.data += 1 + torch.rand(()) + np.random.rand() + random.random()
 problem.y[:] = 0
+CALLS.append(1)
+level.data *= len(CALLS)
 return Fit(predict=lambda x: Normal(np.full(len(x), mean + pyro.param("level").item()), 1))
 """
 
 
 def test_each_fit_has_generators_and_parameters_of_its_own(plugin):
-    method = plugin("steps_on", STEPS_ON, top="import pyro, random, torch")
+    method = plugin("steps_on", STEPS_ON, top="import pyro, random, torch\nCALLS = []")
     problem = harness.problem("collinear")
     with pyro.get_param_store().scope():
         pyro.param("level", torch.tensor(100.0))
