@@ -8,7 +8,6 @@ from scipy.stats import rankdata
 
 from harness.base.arrays import Array
 from harness.base.settings import Settings
-from harness.base.wording import counted
 from harness.core.copies import find_copies, joined_groups
 from harness.predictives.parts.summary import Summary
 from harness.stats.dependence import neighbour_correlation
@@ -30,6 +29,7 @@ _RATE_OF_RETEST = 0.05
 # Fewer rows or groups might fail to show a real dependence.
 _LEAST_SOUND_SHARE = 0.5
 _FEWEST_SOUND_GROUPS = 10
+_NOTABLE_COPIES = 0.02  # of the rows: fewer change no standard error
 _USE = "they count as fewer independent rows"
 
 
@@ -43,13 +43,15 @@ def _with_copies_grouped(given: Predictions) -> Predictions:
         return given
     if (copies := find_copies(given.x, given.y)) is None:
         return given
+    repeated = len(copies) - len(np.unique(copies))
+    if repeated < _NOTABLE_COPIES * len(copies):
+        return given
     known = given.dependence.groups
     groups = copies if known is None else joined_groups(known, copies)
     if groups is known:  # they hold the copies already
         return given
-    repeated = counted(len(copies) - len(np.unique(copies)), "row")
     note = (
-        f"Copies of a row count as one, since there are more than chance gives: {repeated}. "
+        f"{repeated:,} rows repeat others, more than chance gives, so copies count as one row. "
         "To take them as independent, give --groups none (in Python, groups='none')."
     )
     dependence = replace(given.dependence, groups=groups)
