@@ -99,8 +99,9 @@ def _write_numpy(name: str, value: Any) -> None:
 
 
 def _read_jax() -> dict[str, object]:
-    if jax := sys.modules.get("jax"):
-        return jax.config.values
+    # While JAX is being imported, it loads other libraries before it has any options.
+    if config := getattr(sys.modules.get("jax"), "config", None):
+        return config.values
     # A plugin may ask for double precision through this variable, before it imports JAX.
     asked = os.environ.get("JAX_ENABLE_X64", "").lower()
     return {"jax_enable_x64": asked in ("1", "true", "t", "yes", "y", "on")}
@@ -112,7 +113,8 @@ def _write_jax(name: str, value: object) -> None:
 
 
 def _read_torch() -> dict[str, object]:
-    if not (torch := sys.modules.get("torch")):
+    torch = sys.modules.get("torch")
+    if torch is None or not hasattr(torch, "is_grad_enabled"):  # it may be half imported
         return {"dtype": "float32", "gradients": True}
     return {
         "dtype": str(torch.get_default_dtype()).removeprefix("torch."),
