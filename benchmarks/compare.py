@@ -14,6 +14,10 @@ from scipy.special import expit
 import harness
 from benchmarks._simulations import autoregressive, command_line_options, print_table
 from harness.base.arrays import Array
+from harness.base.feature import Feature
+from harness.results.comparison import compare_rows
+from harness.results.row_scores import RowScores
+from harness.stats.dependence import Dependence
 
 # Rows, how they depend on each other, and the new model's error as a share of the old one's.
 CASES = {
@@ -52,9 +56,23 @@ def grouped_differences(rng: Generator, kind: str) -> tuple[Array, Array]:
 def compared_in_groups(rng: Generator, kind: str) -> harness.Comparison:
     """The two models err by the same amount, and the differences say which of them errs more."""
     groups, differences = grouped_differences(rng, kind)
-    x, y = rng.random(len(groups)), np.zeros(len(groups))
-    forms = (harness.Normal(100 + sign * differences / 2, 1) for sign in (1, -1))
-    return harness.compare(*(harness.evaluate(x, y, form, groups=groups) for form in forms))
+    x, y = rng.random((len(groups), 1)), np.zeros(len(groups))
+    # What `evaluate` hands to `compare`, without the trust maps, which take most of its time.
+    old, new = (
+        RowScores(
+            x=x,
+            features=[Feature("x")],
+            has_inputs=True,
+            kind="regression",
+            dependence=Dependence(groups),
+            markers=[],
+            summary=harness.Normal(100 + sign * differences / 2, 1).summarise(y, 0.9, seed=0),
+            level=0.9,
+            error_rate=0.05,
+        )
+        for sign in (1, -1)
+    )
+    return harness.Comparison(compare_rows(old, new))
 
 
 def noise_and_ties(rng: Generator, n: int, kind: str) -> tuple[Array, dict[str, Array]]:

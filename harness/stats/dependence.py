@@ -15,6 +15,8 @@ from harness.stats.tails import deflated
 _MOST_LAGS = 32  # longer memories are measured on coarser steps of time
 _BLOCK_PER_MEMORY = 4  # a block of a series is this many times as long as its correlations reach
 _FEWEST_BLOCKS = 10
+# Of equal groups with normal effects, a third seem to carry the variance. 2 errs on the safe side.
+_DEGREES_A_CARRYING_GROUP = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -239,6 +241,10 @@ def errors_of_means(values: Array, dependence: Dependence, sets: RowSets) -> tup
         shifts = cells.sums(centred) / np.maximum(cells.of_set(n) - cells.sizes, 1)
         count = cells.per_set(np.ones(len(shifts)))
         variance = np.maximum(variance, cells.per_set(shifts**2) * (count - 1) / count)
+        # Likewise, only the groups that hold the variance count as degrees of freedom.
+        shares = shifts**2 / cells.of_set(np.maximum(cells.per_set(shifts**2), 1e-300))
+        carrying = 1 / np.maximum(cells.per_set(shares**2), 1e-300)
+        degrees = np.minimum(degrees, _DEGREES_A_CARRYING_GROUP * carrying)
     return np.sqrt(variance), degrees
 
 
