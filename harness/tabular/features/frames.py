@@ -28,7 +28,7 @@ def named_table(data: Any, columns: Sequence[str] = ()) -> Table | None:
     if isinstance(data, np.ndarray) and data.dtype.names:
         return _from_mapping({name: data[name] for name in data.dtype.names})
     # Frames of polars and pyarrow would otherwise lose their names and be read by position.
-    if hasattr(data, "column_names"):
+    if hasattr(data, "to_pydict"):
         return _from_mapping(data.to_pydict())
     if hasattr(data, "columns"):
         return _from_mapping({name: np.asarray(data[name]) for name in data.columns})

@@ -28,10 +28,13 @@ def as_model_takes_it(table: Dataset) -> Dataset:
         codes = f" ({_numbered(column.levels)})" if column.levels else ""
         places.append(f"x[:, {index}] is {quoted(column.name)}{codes}")
     places += [f"y is {_numbered(table.classes)}"] if table.classes else []
+    names = [column.name for column in table.encoding.columns]
+    as_numbers = Encoding.numeric(names)
+    left_out = [constant for constant in table.encoding.constants if constant.column not in names]
     return replace(
         table,
         x=np.column_stack(columns),
-        encoding=Encoding.numeric([column.name for column in table.encoding.columns]),
+        encoding=replace(as_numbers, constants=tuple(left_out)),
         notes=[*table.notes, f"In the model, {listing(places, 12)}."],
     )
 
