@@ -17,6 +17,8 @@ if hasattr(os, "sched_setaffinity") and (worker := os.environ.get("PYTEST_XDIST_
     cores = sorted(os.sched_getaffinity(0))
     os.sched_setaffinity(0, {cores[int(worker.removeprefix("gw")) % len(cores)]})
 
+NEED_WORKERS = {"execution", "test_run.py", "test_files_and_faults.py"}
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -71,17 +73,21 @@ def plugin(workspace):
 
 
 @pytest.fixture
-def run(workspace, monkeypatch):
-    """`harness.run` on a small task, without the figures, which have tests of their own."""
+def run(workspace, monkeypatch, request):
+    """`harness.run` on a small task, without the figures, which have tests of their own.
+
+    A worker takes seconds to start, so only the tests of workers and of the cache use any.
+    """
     import harness
     from harness.workflows.run import entry as module
 
     monkeypatch.setattr(module, "draw", lambda *arguments, **keywords: None)
 
+    usual = {"repeats": 1, "jobs": 1, "progress": False}
+    usual["debug"] = not any(part in NEED_WORKERS for part in request.path.parts[-2:])
+
     def call(methods, tasks="collinear[n_test=100]", **settings):
-        return harness.run(
-            methods, tasks, **{"repeats": 1, "jobs": 1, "progress": False, **settings}
-        )
+        return harness.run(methods, tasks, **usual | settings)
 
     return call
 

@@ -10,6 +10,7 @@ import pytest
 import harness
 
 
+@pytest.mark.slow
 def test_a_failed_fit_shows_in_the_table_and_exits_1(cli, plugin, workspace):
     faulty = plugin("faulty", "raise ValueError('<b>[red]bad luck')")
     done = cli("run", "--methods", f"linear,{faulty}", "--tasks", "diabetes", "--repeats", 2)
@@ -44,6 +45,7 @@ def test_bad_usage_is_one_message_and_exits_2(cli, words):
     assert "Traceback" not in done.stderr
 
 
+@pytest.mark.slow
 def test_evaluate_then_lookup(cli):
     rng = np.random.default_rng(0)
     frame = pd.DataFrame({"dose": rng.uniform(0, 4, 2000).round(2), "mean": 0.0, "var": 1.0})
@@ -75,6 +77,7 @@ def test_list_shows_options_with_their_defaults(cli):
     assert "fullrank-vi" in cli("list").stdout
 
 
+@pytest.mark.slow
 def test_check_exits_1_for_a_broken_contract(cli, plugin):
     done = cli("check", plugin("narrow", "sd = 0.01"))
     assert done.returncode == 1

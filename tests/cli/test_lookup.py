@@ -87,7 +87,7 @@ def test_a_map_is_strict_unless_told_otherwise(call, rows, monkeypatch):
 
 
 def test_a_gate_keeps_the_level_that_the_names_state(call, rows):
-    rows.assign(lower_95=-1.645, upper_95=1.645).to_csv("p.csv", index=False)
+    rows.assign(lower_95=-1.2, upper_95=1.2).to_csv("p.csv", index=False)
     call("evaluate p.csv --target y --low lower_95 --high upper_95 --gate g")
     found = printed(call("lookup g p.csv --repair"))
     is_inside = found["y"].between(found["repaired_lower_95"], found["repaired_upper_95"])

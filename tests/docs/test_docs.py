@@ -19,6 +19,7 @@ PROMISED = {
     "plugins.md": ["The contract holds", r"\label{tab:nll}", "Metropolis (ours) &", '{"step": '],
 }
 SLOW = {"plugins.md", "models.md", "commands.md", "studies.md", "learning.md"}  # whole runs
+IN_THIS_PROCESS = {"your-model.md"}  # many short examples, which would each import torch
 WRITTEN = {"gate.md": ["gate.png"], "plugins.md": ["curve/figures/sweep-n-train.pdf"]}
 
 
@@ -30,12 +31,16 @@ WRITTEN = {"gate.md": ["gate.png"], "plugins.md": ["curve/figures/sweep-n-train.
         if BLOCK.search(p.read_text())
     ],
 )
-def test_the_examples_run(page, workspace):
+def test_the_examples_run(page, workspace, capsys):
     environment = {**os.environ, "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
     printed = ""
     for file, language, code in BLOCK.findall(page.read_text()):
         if file:
             (workspace / file).write_text(code)
+            continue
+        if language == "python" and page.name in IN_THIS_PROCESS:
+            exec(code, {"__name__": "__main__"})
+            printed += capsys.readouterr().out
             continue
         program = [sys.executable, "-c"] if language == "python" else ["sh", "-ec"]
         done = subprocess.run([*program, code], capture_output=True, text=True, env=environment)

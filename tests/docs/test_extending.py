@@ -24,6 +24,7 @@ def fit(problem):
 """
 
 
+@pytest.mark.slow
 def test_a_new_form_and_a_new_metric_reach_the_run_folder_and_the_tables(workspace, cli):
     for folder in ("harness", "methods", "tasks"):
         shutil.copytree(ROOT / folder, workspace / folder)

@@ -4,6 +4,7 @@ from itertools import permutations
 
 import numpy as np
 import pandas as pd
+import pytest
 from scipy.spatial import KDTree
 from scipy.special import softmax
 from sklearn.linear_model import BayesianRidge
@@ -34,6 +35,7 @@ def test_power_plant_is_repaired_and_its_empty_space_is_outside(outside_data):
     assert np.mean(gate.lookup(*given).verdict == "outside") < 0.02
 
 
+@pytest.mark.slow
 def test_cifar_is_recalibrated_as_well_as_by_a_temperature(outside_data):
     table = pd.read_csv(outside_data / "classes/cifar10_resnet20.csv")
     y, logits, eces = table.label.to_numpy(), table.filter(like="logit").to_numpy(), []

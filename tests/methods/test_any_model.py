@@ -27,6 +27,7 @@ def test_hmc_does_not_follow_an_overflow():
     assert np.abs(harness.fit("hmc[draws=100]", problem).weights).max() < 30
 
 
+@pytest.mark.slow
 def test_the_centred_schools_are_marked_for_their_divergences():
     problem = harness.problem("eight-schools[centred=true]")
     fits = [harness.fit("nuts", replace(problem, seed=seed)) for seed in range(5)]

@@ -127,6 +127,7 @@ def test_a_series_is_tested_only_on_later_rows(rng, group_of):
         assert groups is None or set(groups[train]).isdisjoint(groups[test])
 
 
+@pytest.mark.slow
 def test_both_commands_take_the_flags(rng, cli, run):
     each = in_groups(10, 0.6)(rng, rng.random((2000, 2)))
     frame = pd.DataFrame(each.x, columns=["a", "b"]).assign(y=each.y, m=0, s=1, t=np.arange(2000))

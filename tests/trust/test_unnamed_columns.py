@@ -200,9 +200,7 @@ def test_a_method_cannot_look_a_patient_up(rng, run, plugin):
     frame.to_csv("rows.csv", index=False)
     methods = ["linear", plugin("nearest", NEAREST)]
     found, declined = (
-        run(methods, None, data="rows.csv", target="y", groups=groups, debug=True)
-        .table("crps")
-        .iloc[:, 0]
+        run(methods, None, data="rows.csv", target="y", groups=groups).table("crps").iloc[:, 0]
         for groups in (None, "none")
     )
     assert found["linear"] < found.drop("linear").item()
@@ -212,7 +210,7 @@ def test_a_method_cannot_look_a_patient_up(rng, run, plugin):
 def test_a_runs_map_follows_the_columns_that_it_left_out(rng, run):
     x, y = table_of(rng, unnamed.one_bad_store)
     x.assign(y=y, site="Berlin").to_csv("rows.csv", index=False)
-    results = run("linear", None, data="rows.csv", target="y", repeats=5, debug=True)
+    results = run("linear", None, data="rows.csv", target="y", repeats=5)
     new = {"a": [0.5] * 3, "store": ["S17", "S18", "S18"], "site": ["Berlin", "Berlin", "Lagos"]}
     assert results.lookup(new).verdict.tolist() == ["rejected", "trusted", "outside"]
 

@@ -240,6 +240,7 @@ def test_advice_never_asks_for_a_leaf_size_that_is_already_given(rng):
     assert "rare values" in advice and "leaf size" not in advice
 
 
+@pytest.mark.slow
 def test_a_task_too_small_for_trust_says_so_in_place_of_a_share(cli):
     done = cli("run", "--methods", "linear", "--tasks", "collinear[n_test=200]", "--repeats", 1)
     assert done.stdout.count("too few points") == 2

@@ -72,7 +72,7 @@ def test_a_users_model_is_refitted_when_its_file_or_its_helper_changes(run, tabl
     def slope(scale):
         (workspace / "priors.py").write_text(f"SCALE = {scale}")
         given = {"data": "table.csv", "target": "y", "features": ["a"], "model": "mine.py"}
-        results = run("laplace", None, **given, hold_out=False)
+        results = run("laplace", None, **given, hold_out=False, debug=False)
         exact = (table.a @ table.y) / (table.a @ table.a + scale**-2)
         assert numbers(results, "laplace")["posterior_mean[slope]"] == pytest.approx(
             exact, rel=1e-4

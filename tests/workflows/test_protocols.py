@@ -130,7 +130,9 @@ def test_a_rule_is_a_file_and_is_compared_with_random(workspace, capsys):
 
 
 def test_the_time_limit_covers_the_whole_stream(run, plugin):
-    fits = run(plugin("slow", "time.sleep(0.2)"), protocol="online[batch=1]", timeout=1).fits
+    fits = run(
+        plugin("slow", "time.sleep(0.2)"), protocol="online[batch=1]", timeout=1, debug=False
+    ).fits
     assert fits["status"][0] == "timeout"
 
 

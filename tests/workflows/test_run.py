@@ -126,7 +126,8 @@ def test_a_run_is_never_overwritten_unasked(run, plugin, workspace):
         run(plugin("b"), out="out")
     assert "b" in set(run(plugin("b"), out="out", overwrite=True).fits.method)
     assert (workspace / "out/notes.txt").read_text() == "mine"
-    (workspace / "paper/figures").mkdir(parents=True)
+    (workspace / "paper").mkdir()
+    (workspace / "paper/summary.md").write_text("mine")
     with pytest.raises(InputError, match="holds no run"):
         run(plugin("b"), out="paper", overwrite=True)
 
@@ -151,6 +152,7 @@ def test_bad_usage_is_refused_before_any_work(run, workspace, settings, message)
     assert not list(workspace.glob("reports/*")) + list(workspace.glob("cache/*"))
 
 
+@pytest.mark.slow
 def test_a_script_needs_no_main_guard(workspace):
     script = (
         "import harness\nprint(len(harness.run('linear', 'collinear', repeats=2, jobs=2).fits))"

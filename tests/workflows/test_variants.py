@@ -96,9 +96,9 @@ def test_a_methods_variants_are_swept_tabled_and_joined(run, plugin, workspace, 
     assert np.array(axes.lines[0].get_data()) == pytest.approx(np.array([[0.5, 1, 2], nll[:3]]))
     assert 3 in [len(line.get_xdata()) for line in results.plot("trade-offs").axes[0].lines]
 
-    def table(*words):
+    def table(*words, metric="log_likelihood"):
         names = ["--rename", "mine[inflate=1]==Ours,collinear[n_test=100]=Line & more"]
-        app(["table", "out", "--metric", "log_likelihood", *names, *words], standalone_mode=False)
+        app(["table", "out", "--metric", metric, *names, *words], standalone_mode=False)
         return capsys.readouterr().out
 
     csv = pd.read_csv(io.StringIO(table("--format", "csv")), index_col=0)
@@ -106,12 +106,10 @@ def test_a_methods_variants_are_swept_tabled_and_joined(run, plugin, workspace, 
     tex = table("--format", "tex", "--label", "tab:main")
     assert all(part in tex for part in (r"\label{tab:main}", r"Method & Line \& more", "=Ours & "))
     assert "| Method | Line \\& more |" in table()
-    for words, cause in (
-        [["--rename", "lineal=L"], "mean 'linear'"],
-        [["--metric", "nl"], "mean 'nll'"],
-    ):
-        with pytest.raises(harness.InputError, match=cause):
-            table(*words)
+    with pytest.raises(harness.InputError, match="mean 'linear'"):
+        table("--rename", "lineal=L")
+    with pytest.raises(harness.InputError, match="mean 'nll'"):
+        table(metric="nl")
 
 
 def test_a_tasks_problem_is_what_a_run_gives_the_method(run, plugin, workspace):
@@ -136,5 +134,5 @@ def test_debugging_fits_in_this_process_and_prints_the_traceback(run, plugin, ca
 
 def test_an_import_within_a_fit_counts_as_start_up(run, plugin, workspace):
     (workspace / "heavy.py").write_text("import time\ntime.sleep(1)")
-    fits = run(plugin("mine", "import heavy")).fits
+    fits = run(plugin("mine", "import heavy"), debug=False).fits
     assert fits.startup_seconds[0] >= 1 > fits.seconds[0]
