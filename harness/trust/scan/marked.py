@@ -65,6 +65,11 @@ class MarkerSearch:
         is_ordinary = np.ones(len(marker.values), dtype=bool)
         for found in self._found(marker) if marker.names else ():
             is_ordinary[found.rows] = False
+            if isinstance(found.place, Period):  # its ends lie on a grid, so the fault may go on
+                before, up_to_end = found.place.shares
+                shares = np.clip([before - 1 / _TIME_BINS, up_to_end + 1 / _TIME_BINS], 0, 1)
+                first, last = np.nanquantile(marker.values, shares)
+                is_ordinary[(first <= marker.values) & (marker.values <= last)] = False
         return is_ordinary
 
     def _found(self, marker: Marker) -> list[Found]:
