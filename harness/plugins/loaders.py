@@ -12,6 +12,7 @@ from harness.plugins.switches import (
     Switches,
     changes_since,
     current_switches,
+    follow_precision_variable,
     numerical_switches,
     remember_jax_defaults,
 )
@@ -42,6 +43,7 @@ class LibraryLoader(SourceFileLoader):
     def exec_module(self, module: ModuleType) -> None:
         before = current_switches()
         super().exec_module(module)
+        follow_precision_variable(before)
         self._remember(changes_since(before))
 
     def _remember(self, changes: Switches) -> None:

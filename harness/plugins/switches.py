@@ -16,6 +16,7 @@ Switches = dict[tuple[str, str], object]
 
 SINGLE_PRECISION: Switches = {("jax", "jax_enable_x64"): False, ("torch", "dtype"): "float32"}
 
+_PRECISION_VARIABLE = "JAX_ENABLE_X64"
 _jax_defaults: Switches = {}
 
 
@@ -30,6 +31,13 @@ def current_switches() -> Switches:
 def changes_since(before: Switches) -> Switches:
     """The switches that differ from `before`, with their present values."""
     return _differences(_jax_defaults | before, current_switches())
+
+
+def follow_precision_variable(before: Switches) -> None:
+    """JAX reads it on its first import only. A plugin that sets it later must get the same."""
+    changes = changes_since(before)
+    if ("environment", _PRECISION_VARIABLE) in changes and ("jax", "jax_enable_x64") not in changes:
+        _write_jax("jax_enable_x64", _is_double_precision_asked())
 
 
 def numerical_switches(switches: Switches) -> Switches:
@@ -103,8 +111,11 @@ def _read_jax() -> dict[str, object]:
     if config := getattr(sys.modules.get("jax"), "config", None):
         return config.values
     # A plugin may ask for double precision through this variable, before it imports JAX.
-    asked = os.environ.get("JAX_ENABLE_X64", "").lower()
-    return {"jax_enable_x64": asked in ("1", "true", "t", "yes", "y", "on")}
+    return {"jax_enable_x64": _is_double_precision_asked()}
+
+
+def _is_double_precision_asked() -> bool:
+    return os.environ.get(_PRECISION_VARIABLE, "").lower() in ("1", "true", "t", "yes", "y", "on")
 
 
 def _write_jax(name: str, value: object) -> None:
