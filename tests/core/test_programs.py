@@ -49,6 +49,7 @@ def test_predictions_have_the_conjugate_nll():
     )
 
 
+@pytest.mark.slow
 def test_overdispersed_counts_are_drawn_as_scipy_has_them():
     def counts(x, y=None):
         sample("y", dist.NegativeBinomial2(sample("mean", dist.Exponential()), 2.0), obs=y)

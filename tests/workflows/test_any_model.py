@@ -47,6 +47,7 @@ def table(workspace):
     return pd.DataFrame(columns)
 
 
+@pytest.mark.slow
 def test_posteriors_are_compared_by_name_without_test_rows(plugin, capsys):
     methods = [
         "nuts",

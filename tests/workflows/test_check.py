@@ -28,6 +28,7 @@ def broken(method, simulations=3):
     return [r.detail for r in check(method, simulations=simulations) if r.mark == "BROKEN"]
 
 
+@pytest.mark.slow
 def test_an_exact_method_passes_everything(plugin):
     results = check(plugin("exact", EXACT.format(fault="")))
     assert {result.mark for result in results} == {"ok", "n/a"}

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 from hypothesis import strategies as st
 
 from harness import InputError, Repeat
@@ -12,6 +13,7 @@ VALUES += ["tune(3,9)", "grid(map,diverse)", "./absent.py", "'", "[", "9" * 30, 
 NAMES = ["start", "batch", "budget", "refit", "rule", "name", ""]
 
 
+@pytest.mark.slow
 def test_any_protocol(fuzz):
     def check(name, options):
         typed = name + f"[{','.join(map('='.join, options))}]" * bool(options)

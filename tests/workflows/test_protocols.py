@@ -103,6 +103,7 @@ def test_map_buys_where_the_predictions_were_off():
     assert np.mean(chosen > 0.75) > 0.6  # at random, 0.25
 
 
+@pytest.mark.slow
 def test_a_rule_is_a_file_and_is_compared_with_random(workspace, capsys):
     rule = "def choose(candidates, *, sign=1):\n"
     rule += "    order = (sign * abs(candidates.x[:, 0])).argsort()\n"
