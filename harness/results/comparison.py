@@ -45,7 +45,7 @@ def compare_rows(old: RowScores, new: RowScores) -> ComparisonRecord:
         _overall(name, *shared[name], ties.dependence, new.level, rate)
         for name in dict.fromkeys((main, *shared))
     ]
-    places = _places(main, old, new, ties.dependence) if is_finite else []
+    places = _places(main, before, after, old, new, ties.dependence) if is_finite else []
 
     units = {"groups": "group", "time": "stretch of time"}
     pairing = listing([units[name] for name in ties.dependence.arrays()] or ["row"])
@@ -89,9 +89,10 @@ def _overall(
     )
 
 
-def _places(main: str, old: RowScores, new: RowScores, dependence: Dependence) -> list[Difference]:
+def _places(
+    main: str, before: Array, after: Array, old: RowScores, new: RowScores, dependence: Dependence
+) -> list[Difference]:
     """The parts of the input space in which the difference in the main score is not the same."""
-    before, after = old.shared_with(new)[main]
     mapped = _with_best_inputs(old, new)
     if mapped.has_draws and not mapped.has_inputs:
         return []

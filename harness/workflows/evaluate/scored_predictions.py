@@ -44,7 +44,9 @@ class ScoredPredictions:
             distance = summary.distance(self._summarise(given.reference, given))
             if distance is None:
                 raise InputError(NO_DISTANCE)
-        self.given = given = with_shown_ties(without_leaks(given, summary), summary, settings)
+        given = without_leaks(given, summary)
+        given = with_shown_ties(given, summary, settings)
+        self.given = given
         self.held_out = self._in_regions(summary, distance)
         scored = score(summary, self.held_out, settings)
         self.score = scored.compared(_REFERENCE, distance).with_errors(given.dependence, settings)
