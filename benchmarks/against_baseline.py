@@ -14,7 +14,7 @@ import pandas as pd
 
 import harness
 from benchmarks._timing import time_module
-from harness.workflows.run.plan import DEFAULT_TASKS_WITH_ROWS
+from harness.workflows.run.planning.plan import DEFAULT_TASKS_WITH_ROWS
 
 
 def main(repeats: int, fewer: int) -> None:

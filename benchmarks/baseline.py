@@ -30,8 +30,8 @@ from harness import Model, Repeat
 from harness.base.seeds import derive_seed
 from harness.core.scaling import Scaling
 from harness.plugins.select import select
-from harness.workflows.run.plan import DEFAULT_TASKS_WITH_ROWS
-from harness.workflows.run.sources import plugin_source
+from harness.workflows.run.planning.plan import DEFAULT_TASKS_WITH_ROWS
+from harness.workflows.run.tasks.sources import plugin_source
 
 # Means (draws, points) and noise sds, or probabilities and None.
 Prediction = tuple[np.ndarray, np.ndarray | None]

@@ -15,8 +15,8 @@ import harness
 from benchmarks._simulations import autoregressive, command_line_options, print_table
 from harness.base.arrays import Array
 from harness.base.feature import Feature
-from harness.results.comparison import compare_rows
-from harness.results.row_scores import RowScores
+from harness.results.comparisons.comparison import compare_rows
+from harness.results.comparisons.row_scores import RowScores
 from harness.stats.dependence import Dependence
 
 # Rows, how they depend on each other, and the new model's error as a share of the old one's.

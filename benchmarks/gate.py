@@ -26,7 +26,7 @@ import harness
 from benchmarks._gate_scenarios import PERFECT, TUNED, UNTUNED, Scenario
 from benchmarks._simulations import command_line_options, print_table
 from harness.base.arrays import Array
-from harness.scoring.bins import binned_gap
+from harness.scoring.metrics.bins import binned_gap
 
 Rows = Iterator[tuple[str, Any]]
 SPLITS = 3

@@ -31,7 +31,7 @@ from harness.scoring.accuracy.one_fit import Cost, FitAccuracy, judge
 from harness.scoring.accuracy.pooled import pool
 from harness.scoring.accuracy.reference import Reference
 from harness.scoring.accuracy.verdicts import ACCURATE, SILENT
-from harness.workflows.run.references import References
+from harness.workflows.run.preparing.references import References
 from tasks import banana, eight_schools, funnel, heavy_tails, ridge, two_modes
 
 DRAWS = 4000

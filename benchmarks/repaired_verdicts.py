@@ -25,7 +25,7 @@ from harness.base.arrays import Array
 from harness.base.settings import Settings
 from harness.trust.evidence.events import allowed_gap
 from harness.trust.evidence.tolerance import Tolerance
-from harness.workflows.gate.new_rows import read_new_rows
+from harness.workflows.gate.answering.new_rows import read_new_rows
 
 INPUTS = 5
 FRESH_ROWS = 4000

@@ -12,13 +12,13 @@ import numpy as np
 from benchmarks._simulations import DEFAULTS, command_line_options, print_table
 from harness.base.arrays import Array
 from harness.core.folds import split_rows
-from harness.results.repeats import Repeats
-from harness.results.schema import TaskRecord
-from harness.scoring.draw_noise import DrawNoise
-from harness.scoring.fixed_rows import errors_from_rows, row_influences
-from harness.scoring.registry import describe_metric
-from harness.scoring.standings import Standing, rank_over_repeats
-from harness.scoring.weights import Moments, gaussian_kl, gaussian_moments, kl_floor
+from harness.results.comparisons.repeats import Repeats
+from harness.results.storage.schema import TaskRecord
+from harness.scoring.comparisons.draw_noise import DrawNoise
+from harness.scoring.comparisons.fixed_rows import errors_from_rows, row_influences
+from harness.scoring.comparisons.standings import Standing, rank_over_repeats
+from harness.scoring.metrics.registry import describe_metric
+from harness.scoring.metrics.weights import Moments, gaussian_kl, gaussian_moments, kl_floor
 from harness.scoring.yardsticks import noise_of_kl, shared_test_rows
 from harness.stats.dependence import Dependence
 

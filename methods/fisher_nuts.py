@@ -32,7 +32,7 @@ import numpy as np
 from harness import Fit, Model, Problem, Unsupported
 from harness.core.chains import has_too_many_divergences
 from harness.core.cost import counts_evaluations, spent_after_warmup
-from harness.core.survey import survey_modes
+from harness.core.search.survey import survey_modes
 
 from ._shared.compilation.ascent import quick_survey
 from ._shared.compilation.fallbacks import notes_fallbacks

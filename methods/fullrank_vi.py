@@ -29,7 +29,7 @@ import torch
 from harness import Fit, Problem, Unsupported
 from harness.base.tensors import Tensor
 from harness.core.cost import counts_evaluations
-from harness.core.mode import Mode
+from harness.core.search.mode import Mode
 
 from ._shared.compilation.fallbacks import notes_fallbacks
 from ._shared.options import require_positive

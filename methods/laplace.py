@@ -35,7 +35,7 @@ from harness import Fit, Model, Problem, Unsupported
 from harness.base.arrays import Array
 from harness.core.cost import counts_evaluations, spend
 from harness.core.networks.network import Network, require_network
-from harness.core.survey import survey_modes
+from harness.core.search.survey import survey_modes
 
 from ._shared.gaussians.moments import tangent
 from ._shared.gaussians.noise import choose_noise_sd, noise_note, stated_noise_sd, weight_prior

@@ -44,7 +44,7 @@ from harness.base.tensors import Tensor
 from harness.core.cost import after_warmup, counts_evaluations, spend
 from harness.core.density import Data, Density
 from harness.core.fit import with_warning
-from harness.core.survey import survey_modes
+from harness.core.search.survey import survey_modes
 
 from ._shared.compilation.compiling import CompiledBySize
 from ._shared.compilation.fallbacks import notes_fallbacks

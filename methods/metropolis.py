@@ -38,9 +38,9 @@ from harness.base.tensors import Tensor
 from harness.core.chains import with_chain_diagnostics
 from harness.core.cost import after_warmup, counts_evaluations, spend
 from harness.core.density import Data, Density
-from harness.core.mode import Mode
-from harness.core.starts import spread_starts
-from harness.core.survey import survey_of_program
+from harness.core.search.mode import Mode
+from harness.core.search.starts import spread_starts
+from harness.core.search.survey import survey_of_program
 
 from ._shared.compilation.fallbacks import notes_fallbacks
 from ._shared.options import require_positive

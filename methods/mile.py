@@ -42,7 +42,7 @@ from harness.base.arrays import Array
 from harness.core.chains import with_chain_diagnostics
 from harness.core.cost import counts_evaluations, spend, spent_after_warmup
 from harness.core.fit import with_warning
-from harness.core.survey import survey_modes
+from harness.core.search.survey import survey_modes
 
 from ._shared.compilation.fallbacks import notes_fallbacks
 from ._shared.options import require_positive

@@ -43,8 +43,8 @@ from harness.core.batches import for_each
 from harness.core.cost import counts_evaluations, spend
 from harness.core.density import Data, Density
 from harness.core.fit import with_warning
-from harness.core.mode import Waypoint, path_from
-from harness.core.survey import survey_modes
+from harness.core.search.mode import Waypoint, path_from
+from harness.core.search.survey import survey_modes
 from harness.stats.posteriors.importance import ImportanceWeights, smoothed_weights
 
 from ._shared.importance_check import heavy_tail_in_words, with_pareto_k, with_pareto_k_alone

@@ -41,7 +41,7 @@ from harness.base.tensors import Tensor
 from harness.core.chains import with_chain_diagnostics
 from harness.core.cost import after_warmup, counts_evaluations, spend
 from harness.core.density import Data, Density, log_density_of
-from harness.core.survey import survey_of_program
+from harness.core.search.survey import survey_of_program
 
 from ._shared.compilation.fallbacks import notes_fallbacks
 from ._shared.options import require_positive

@@ -37,7 +37,7 @@ from scipy.special import logsumexp, softmax
 from harness import Fit, InputError, Problem, Unsupported
 from harness.base.arrays import Array
 from harness.core.cost import counts_evaluations
-from harness.core.survey import survey_modes
+from harness.core.search.survey import survey_modes
 from harness.stats.posteriors.importance import ImportanceWeights
 
 from ._shared.compilation.fallbacks import notes_fallbacks

@@ -34,8 +34,8 @@ from harness.base.arrays import Array
 from harness.base.tensors import Tensor
 from harness.core.cost import counts_evaluations, spend
 from harness.core.density import Data, Density
-from harness.core.starts import spread_starts
-from harness.core.survey import survey_modes
+from harness.core.search.starts import spread_starts
+from harness.core.search.survey import survey_modes
 
 from ._shared.compilation.compiling import CompiledBySize
 from ._shared.compilation.fallbacks import notes_fallbacks

@@ -16,8 +16,8 @@ from harness.execution.fits.fitting import problem_of
 from harness.scoring.accuracy.one_fit import Cost, FitAccuracy, judge
 from harness.scoring.accuracy.verdicts import ACCURATE, FLAGGED, SILENT
 from harness.workflows.fit_in_process import select_one
-from harness.workflows.run.instances import make_repeat
-from harness.workflows.run.sources import plugin_source
+from harness.workflows.run.preparing.instances import make_repeat
+from harness.workflows.run.tasks.sources import plugin_source
 
 HEADINGS = ["method", "task", "ours", "warned", "library", "its draws"]
 

@@ -55,7 +55,7 @@ def command(
 ) -> None:
     """Score a file of predictions, and map where they can be trusted."""
     from harness.base.wording import storable
-    from harness.results.comparison import compare_rows
+    from harness.results.comparisons.comparison import compare_rows
     from harness.tabular.forms import FILE_FORMS
     from harness.tabular.predictions import load_predictions
     from harness.workflows.command_line import command_line
@@ -63,8 +63,8 @@ def command(
     from harness.workflows.evaluate.outcomes import failures, outcomes_in
     from harness.workflows.evaluate.saving import save_evaluation
     from harness.workflows.evaluate.scored_predictions import ScoredPredictions
+    from harness.workflows.gate.building.target_range import range_in
     from harness.workflows.gate.storage import check_place
-    from harness.workflows.gate.target_range import range_in
 
     typed = flags.joined(context.params)
     form_flags = [name for form in FILE_FORMS for name in form.flags]

@@ -122,7 +122,7 @@ def show_folder(path: Path, *, full: bool = False, json: bool = False) -> None:
 
     from harness.report.render.as_json import folder_as_json
     from harness.report.render.terminal import print_summary
-    from harness.results.folder import RunFolder
+    from harness.results.storage.folder import RunFolder
 
     if json:
         print(folder_as_json(RunFolder(path)))

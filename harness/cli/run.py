@@ -99,7 +99,7 @@ def command(
     **settings: Any,
 ) -> None:
     """Run methods on tasks, score them, and write tables and a report."""
-    from harness.results.schema import FAILED
+    from harness.results.storage.schema import FAILED
     from harness.workflows.run.entry import run
 
     given = flags.joined(context.params)

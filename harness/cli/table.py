@@ -28,9 +28,9 @@ def command(
     label: Annotated[str | None, flag("The LaTeX label.", "TEXT", "tab:METRIC")] = None,
 ) -> None:
     """Print one metric, or the verdicts on posteriors, as a table of methods and tasks."""
-    from harness.report.content.scores import score_tasks
+    from harness.report.content.common.scores import score_tasks
     from harness.report.render.one_table import FORMATS, one_table
-    from harness.results.folder import RunFolder
+    from harness.results.storage.folder import RunFolder
 
     if format not in FORMATS:
         raise unknown_name("format", format, FORMATS)

@@ -15,7 +15,7 @@ from harness.core.copies import find_copies
 from harness.core.folds import FOLDS, Split, as_codes, validation_folds, with_copies
 from harness.core.model import Model
 from harness.core.names import ColumnNames
-from harness.core.starts import dispersed_starts, starts_near_a_mode
+from harness.core.search.starts import dispersed_starts, starts_near_a_mode
 from harness.stats.dependence import Dependence
 
 if TYPE_CHECKING:

@@ -25,7 +25,7 @@ from harness.execution.inputs.listen import inputs_so_far
 from harness.execution.job import Channel
 from harness.execution.protocols.interface import Protocol
 from harness.plugins.source import Source
-from harness.predictives.parts.laws import NotStorable
+from harness.predictives.univariates import NotStorable
 from harness.scoring.accuracy.reference import Reference
 
 _STARTUP_SECONDS = 300.0

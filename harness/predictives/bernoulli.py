@@ -10,10 +10,10 @@ from scipy.special import expit, log_expit, logsumexp
 from harness.base.arrays import Array, as_flat, as_floats, require_labels, row_blocks
 from harness.base.errors import InputError
 from harness.predictives.interface import Predictive
+from harness.predictives.parts.distances import CompactProbability
 from harness.predictives.parts.draws import STORED_EXACTLY_UP_TO, as_draws, at_position
 from harness.predictives.parts.names import name_of
 from harness.predictives.parts.ownership import sealed
-from harness.predictives.parts.sketches import ChanceSketch
 from harness.predictives.parts.summary import Summary
 from harness.predictives.parts.views import EventView
 
@@ -101,7 +101,7 @@ class Bernoulli(Predictive):
         p = stored["p"] if tail is None else np.signbit(tail) + tail.astype(float)
         return cls(sealed(p))._with(log_odds=stored["log_odds"])
 
-    def _summarise(self, y: Array, level: float, seed: int, sketch: bool) -> Summary:
+    def _summarise(self, y: Array, level: float, seed: int, for_distances: bool) -> Summary:
         require_labels(y, "y")
         p, spread = self._mean(), defaultdict[str, Array](lambda: np.empty(len(y)))
         for rows in row_blocks(*self.p.shape) if self.p.ndim == 2 else ():
@@ -110,7 +110,7 @@ class Bernoulli(Predictive):
             spread["p_low"][rows] = at_position(draws, 0.1 * (draws.shape[1] - 1))
             spread["p_high"][rows] = at_position(draws, 0.9 * (draws.shape[1] - 1))
         points = {"p": p, "nll": -self._log_probability(y, p), **spread}
-        return Summary(points, [CLASS_ONE], ChanceSketch(p), {"predicted p": "p"})
+        return Summary(points, [CLASS_ONE], CompactProbability(p), {"predicted p": "p"})
 
     def _log_probability(self, y: Array, p: Array) -> Array:
         if self.log_odds is not None:

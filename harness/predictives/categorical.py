@@ -13,9 +13,9 @@ from harness.base.errors import InputError
 from harness.base.wording import listed_quoted
 from harness.predictives.bernoulli import Bernoulli, as_probabilities, rounding_slack
 from harness.predictives.interface import Predictive
+from harness.predictives.parts.distances import CompactClasses
 from harness.predictives.parts.names import bare, order_by_name, stated_names
 from harness.predictives.parts.ownership import sealed
-from harness.predictives.parts.sketches import ClassSketch
 from harness.predictives.parts.summary import Summary
 from harness.predictives.parts.views import EventView, Points, View
 
@@ -177,7 +177,7 @@ class Categorical(Predictive):
         # Large blocks, since each one also pays for a table of bins for every class.
         return row_blocks(len(self), max(self.p[:1].size // 8, 1))
 
-    def _summarise(self, y: Array, level: float, seed: int, sketch: bool) -> Summary:
+    def _summarise(self, y: Array, level: float, seed: int, for_distances: bool) -> Summary:
         count = len(self.classes)
         require(np.isin(y, np.arange(count)), y, f"y must be a class from 0 to {count - 1}")
         label, points = y.astype(int), defaultdict[str, Array](lambda: np.empty(len(y)))
@@ -202,8 +202,8 @@ class Categorical(Predictive):
             points["nll"] = -self.log_p[np.arange(len(y)), label]
         points["classwise_gap"] = np.full(len(y), np.abs(gaps).sum() / len(y) / count)
         views = self._class_views(points, label, predicted)
-        own_sketch = ClassSketch(self.probabilities(slice(None))) if sketch else None
-        return Summary(points, [TOP_LABEL, *views], own_sketch, {"confidence": "confidence"})
+        compact = CompactClasses(self.probabilities(slice(None))) if for_distances else None
+        return Summary(points, [TOP_LABEL, *views], compact, {"confidence": "confidence"})
 
     def _class_views(self, points: Points, label: Array, predicted: Array) -> list[View]:
         """Each class, or pool of rare classes, against the rest. Their arrays join `points`."""

@@ -15,8 +15,8 @@ from harness.predictives.parts.bounds import Bounds
 from harness.predictives.parts.flaws import Flaw
 from harness.predictives.parts.names import row_labels
 from harness.predictives.parts.ownership import owned, sealed
+from harness.predictives.parts.repairs import QuantileMoves, TargetValues
 from harness.predictives.parts.summary import Summary
-from harness.predictives.parts.warps import TargetValues, Warp
 
 TaskKind = Literal["regression", "classification", "several classes", "several outputs"]
 
@@ -163,7 +163,13 @@ class Predictive(Record, ABC):
         return " One row must be one point: transpose the array (.T)." * is_transposed
 
     def summarise(
-        self, y: Any, level: float, seed: int, *, sketch: bool = False, names: Sequence[str] = ()
+        self,
+        y: Any,
+        level: float,
+        seed: int,
+        *,
+        for_distances: bool = False,
+        names: Sequence[str] = (),
     ) -> Summary:
         """Reduce the prediction and its targets to a few numbers a point.
 
@@ -173,7 +179,7 @@ class Predictive(Record, ABC):
         """
         self.require_valid()
         y = self.as_targets(y)
-        summary = self._summarise(y, level, int(seed), sketch)
+        summary = self._summarise(y, level, int(seed), for_distances)
         if self.bounds and y.ndim == 1:  # several outputs leave this to their marginals
             summary = self.bounds[0].applied_to(summary, y)
         return replace(summary, points={"y": y, **summary.points}).with_output_names(names)
@@ -286,7 +292,7 @@ class Predictive(Record, ABC):
         return self._with(**taken)
 
     @abstractmethod
-    def _summarise(self, y: Array, level: float, seed: int, sketch: bool) -> Summary:
+    def _summarise(self, y: Array, level: float, seed: int, for_distances: bool) -> Summary:
         """`summarise`, for targets that have been checked."""
 
     @abstractmethod
@@ -341,7 +347,7 @@ class Predictive(Record, ABC):
         """The levels of the quantiles that a repair must get right."""
         return np.array([1 - level, 1 + level]) / 2
 
-    def warped(self, warp: Warp, target: TargetValues) -> "Predictive":
+    def with_moved_quantiles(self, moves: QuantileMoves, target: TargetValues) -> "Predictive":
         """The repaired prediction, in the same form."""
         raise InputError(f"A {type(self).__name__} cannot be repaired.")
 

@@ -15,9 +15,9 @@ from harness.base.level_names import interval_level
 from harness.predictives.interface import Predictive
 from harness.predictives.parts.bounds import Bounds
 from harness.predictives.parts.names import name_of
+from harness.predictives.parts.repairs import QuantileCurve, QuantileMoves, TargetValues
 from harness.predictives.parts.summary import Summary
 from harness.predictives.parts.views import LevelView
-from harness.predictives.parts.warps import Ladder, TargetValues, Warp
 
 _USUAL_LEVEL = 0.9
 
@@ -125,9 +125,9 @@ class Interval(Predictive):
         is_alone = [np.isinf(self.high).all(), np.isinf(self.low).all()]
         return np.where(is_alone, [1 - self.level, self.level], super().stated_levels(self.level))
 
-    def warped(self, warp: Warp, target: TargetValues) -> "Interval":
+    def with_moved_quantiles(self, moves: QuantileMoves, target: TargetValues) -> "Interval":
         ends = np.column_stack([self.low, self.high])
-        moved = target.bounded(self._ladder(target).value_at(warp.scores), ends)
+        moved = target.bounded(self._ladder(target).value_at(moves.scores), ends)
         low, high = np.where(np.isfinite(ends), moved, ends).T
         return Interval(low, high, self.level)
 
@@ -136,15 +136,15 @@ class Interval(Predictive):
         ends = {"low": self.low, "high": self.high}
         return {name: np.where(np.isinf(v), v, bounds[0].clip(v)) for name, v in ends.items()}
 
-    def _ladder(self, target: TargetValues) -> Ladder:
+    def _ladder(self, target: TargetValues) -> QuantileCurve:
         """An infinite end is replaced by one at a usual distance from the other."""
         reach = ndtri((1 + self.level) / 2)
         usual = 2 * reach * target.unit
         low = np.nan_to_num(np.where(self.low > -np.inf, self.low, self.high - usual), posinf=0)
         high = np.where(self.high < np.inf, self.high, low + usual)
-        return Ladder(np.column_stack([low, high]), np.array([-reach, reach]), target.unit)
+        return QuantileCurve(np.column_stack([low, high]), np.array([-reach, reach]), target.unit)
 
-    def _summarise(self, y: Array, level: float, seed: int, sketch: bool) -> Summary:
+    def _summarise(self, y: Array, level: float, seed: int, for_distances: bool) -> Summary:
         if not math.isclose(level, self.level):
             raise InputError(
                 f"The intervals have level {self.level:g}, and cannot be judged at {level:g}. "

@@ -16,6 +16,7 @@ from harness.base.errors import InputError
 from harness.base.seeds import derive_seed
 from harness.predictives.interface import Predictive
 from harness.predictives.normal import check_sd
+from harness.predictives.parts.distances import CompactQuantiles
 from harness.predictives.parts.draws import (
     as_draws,
     at_position,
@@ -23,18 +24,17 @@ from harness.predictives.parts.draws import (
     pack_draws,
     unpack_draws,
 )
-from harness.predictives.parts.laws.normals import (
-    NormalMixtureLaw,
-    log_density_in_mixture,
-    score_in_mixture,
-)
 from harness.predictives.parts.names import matched, stated_names
 from harness.predictives.parts.ownership import sealed
-from harness.predictives.parts.sketches import QuantileSketch
+from harness.predictives.parts.repairs import QuantileMoves, TargetValues
 from harness.predictives.parts.summary import Summary, summary_of_scores
 from harness.predictives.parts.uncertainty import Uncertainty
 from harness.predictives.parts.views import Points
-from harness.predictives.parts.warps import TargetValues, Warp
+from harness.predictives.univariates.normals import (
+    NormalMixtureUnivariate,
+    log_density_in_mixture,
+    score_in_mixture,
+)
 
 _FEWEST_DRAWS = 500
 _DRAWS_BEYOND_INTERVAL = 10
@@ -80,11 +80,11 @@ class NormalMixture(Predictive):
         means, sd = self._components(rows)
         return self._with(means=sealed(means), sd=sealed(sd))
 
-    def as_law(self) -> NormalMixtureLaw:
-        return NormalMixtureLaw(self.means, self.sd)
+    def as_univariate(self) -> NormalMixtureUnivariate:
+        return NormalMixtureUnivariate(self.means, self.sd)
 
     def _quantile(self, levels: Array) -> Array:
-        return self.as_law().quantiles(levels).T
+        return self.as_univariate().quantiles(levels).T
 
     def _cdf(self, y: Array) -> Array:
         return ndtr((y[:, None] - self.means) / self.sd).mean(axis=1)
@@ -98,7 +98,7 @@ class NormalMixture(Predictive):
         return rng.normal(self.means[chosen], np.broadcast_to(self.sd, self.means.shape)[chosen])
 
     def coordinates(self, y: Array | None = None) -> dict[str, Array]:
-        mean, sd = self.as_law().moments
+        mean, sd = self.as_univariate().moments
         return {"predicted mean": mean, "predicted sd": sd}
 
     def split_by_components(self) -> Uncertainty:
@@ -106,13 +106,13 @@ class NormalMixture(Predictive):
         return Uncertainty.of_moments(self.means, np.square(self.sd, dtype=float))
 
     def scores(self, y: Array, target: TargetValues, seed: int) -> Array:
-        return self.as_law().scores(y)
+        return self.as_univariate().scores(y)
 
-    def warped(self, warp: Warp, target: TargetValues) -> "NormalMixture":
+    def with_moved_quantiles(self, moves: QuantileMoves, target: TargetValues) -> "NormalMixture":
         """Shifted and scaled, so that it keeps its shape."""
-        law = self.as_law()
-        low, high = law.quantiles(warp.levels)
-        new_low, new_high = law.values_at(warp.scores.T)
+        univariate = self.as_univariate()
+        low, high = univariate.quantiles(moves.levels)
+        new_low, new_high = univariate.values_at(moves.scores.T)
         scale = np.maximum((new_high - new_low) / (high - low), 1e-9)[:, None]
         means = new_low[:, None] + scale * (self.means - low[:, None])
         return NormalMixture(sealed(means), sealed(scale * self.sd))
@@ -124,12 +124,12 @@ class NormalMixture(Predictive):
     def from_stored(cls, stored: dict[str, Any]) -> Self:
         return cls(sealed(unpack_draws(stored)), sealed(stored["sd"]))
 
-    def _summarise(self, y: Array, level: float, seed: int, sketch: bool) -> Summary:
+    def _summarise(self, y: Array, level: float, seed: int, for_distances: bool) -> Summary:
         points: Points = defaultdict(lambda: np.empty(len(y)))
         for rows in row_blocks(*self.means.shape):
             for name, values in _exact_points(*self._components(rows), y[rows]).items():
                 points[name][rows] = values
-        tail, quantiles = (1 - level) / 2, QuantileSketch.blank(len(y)) if sketch else None
+        tail, quantiles = (1 - level) / 2, CompactQuantiles.blank(len(y)) if for_distances else None
         least = max(_FEWEST_DRAWS, round(_DRAWS_BEYOND_INTERVAL / tail))
         for rows, draws in self._even_draws(seed, least):
             # These draws stand for mid-quantiles, so the corrections for random ones do not apply.

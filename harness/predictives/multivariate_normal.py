@@ -15,7 +15,6 @@ from harness.base.errors import InputError
 from harness.base.seeds import derive_seed
 from harness.predictives.interface import Predictive
 from harness.predictives.normal import Normal
-from harness.predictives.parts.laws.normals import LOG_SQRT_2PI
 from harness.predictives.parts.names import order_by_name, stated_names
 from harness.predictives.parts.outputs import (
     as_targets,
@@ -28,6 +27,7 @@ from harness.predictives.parts.ownership import sealed
 from harness.predictives.parts.summary import Summary
 from harness.predictives.reshaped import Reshaped
 from harness.predictives.reshaped_outputs import ReshapedOutputs
+from harness.predictives.univariates.normals import LOG_SQRT_2PI
 
 _ENERGY_DRAWS = 128
 
@@ -135,7 +135,7 @@ class MultivariateNormal(Predictive):
     def _checked_targets(self, y: Any) -> Array:
         return as_targets(y, self.mean.shape[1])
 
-    def _summarise(self, y: Array, level: float, seed: int, sketch: bool) -> Summary:
+    def _summarise(self, y: Array, level: float, seed: int, for_distances: bool) -> Summary:
         outputs, joint = y.shape[1], defaultdict[str, Array](lambda: np.empty(len(y)))
         rng = np.random.default_rng(derive_seed(seed, "energy"))
         for rows in row_blocks(len(y), 8 * outputs):
@@ -153,7 +153,7 @@ class MultivariateNormal(Predictive):
             joint["energy"][rows] = distances.mean(axis=1)
             joint["variogram"][rows] = variogram(y[rows], partial(_root_gaps, self.mean[rows], cov))
         each = [
-            marginal.summarise(y[:, index], level, seed, sketch=sketch)
+            marginal.summarise(y[:, index], level, seed, for_distances=for_distances)
             for index, marginal in enumerate(self.marginals())
         ]
 

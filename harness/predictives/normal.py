@@ -10,11 +10,11 @@ from scipy.special import ndtr, ndtri
 from harness.base.arrays import Array, as_flat, as_floats, require
 from harness.base.errors import InputError
 from harness.predictives.interface import Predictive
-from harness.predictives.parts.laws.families import NormalFamily
-from harness.predictives.parts.laws.normals import LOG_SQRT_2PI
-from harness.predictives.parts.sketches import NormalSketch, mean_absolute_normal
+from harness.predictives.parts.distances import CompactNormal, mean_absolute_normal
+from harness.predictives.parts.repairs import QuantileMoves, TargetValues
 from harness.predictives.parts.summary import Summary, summary_of_scores
-from harness.predictives.parts.warps import TargetValues, Warp
+from harness.predictives.univariates.families import NormalFamily
+from harness.predictives.univariates.normals import LOG_SQRT_2PI
 
 
 @dataclass(frozen=True, eq=False, init=False)
@@ -64,23 +64,23 @@ class Normal(Predictive):
     def scores(self, y: Array, target: TargetValues, seed: int) -> Array:
         return (y - self.mean) / self.sd
 
-    def warped(self, warp: Warp, target: TargetValues) -> "Normal":
-        shift, scale = warp.as_line()
+    def with_moved_quantiles(self, moves: QuantileMoves, target: TargetValues) -> "Normal":
+        shift, scale = moves.as_line()
         return Normal(self.mean + shift * self.sd, scale * self.sd)
 
     def predicted_mean(self) -> Array:
         return self.mean
 
-    def as_law(self) -> NormalFamily:
+    def as_univariate(self) -> NormalFamily:
         return NormalFamily("norm", {"loc": self.mean, "scale": self.sd})
 
-    def _summarise(self, y: Array, level: float, seed: int, sketch: bool) -> Summary:
+    def _summarise(self, y: Array, level: float, seed: int, for_distances: bool) -> Summary:
         mean, sd = self.mean, np.array(self.sd)
         z, reach = (y - mean) / sd, -ndtri((1 - level) / 2) * sd
         points = {"mean": mean, "sd": sd, "low": mean - reach, "high": mean + reach, "z": z}
         points["nll"] = 0.5 * z * z + np.log(sd) + LOG_SQRT_2PI
         points["crps"] = mean_absolute_normal(y - mean, sd) - sd / math.sqrt(math.pi)
-        return summary_of_scores(points, level, NormalSketch(mean, sd))
+        return summary_of_scores(points, level, CompactNormal(mean, sd))
 
 
 def check_sd(predictive: Predictive, sd: Array, points: int) -> None:

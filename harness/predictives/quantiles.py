@@ -16,9 +16,9 @@ from harness.predictives.interval import as_level
 from harness.predictives.parts.bounds import Bounds
 from harness.predictives.parts.names import stated_names
 from harness.predictives.parts.ownership import sealed
+from harness.predictives.parts.repairs import QuantileCurve, QuantileMoves, TargetValues
 from harness.predictives.parts.summary import Summary
 from harness.predictives.parts.views import LevelView, View
-from harness.predictives.parts.warps import Ladder, TargetValues, Warp
 
 _SCANNED_LEVELS = (0.1, 0.5, 0.9)  # neighbouring levels say much the same
 OUTERMOST_SHOWN = 0.05  # to show that rarer ones hold would take thousands of points a region
@@ -138,15 +138,15 @@ class Quantiles(Predictive):
     def stated_levels(self, level: float) -> Array:
         return self.levels
 
-    def warped(self, warp: Warp, target: TargetValues) -> "Quantiles":
-        moved = self._ladder(target).value_at(warp.scores)
+    def with_moved_quantiles(self, moves: QuantileMoves, target: TargetValues) -> "Quantiles":
+        moved = self._ladder(target).value_at(moves.scores)
         return Quantiles(target.bounded(moved, self.values), self.levels)
 
     def _clipped(self, bounds: Sequence[Bounds]) -> dict[str, Array]:
         return {"values": sealed(bounds[0].clip(self.values))}
 
-    def _ladder(self, target: TargetValues) -> Ladder:
-        return Ladder.of_target(self.values, ndtri(self.levels), target)
+    def _ladder(self, target: TargetValues) -> QuantileCurve:
+        return QuantileCurve.of_target(self.values, ndtri(self.levels), target)
 
     def _nearest(self, level: float) -> int:
         return int(np.abs(self.levels - level).argmin())
@@ -157,7 +157,7 @@ class Quantiles(Predictive):
         ends = [self._nearest(each) for each in wanted]
         return ends if np.allclose(self.levels[ends], wanted, rtol=0, atol=_SAME_LEVEL) else []
 
-    def _summarise(self, y: Array, level: float, seed: int, sketch: bool) -> Summary:
+    def _summarise(self, y: Array, level: float, seed: int, for_distances: bool) -> Summary:
         errors, along, ends = y[:, None] - self.values, self.coordinates(), self._ends(level)
         points = {"wis": 2 * np.mean(errors * (self.levels - (errors < 0)), axis=1), **along}
         views: list[View] = []

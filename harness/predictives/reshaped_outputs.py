@@ -125,12 +125,14 @@ class ReshapedOutputs(Predictive):
         """Both have shape (points, outputs, any)."""
         values = np.empty(scores.shape)
         for index, each in enumerate(self.outputs):
-            values[:, index] = each.shift + each.scale * each.law.values_at(scores[:, index].T).T
+            values[:, index] = (
+                each.shift + each.scale * each.univariate.values_at(scores[:, index].T).T
+            )
         return values
 
-    def _summarise(self, y: Array, level: float, seed: int, sketch: bool) -> Summary:
+    def _summarise(self, y: Array, level: float, seed: int, for_distances: bool) -> Summary:
         each = [
-            marginal.summarise(y[:, index], level, seed + index, sketch=sketch)
+            marginal.summarise(y[:, index], level, seed + index, for_distances=for_distances)
             for index, marginal in enumerate(self.marginals())
         ]
         z = np.column_stack([summary.points["z"] for summary in each])

@@ -16,6 +16,7 @@ from harness.base.wording import amount, listed_quoted
 from harness.predictives.interface import Predictive
 from harness.predictives.parts.atoms import atom_points, with_atoms
 from harness.predictives.parts.bounds import Bounds
+from harness.predictives.parts.distances import CompactQuantiles
 from harness.predictives.parts.draws import as_draws, at_position, crps_of_draws, rank_scores
 from harness.predictives.parts.jitter import rank_jitter
 from harness.predictives.parts.joint_draws import (
@@ -26,10 +27,9 @@ from harness.predictives.parts.joint_draws import (
 from harness.predictives.parts.names import DRAW_DIMENSIONS, stated_names
 from harness.predictives.parts.outputs import as_targets, check_outputs
 from harness.predictives.parts.ownership import sealed
-from harness.predictives.parts.sketches import QuantileSketch
+from harness.predictives.parts.repairs import QuantileCurve, QuantileMoves, Reshaping, TargetValues
 from harness.predictives.parts.summary import Summary, summary_of_scores
 from harness.predictives.parts.views import Points
-from harness.predictives.parts.warps import Ladder, Reshaping, TargetValues, Warp
 
 _VALUES_INSPECTED = 100_000
 _SINGLE_PRECISION = 4 * np.finfo(np.float32).eps.item()
@@ -85,7 +85,7 @@ class Samples(Predictive):
         for rows in row_blocks(len(self), len(rungs) + len(levels)):
             draws = np.sort(self.values[rows], axis=1).astype(float, copy=False)
             scores = np.broadcast_to(ndtri(levels), (len(draws), len(levels)))
-            values = Ladder(draws, rungs, unit=0.0).value_at(scores)
+            values = QuantileCurve(draws, rungs, unit=0.0).value_at(scores)
             are_whole = (draws == np.rint(draws)).all(axis=1, keepdims=True)
             values = np.where(are_whole, np.rint(values), values)
             quantiles[rows] = np.where(draws[:, :1] >= 0, np.maximum(values, 0), values)
@@ -155,9 +155,9 @@ class Samples(Predictive):
     def score_range(self, y: Array, scores: Array) -> tuple[Array, Array]:
         return self._ladder(TargetValues()).tied_range(y, scores)
 
-    def warped(self, warp: Warp, target: TargetValues) -> "Samples":
+    def with_moved_quantiles(self, moves: QuantileMoves, target: TargetValues) -> "Samples":
         own_scores = np.broadcast_to(rank_scores(self.values.shape[1]), self.values.shape)
-        new_scores = warp.at(own_scores)
+        new_scores = moves.at(own_scores)
         return self._moved_to(lambda rows: new_scores[rows], target)
 
     def reshaped(self, reshaping: Reshaping, target: TargetValues) -> "Samples":
@@ -175,7 +175,7 @@ class Samples(Predictive):
         for rows in row_blocks(*self.values.shape):
             order = np.argsort(self.values[rows])
             draws = np.sort(self.values[rows], axis=1).astype(float, copy=False)
-            moved = Ladder.of_target(draws, rungs, target).value_at(scores_in(rows))
+            moved = QuantileCurve.of_target(draws, rungs, target).value_at(scores_in(rows))
             if target.is_whole:
                 are_whole = (draws == np.rint(draws)).all(axis=1, keepdims=True)
                 moved = np.where(are_whole, np.rint(moved), moved)
@@ -187,20 +187,20 @@ class Samples(Predictive):
         high = np.array([[each.high] for each in bounds])
         return {"values": sealed(np.clip(self.values, low, high))}
 
-    def _ladder(self, target: TargetValues) -> Ladder:
+    def _ladder(self, target: TargetValues) -> QuantileCurve:
         draws = np.sort(self.values, axis=1).astype(float, copy=False)
-        return Ladder.of_target(draws, rank_scores(draws.shape[1]), target)
+        return QuantileCurve.of_target(draws, rank_scores(draws.shape[1]), target)
 
-    def _summarise(self, y: Array, level: float, seed: int, sketch: bool) -> Summary:
+    def _summarise(self, y: Array, level: float, seed: int, for_distances: bool) -> Summary:
         if self.values.ndim == 3:
             each = [
-                m.summarise(y[:, i], level, seed + i, sketch=sketch)
+                m.summarise(y[:, i], level, seed + i, for_distances=for_distances)
                 for i, m in enumerate(self.marginals())
             ]
             return summary_of_joint_draws(self.values, y, each, seed)
         points: Points = defaultdict(lambda: np.empty(len(y)))
         atoms: Points = defaultdict(lambda: np.empty(len(y)))
-        tail, quantiles = (1 - level) / 2, QuantileSketch.blank(len(y)) if sketch else None
+        tail, quantiles = (1 - level) / 2, CompactQuantiles.blank(len(y)) if for_distances else None
         count, has_ties = self.values.shape[1], self._has_many_ties()
         jitter = rank_jitter(len(y), seed)
         rounding = _rounding(y)

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from harness.base.arrays import Array
-from harness.predictives.parts.laws import NotStorable
 from harness.predictives.parts.summary import Summary
 from harness.predictives.samples import Samples
+from harness.predictives.univariates import NotStorable
 
 # Takes the numbers of some rows and their y.
 LogDensity = Callable[[Array, Array], Array]
@@ -38,7 +38,7 @@ class SamplesWithDensity(Samples):
     def stored_fields(self) -> dict[str, Any]:
         raise NotStorable("Its density is code. Pass its values as Samples.")
 
-    def _summarise(self, y: Array, level: float, seed: int, sketch: bool) -> Summary:
-        summary = super()._summarise(y, level, seed, sketch)
+    def _summarise(self, y: Array, level: float, seed: int, for_distances: bool) -> Summary:
+        summary = super()._summarise(y, level, seed, for_distances)
         nll = -self.log_density(np.arange(len(y)), y)
         return replace(summary, points={**summary.points, "nll": nll})

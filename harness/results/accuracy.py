@@ -3,10 +3,10 @@
 import math
 
 from harness.base.archive import Archive
-from harness.results.folder import RunFolder
-from harness.results.manifest_file import damaged
-from harness.results.schema import accuracy_file
-from harness.results.write import FolderWriter
+from harness.results.storage.folder import RunFolder
+from harness.results.storage.manifest_file import damaged
+from harness.results.storage.schema import accuracy_file
+from harness.results.storage.write import FolderWriter
 from harness.scoring.accuracy.picture import Picture
 from harness.scoring.accuracy.pooled import Accuracy, Estimate
 

@@ -6,10 +6,10 @@ from harness.base.archive import Archive
 from harness.base.errors import InputError
 from harness.base.file_names import without_folders
 from harness.base.settings import whole_number
-from harness.results.folder import RunFolder
 from harness.results.one_fit import require_fit
-from harness.results.schema import DRAWS_ENDING, draws_file
-from harness.results.write import FolderWriter
+from harness.results.storage.folder import RunFolder
+from harness.results.storage.schema import DRAWS_ENDING, draws_file
+from harness.results.storage.write import FolderWriter
 from harness.tabular.draws.chains import FileDraws
 
 _FACTS = ("chains", "divergences", "evaluations", "warmup_evaluations", "warning", "data_digest")

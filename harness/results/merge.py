@@ -11,9 +11,8 @@ from harness.base.archive import Archive
 from harness.base.errors import InputError
 from harness.results.accuracy import copy_accuracies
 from harness.results.draws import copy_draws
-from harness.results.folder import RunFolder
-from harness.results.remap import remap
-from harness.results.schema import (
+from harness.results.storage.folder import RunFolder
+from harness.results.storage.schema import (
     FORMAT_VERSION,
     TABLES,
     TRUTH,
@@ -21,7 +20,8 @@ from harness.results.schema import (
     TaskRecord,
     points_file,
 )
-from harness.results.write import FolderWriter
+from harness.results.storage.write import FolderWriter
+from harness.results.trust.remap import remap
 from harness.stats.markers import Markers, stored_markers
 
 Pair = tuple[str, str]

@@ -1,7 +1,7 @@
 """Check that a run folder has the fit that a user asks for."""
 
 from harness.base.errors import InputError, unknown_name
-from harness.results.folder import RunFolder
+from harness.results.storage.folder import RunFolder
 
 
 def require_fit(folder: RunFolder, task: str, method: str, repeat: int, wanted: str) -> None:

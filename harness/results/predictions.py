@@ -9,9 +9,9 @@ from harness.base.set_names import ORDINARY
 from harness.base.settings import whole_number
 from harness.predictives.categorical import MOST_SINGLE
 from harness.predictives.parts.views import Points
-from harness.results.folder import RunFolder
 from harness.results.one_fit import require_fit
-from harness.results.schema import TaskRecord, points_file, shifted_group
+from harness.results.storage.folder import RunFolder
+from harness.results.storage.schema import TaskRecord, points_file, shifted_group
 from harness.tabular.features.encoding import Encoding
 
 # The arrays that describe a prediction of one output, in the order of their columns.

@@ -7,8 +7,8 @@ from harness.base.set_names import on_set
 from harness.core.shifted import ShiftedSet, ShiftSize
 from harness.predictives.parts.summary import Summary
 from harness.predictives.parts.views import Points
-from harness.results.folder import RunFolder
-from harness.results.schema import ShiftedRecord, TaskRecord, shifted_group
+from harness.results.storage.folder import RunFolder
+from harness.results.storage.schema import ShiftedRecord, TaskRecord, shifted_group
 from harness.scoring.pipeline import scores_by_row
 from harness.stats.dependence import Dependence
 

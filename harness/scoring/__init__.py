@@ -2,4 +2,4 @@
 
 # Importing a module of metrics enters them in the registry, in the order of `metrics.csv`.
 # isort: off
-from harness.scoring import scores, ranking, detection, fit_metrics  # noqa: F401
+from harness.scoring.metrics import scores, ranking, detection, fit_metrics  # noqa: F401

@@ -9,9 +9,9 @@ from harness.base.arrays import Array
 from harness.base.records import Record
 from harness.base.settings import Settings
 from harness.predictives.parts.summary import Summary
-from harness.scoring.by_region import region_statistics
-from harness.scoring.ranking import RiskCoverage
-from harness.scoring.registry import compute_metrics, row_values, standard_errors
+from harness.scoring.metrics.by_region import region_statistics
+from harness.scoring.metrics.ranking import RiskCoverage
+from harness.scoring.metrics.registry import compute_metrics, row_values, standard_errors
 from harness.stats.dependence import Dependence
 from harness.stats.row_sets import RowSets
 from harness.trust.held_out import HeldOut

@@ -8,8 +8,8 @@ import numpy as np
 from harness.base.arrays import Array, evenly_spaced
 from harness.core.posterior import Posterior
 from harness.core.task import Task
-from harness.scoring.parameters import Marginals, as_known
-from harness.scoring.registry import NOISE, Metric, compute_metrics, describe_metric
+from harness.scoring.metrics.parameters import Marginals, as_known
+from harness.scoring.metrics.registry import NOISE, Metric, compute_metrics, describe_metric
 
 ONE_TARGET = ("regression", "classification")  # the kinds of task that have a `plain_error`
 

@@ -5,11 +5,11 @@ from pathlib import Path
 import pandas as pd
 
 from harness.base.errors import InputError
-from harness.report.content.paired import comparison_lines, comparison_section
-from harness.results.comparison import as_number, compare_rows
-from harness.results.folder import RunFolder
-from harness.results.row_scores import RowScores
-from harness.results.schema import ComparisonRecord, Difference
+from harness.report.content.comparison.paired import comparison_lines, comparison_section
+from harness.results.comparisons.comparison import as_number, compare_rows
+from harness.results.comparisons.row_scores import RowScores
+from harness.results.storage.folder import RunFolder
+from harness.results.storage.schema import ComparisonRecord, Difference
 from harness.workflows.evaluate.evaluation import Evaluation
 from harness.workflows.load import Results
 

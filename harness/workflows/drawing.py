@@ -13,8 +13,8 @@ from harness.execution.job import Channel
 from harness.execution.pool import Executor, QueuedJob
 from harness.report.figures import RenderedFigure, draw_figures
 from harness.report.render.write import write_report
-from harness.results.folder import RunFolder
-from harness.results.schema import TABLES, points_file
+from harness.results.storage.folder import RunFolder
+from harness.results.storage.schema import TABLES, points_file
 
 _NOT_DRAWN = {"command", "resumed_by", "checksums", "points_checksums"}
 

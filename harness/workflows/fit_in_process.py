@@ -17,8 +17,8 @@ from harness.plugins.built_in import is_built_in
 from harness.plugins.describe import Kind
 from harness.plugins.load import forget
 from harness.plugins.select import Selected, select
-from harness.workflows.run.instances import make_repeat
-from harness.workflows.run.sources import plugin_source
+from harness.workflows.run.preparing.instances import make_repeat
+from harness.workflows.run.tasks.sources import plugin_source
 
 
 def fit(method: str | Path, problem: Problem) -> Fit:

@@ -9,10 +9,10 @@ import pandas as pd
 
 from harness.base.errors import InputError, unknown_name
 from harness.results.draws import stored_draws
-from harness.results.folder import RunFolder, damaged
-from harness.results.lookup import VerdictMap
 from harness.results.predictions import stored_predictions
-from harness.results.schema import TRUTH, TaskRecord
+from harness.results.storage.folder import RunFolder, damaged
+from harness.results.storage.schema import TRUTH, TaskRecord
+from harness.results.trust.lookup import VerdictMap
 from harness.tabular.features.encoding import Encoding
 from harness.tabular.features.frames import named_table
 from harness.tabular.predictions import predictive_in
@@ -156,8 +156,8 @@ class Results:
                 `posterior_verdict` gives the gravest of the repeats' verdicts. `true_ess` and its
                 two speeds are pooled over them, and a method that is off has no speed.
         """
-        from harness.report.content.matrix import metric_frame
-        from harness.report.content.scores import score_tasks
+        from harness.report.content.common.scores import score_tasks
+        from harness.report.content.comparison.matrix import metric_frame
 
         return metric_frame(score_tasks(self._folder), metric)
 

@@ -6,13 +6,13 @@ from functools import partial
 from matplotlib.figure import Figure
 
 from harness.base.errors import InputError, unknown_name
-from harness.report.content.matrix import metric_frame
-from harness.report.content.scores import TaskScores, score_tasks
+from harness.report.content.common.scores import TaskScores, score_tasks
+from harness.report.content.comparison.matrix import metric_frame
 from harness.report.figures.common.layout import Drawing
 from harness.report.figures.common.style import house_style
 from harness.report.figures.draw import drawings, png_of
 from harness.report.figures.truth import costs
-from harness.results.folder import RunFolder
+from harness.results.storage.folder import RunFolder
 
 
 def figure_of(draw: Callable[[], Drawing]) -> Figure:

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from harness.base.errors import InputError
 from harness.execution.pool import LocalPool, available_cores
-from harness.results.folder import RunFolder
 from harness.results.merge import merge
-from harness.results.own_files import own_drawings
-from harness.results.write import open_folder
+from harness.results.storage.folder import RunFolder
+from harness.results.storage.own_files import own_drawings
+from harness.results.storage.write import open_folder
 from harness.workflows.drawing import draw
 
 

@@ -11,7 +11,7 @@ Draws of q say little about tails that q lacks. So for the second test each is a
 from the mean, and all are weighted as draws of the mixture of q and the wider normal. Where these
 weights have no heavy tail and move nothing, they have shown that a high k̂ is harmless.
 
-Neither test sees a mode that q misses altogether. That is left to `harness.core.survey`.
+Neither test sees a mode that q misses altogether. That is left to `harness.core.search.survey`.
 """
 
 from dataclasses import replace

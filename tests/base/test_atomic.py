@@ -9,7 +9,7 @@ import pytest
 
 from harness import InputError
 from harness.execution.cache import Cache
-from harness.results.disk import write_whole
+from harness.results.storage.disk import write_whole
 
 
 def fail_renames(monkeypatch, code):

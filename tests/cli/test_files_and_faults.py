@@ -18,7 +18,7 @@ from harness.cli import main
 from harness.execution.cache import Cache
 from harness.tabular.dataset import load_dataset
 from harness.tabular.predictions import load_predictions
-from harness.workflows.run.spool import spool_folder
+from harness.workflows.run.preparing.spool import spool_folder
 
 pytestmark = pytest.mark.usefixtures("without_figures")
 
@@ -155,7 +155,7 @@ def test_too_little_memory_is_one_message_and_patterns_stay_as_typed(monkeypatch
 def test_the_next_run_clears_what_a_killed_one_left(tmp_path, monkeypatch):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     killed = (
-        "import os; from harness.workflows.run.spool import spool_folder\n"
+        "import os; from harness.workflows.run.preparing.spool import spool_folder\n"
         "with spool_folder() as folder: (folder / 'rows').touch(); os._exit(9)"
     )
     with spool_folder() as alive:

@@ -9,7 +9,7 @@ import pytest
 import typer
 
 from harness import InputError, cli
-from harness.workflows.run.variants import table_variants
+from harness.workflows.run.tasks.variants import table_variants
 
 COMMANDS = typer.main.get_command(cli.app).commands
 SINGLE_VALUES = [

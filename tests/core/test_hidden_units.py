@@ -12,7 +12,7 @@ from harness.core.chains import with_chain_diagnostics
 from harness.core.posterior import Posterior
 from harness.core.programs import hidden_units
 from harness.core.programs.layout import split, total_size
-from harness.core.survey import survey_modes
+from harness.core.search.survey import survey_modes
 from tests.core._pyro_networks import Net
 
 RNG = np.random.default_rng(0)

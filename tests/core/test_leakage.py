@@ -12,7 +12,7 @@ from harness.execution.fits.fitting import call_method, problem_of
 from harness.execution.fits.task_archive import pack_task, task_bytes, task_from_bytes
 from harness.execution.protocols.online import Online
 from harness.plugins.options import Tune
-from harness.workflows.run.instances import seen_digest
+from harness.workflows.run.preparing.instances import seen_digest
 
 
 def copied(x, y, times=3):

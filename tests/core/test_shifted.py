@@ -10,7 +10,7 @@ from harness import InputError, Model, Repeat, Task
 from harness.core.gaps import Shift
 from harness.execution.fits.fitting import problem_of
 from harness.execution.fits.task_archive import pack_task, task_bytes, task_from_bytes
-from harness.workflows.run.instances import seen_digest
+from harness.workflows.run.preparing.instances import seen_digest
 
 rng = np.random.default_rng(0)
 X = rng.normal(size=(90, 2))

@@ -4,9 +4,9 @@ import pytest
 from scipy.stats import norm
 
 from harness import Fit, Model, Problem
-from harness.core.mode import mode_at
-from harness.core.starts import spread_starts
-from harness.core.survey import survey_modes
+from harness.core.search.mode import mode_at
+from harness.core.search.starts import spread_starts
+from harness.core.search.survey import survey_modes
 from methods._shared.compilation.ascent import quick_survey
 
 

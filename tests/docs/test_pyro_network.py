@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from harness import InputError, Repeat
-from harness.workflows.run.plan import make_plan
+from harness.workflows.run.planning.plan import make_plan
 from tests.docs.test_docs import BLOCK, ROOT
 
 NETWORK = ROOT / "examples/pyro_network.py"

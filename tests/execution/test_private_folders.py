@@ -9,7 +9,7 @@ import pytest
 from harness.execution import compiled_code
 from harness.execution.cache import Cache, NoCache
 from harness.execution.worker_environment import worker_environment
-from harness.workflows.run.spool import spool_folder
+from harness.workflows.run.preparing.spool import spool_folder
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="it is about POSIX permissions")
 

@@ -109,7 +109,9 @@ def test_what_a_gate_reports_of_its_repair_holds_on_fresh_rows(case):
 def described(predictive):
     """Numbers that do not depend on random ranks, one row a point."""
     if isinstance(predictive, harness.Distribution):
-        return np.column_stack([*predictive.law.moments, predictive.law.quantiles(LEVELS).T])
+        return np.column_stack(
+            [*predictive.univariate.moments, predictive.univariate.quantiles(LEVELS).T]
+        )
     arrays = [v for v in vars(predictive).values() if np.shape(v)[:1] == (len(predictive),)]
     return np.hstack([np.reshape(each, (len(predictive), -1)) for each in arrays])
 

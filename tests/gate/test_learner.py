@@ -11,7 +11,7 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import GammaRegressor, LinearRegression, LogisticRegression
 
 import harness
-from harness.predictives.parts.warps import Ladder, TargetValues, Warp
+from harness.predictives.parts.repairs import QuantileCurve, QuantileMoves, TargetValues
 from harness.stats.conformal import conformal_quantiles, conformal_reach
 from harness.stats.dependence import Dependence
 from harness.stats.splits import deal, split_units
@@ -114,17 +114,21 @@ def test_no_split_parts_a_group_or_a_step_of_time():
 
 def test_a_ladder_of_normal_quantiles_is_that_normal_far_beyond_its_ends():
     scores, y = ndtri([0.1, 0.3, 0.5, 0.9]), np.array([-40, 2.0, 3.0, 3.1, 90])
-    ladder = Ladder(np.tile(3 + 2 * scores, (5, 1)), scores, 1.0)
+    ladder = QuantileCurve(np.tile(3 + 2 * scores, (5, 1)), scores, 1.0)
     assert ladder.score_of(y, 0) == pytest.approx((y - 3) / 2)
     assert ladder.value_at((y[:, None] - 3) / 2)[:, 0] == pytest.approx(y)
 
 
-def warp(count):
-    return Warp(ENDS, np.tile(0.4 + 1.5 * ndtri(ENDS), (count, 1)))
+def moves(count):
+    return QuantileMoves(ENDS, np.tile(0.4 + 1.5 * ndtri(ENDS), (count, 1)))
 
 
 def test_a_warped_density_integrates_to_its_cdf():
-    law = harness.Distribution(stats.gamma([2.0])).warped(warp(1), TargetValues()).law
+    law = (
+        harness.Distribution(stats.gamma([2.0]))
+        .with_moved_quantiles(moves(1), TargetValues())
+        .univariate
+    )
     area = integrate.quad(lambda y: np.exp(law.log_density(np.array([y])))[0], 0, 3)[0]
     expected = ndtr((ndtri(stats.gamma(2).cdf(3)) - 0.4) / 1.5)
     assert [area, law.cdf(np.array([3.0]))[0]] == pytest.approx([expected] * 2)
@@ -132,7 +136,11 @@ def test_a_warped_density_integrates_to_its_cdf():
 
 
 def test_warped_counts_are_counts_whose_probabilities_sum_to_their_cdf():
-    law = harness.Distribution(stats.poisson([3.0] * 40)).warped(warp(40), TargetValues()).law
+    law = (
+        harness.Distribution(stats.poisson([3.0] * 40))
+        .with_moved_quantiles(moves(40), TargetValues())
+        .univariate
+    )
     counts = np.arange(40.0)
     assert np.exp(law.log_density(counts)).cumsum() == pytest.approx(law.cdf(counts))
     assert np.exp(law.log_density(counts)).sum() == pytest.approx(1)
@@ -141,12 +149,12 @@ def test_warped_counts_are_counts_whose_probabilities_sum_to_their_cdf():
 
 def test_a_warped_mixture_has_its_interval_where_it_was_told_to():
     means, sds = np.array([[-1.0, 0, 4]]), np.array([[0.3, 1, 2]])
-    moved = harness.NormalMixture(means, sds).warped(warp(1), TargetValues())
+    moved = harness.NormalMixture(means, sds).with_moved_quantiles(moves(1), TargetValues())
     grid = np.linspace(-20, 30, 50_001)
     old, new = (
         stats.norm(m, s).cdf(grid[:, None]).mean(axis=1)
         for m, s in ((means, sds), (moved.means, moved.sd))
     )
     assert np.interp(ENDS, new, grid) == pytest.approx(
-        np.interp(ndtr(warp(1).scores[0]), old, grid), abs=1e-4
+        np.interp(ndtr(moves(1).scores[0]), old, grid), abs=1e-4
     )

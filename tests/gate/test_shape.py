@@ -9,7 +9,7 @@ import harness
 from harness.cli import app
 from harness.predictives import Reshaped
 from harness.stats.dependence import Dependence
-from harness.workflows.gate.repair_trial import RepairTrial
+from harness.workflows.gate.building.repair_trial import RepairTrial
 
 ROWS = 2000
 LEVELS = np.array([0.005, 0.05, 0.25, 0.5, 0.75, 0.95, 0.995])

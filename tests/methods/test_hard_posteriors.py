@@ -5,7 +5,7 @@ import pytest
 
 import harness
 from harness import Model, Problem
-from harness.core.survey import Survey
+from harness.core.search.survey import Survey
 from methods._shared.sampling.lengthening import run_until_mixed
 
 THIN_SD = 1e-4

@@ -8,7 +8,7 @@ from scipy.optimize import LbfgsInvHessProduct
 
 import harness
 from harness import InputError, Model, Problem
-from harness.core.mode import Waypoint
+from harness.core.search.mode import Waypoint
 from methods import pathfinder
 from tests.methods import _conjugate
 from tests.methods._problems import predictive_moments, wave

@@ -12,8 +12,8 @@ from benchmarks.smc import conjugate_regression, with_seed
 from harness import InputError, Model, Problem, Unsupported
 from harness.core.batches import for_each
 from harness.core.density import Data
-from harness.core.mode import mode_at
-from harness.core.survey import Survey, survey_modes
+from harness.core.search.mode import mode_at
+from harness.core.search.survey import Survey, survey_modes
 from methods import smc
 from methods._shared.tempering.diagnosis import Island, diagnosed_fit
 from methods._shared.tempering.reference import reference_around

@@ -9,7 +9,7 @@ from jax.scipy.stats import norm
 
 import harness
 from harness import Model, Problem
-from harness.core.survey import survey_modes
+from harness.core.search.survey import survey_modes
 from methods._shared.sampling.divergences import Transitions
 from methods._shared.sampling.traps import run_untrapped
 

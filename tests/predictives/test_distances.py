@@ -11,7 +11,7 @@ from harness.predictives.samples import Samples
 
 
 def summary(predictive, seed):
-    return predictive.summarise(np.zeros(len(predictive)), 0.9, seed, sketch=True)
+    return predictive.summarise(np.zeros(len(predictive)), 0.9, seed, for_distances=True)
 
 
 def distance(a, b):

@@ -115,19 +115,19 @@ def test_a_standard_normal_in_any_guise_has_its_scores_far_out(make):
     assert_allclose(found["crps"], scoringrules.crps_normal(y, 0, 1), rtol=3e-3)
     assert_allclose(found["high"], stats.norm.ppf(0.95))
     assert_allclose(found["sd"], 1, rtol=2e-3)
-    assert_allclose(Distribution(d).law.values_at(y[None] / 2)[0], y / 2, atol=1e-2)
+    assert_allclose(Distribution(d).univariate.values_at(y[None] / 2)[0], y / 2, atol=1e-2)
 
 
 def test_far_tails_of_other_shapes_agree_with_closed_forms():
     def log_above(d, y):
-        return Distribution(d).law.log_tails(np.array([y], float))[1][0]
+        return Distribution(d).univariate.log_tails(np.array([y], float))[1][0]
 
     assert log_above(stats.expon([0]), 2000) == pytest.approx(-2000)
     assert log_above(stats.fisk([2]), 1e12) == pytest.approx(-2 * np.log(1e12), abs=0.01)
     assert log_above(stats.geom([0.5]), 2000) == pytest.approx(2000 * np.log(0.5))
     poisson = special.logsumexp(stats.poisson(3).logpmf(np.arange(401, 600)))
     assert log_above(stats.poisson([3]), 400) == pytest.approx(poisson)
-    counts = Distribution(stats.poisson([300.0] * 2)).law
+    counts = Distribution(stats.poisson([300.0] * 2)).univariate
     ends = counts.values_at(np.array([[-9.0, 9.0]]))[0]
     assert (counts.scores(ends - 1) < [-9, 9]).all() and (counts.scores(ends) >= [-9, 9]).all()
 

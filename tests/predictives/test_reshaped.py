@@ -9,7 +9,7 @@ import harness
 from harness.predictives import Reshaped
 from harness.predictives.parts.bounds import Bounds
 from harness.predictives.parts.error_shape import ErrorShape
-from harness.predictives.parts.warps import Reshaping
+from harness.predictives.parts.repairs import Reshaping
 
 SCORES = np.linspace(-7, 7, 141)
 SKEWED = ErrorShape(SCORES, 3 * np.expm1(SCORES / 3))
@@ -54,7 +54,7 @@ def test_the_density_and_the_mass_on_the_bound_add_up_to_the_cdf(form):
     edges = np.linspace(1, 12, 2001)
     y = np.r_[1, (edges[1:] + edges[:-1]) / 2]
     predictive = reshaped(form, Bounds(low=1)).take(np.zeros(len(y), int))
-    mass, *densities = np.exp(predictive.law.log_density(y))
+    mass, *densities = np.exp(predictive.univariate.log_density(y))
     summed = mass + np.r_[0, np.cumsum(densities * np.diff(edges))]
     assert mass > 0
     assert summed == pytest.approx(predictive.cdf(edges), abs=1e-3)
@@ -65,6 +65,6 @@ def test_the_density_and_the_mass_on_the_bound_add_up_to_the_cdf(form):
 def test_the_probabilities_of_counts_add_up_to_the_cdf():
     counts = np.arange(8.0)
     predictive = reshaped("counts", Bounds(0, 7)).take(np.zeros(8, int))
-    summed = np.cumsum(np.exp(predictive.law.log_density(counts)))
+    summed = np.cumsum(np.exp(predictive.univariate.log_density(counts)))
     assert summed == pytest.approx(predictive.cdf(counts))
     assert summed[-1] == pytest.approx(1)

@@ -134,7 +134,7 @@ def test_a_sketch_changes_no_point_and_needs_little_memory(make):
     values = np.random.default_rng(7).random((4000, 1000), dtype=np.float32)
     predictive, y = make(values), np.ones(4000)
     tracemalloc.start()
-    points = predictive.summarise(y, 0.9, seed=0, sketch=True).points
+    points = predictive.summarise(y, 0.9, seed=0, for_distances=True).points
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < values.nbytes / 3

@@ -10,8 +10,8 @@ import harness
 from harness.predictives import Reshaped
 from harness.predictives.parts.bounds import Bounds
 from harness.predictives.parts.error_shape import ErrorShape
-from harness.predictives.parts.laws.tabulation import WORTH_A_TABLE, tabulated
-from harness.predictives.parts.warps import Reshaping
+from harness.predictives.parts.repairs import Reshaping
+from harness.predictives.univariates.tabulation import WORTH_A_TABLE, tabulated
 
 ROWS = WORTH_A_TABLE
 FAMILIES = {
@@ -65,7 +65,7 @@ def test_the_quantiles_of_a_shared_shape_are_scipys(name, rng):
     given = family(*shapes, scale=rng.uniform(0.1, 10, ROWS))
     scores = rng.uniform(-9, 9, (2, ROWS))
     expected = np.where(scores < 0, given.ppf(ndtr(scores)), given.isf(ndtr(-scores)))
-    assert_allclose(harness.Distribution(given).law.values_at(scores), expected, rtol=1e-8)
+    assert_allclose(harness.Distribution(given).univariate.values_at(scores), expected, rtol=1e-8)
 
 
 @pytest.mark.parametrize("df", [[4.0], [4.0, 9.0]], ids=["one shape", "two shapes"])

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from harness.results.schema import TRUTH
+from harness.results.storage.schema import TRUTH
 from tests.report.folders import AWKWARD, THIRTEEN, task, write_folder
 from tests.report.posteriors import Judged, write_posteriors
 

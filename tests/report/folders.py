@@ -6,9 +6,9 @@ import numpy as np
 
 from harness.base.archive import Archive
 from harness.results.accuracy import write_accuracy
-from harness.results.folder import RunFolder
-from harness.results.schema import TRUTH, Manifest, TaskRecord, points_file
-from harness.results.write import FolderWriter
+from harness.results.storage.folder import RunFolder
+from harness.results.storage.schema import TRUTH, Manifest, TaskRecord, points_file
+from harness.results.storage.write import FolderWriter
 
 AWKWARD = ["NA", "None", "=1+1", "<b>", "a_b%", "$x$", "[red]", "a|b"]
 THIRTEEN = [

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from harness.results.schema import TruthRecord
+from harness.results.storage.schema import TruthRecord
 from harness.scoring.accuracy.picture import Picture
 from harness.scoring.accuracy.pooled import Accuracy, Estimate
 from tests.report.folders import task, write_folder

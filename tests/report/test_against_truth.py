@@ -7,12 +7,12 @@ import pytest
 
 import harness
 from harness.base.errors import InputError
+from harness.report.content.common.scores import score_tasks
 from harness.report.content.document import compose
-from harness.report.content.scores import score_tasks
 from harness.report.figures.draw import draw_figures
 from harness.report.render.as_json import folder_as_json
 from harness.report.render.one_table import one_table
-from harness.results.folder import RunFolder
+from harness.results.storage.folder import RunFolder
 from tests.report.posteriors import Judged, write_posteriors
 from tests.report.test_tables import printed, prose
 

@@ -10,14 +10,14 @@ from matplotlib.text import Text
 import harness
 from benchmarks.standings import exact_draws, fresh_tables
 from harness.core.folds import split_rows
+from harness.report.content.common.scores import score_tasks
+from harness.report.content.comparison.parameters import parameter_tables
 from harness.report.content.document import compose
-from harness.report.content.parameters import parameter_tables
-from harness.report.content.scores import score_tasks
 from harness.report.figures.common.style import house_style
 from harness.report.figures.draw import drawings
 from harness.report.render.one_table import one_table
-from harness.results.folder import RunFolder
-from harness.results.migrations import manifest_of_today
+from harness.results.storage.folder import RunFolder
+from harness.results.storage.migrations import manifest_of_today
 from harness.scoring.yardsticks import noise_of_distance, plain_error, shared_test_rows
 from harness.stats.dependence import Dependence
 from tests.report.folders import task, write_folder

@@ -7,11 +7,11 @@ from scipy import stats
 
 from benchmarks.standings import same_posterior, same_test_rows
 from harness.base.settings import Settings
+from harness.report.content.common.scores import score_tasks
 from harness.report.content.document import compose
-from harness.report.content.scores import score_tasks
-from harness.results.folder import RunFolder
-from harness.scoring.registry import describe_metric
-from harness.scoring.standings import rank_over_repeats
+from harness.results.storage.folder import RunFolder
+from harness.scoring.comparisons.standings import rank_over_repeats
+from harness.scoring.metrics.registry import describe_metric
 from harness.stats.comparison import Thresholds, weigh
 from harness.stats.estimates import Estimate, mean_and_error
 from tests.report.folders import task, write_folder

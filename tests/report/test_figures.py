@@ -14,10 +14,10 @@ from harness.report.figures import draw_figures
 from harness.report.figures.common.layout import separate_panels, shared_panels
 from harness.report.figures.common.scales import Scale
 from harness.report.figures.common.style import VERDICT_STYLES, house_style
+from harness.report.figures.comparison.sweeps import mean_field_coverage
 from harness.report.figures.draw import drawings
-from harness.report.figures.fields import _Raster
-from harness.report.figures.sweeps import mean_field_coverage
-from harness.results.folder import RunFolder
+from harness.report.figures.predictions.fields import _Raster
+from harness.results.storage.folder import RunFolder
 from harness.stats.rate_intervals import chance_range
 from tests.report.folders import AWKWARD, task, write_folder
 
@@ -197,8 +197,8 @@ def test_ticks_are_distinct_and_in_their_place(values):
         ticks = drawn_texts(figure)
     numbers = np.array([float(tick.get_text().replace("−", "-")) for tick in ticks])
     assert len(set(numbers)) == len(numbers) > 1
-    warp = np.log if scale.is_log else np.asarray
-    expected = np.interp(warp(numbers), warp(scale.limits), axes.bbox.intervalx)
+    moves = np.log if scale.is_log else np.asarray
+    expected = np.interp(moves(numbers), moves(scale.limits), axes.bbox.intervalx)
     places = [axes.transData.transform(tick.get_position())[0] for tick in ticks]
     np.testing.assert_allclose(places, expected, atol=1e-3)
 

@@ -13,7 +13,7 @@ from harness.report.content.document import compose
 from harness.report.content.shift.verdicts import verdict_cell
 from harness.report.render.one_table import one_table
 from harness.report.render.terminal import print_summary
-from harness.results.folder import RunFolder
+from harness.results.storage.folder import RunFolder
 
 # The noise has sd 1. `total` says so, and `sure` claims a tenth of that where `a` is middling.
 METHOD = '''"""A line."""

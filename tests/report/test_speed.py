@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from harness.report.content.document import compose
-from harness.scoring.registry import describe_metric
+from harness.scoring.metrics.registry import describe_metric
 from harness.scoring.yardsticks import noise_of_distance, relative_precision
 from tests.report.folders import task, write_folder
 from tests.report.test_captions_and_marks import texts

@@ -11,13 +11,13 @@ from markdown_it import MarkdownIt
 from rich.console import Console
 
 import harness
+from harness.report.content.common.numbers import decimals_for, format_estimate
 from harness.report.content.document import compose
-from harness.report.content.maps import shown_map
-from harness.report.content.numbers import decimals_for, format_estimate
-from harness.report.content.regions import describe_region
+from harness.report.content.trust.maps import shown_map
+from harness.report.content.trust.regions import describe_region
 from harness.report.render.terminal import print_summary
 from harness.report.render.write import write_report
-from harness.results.folder import RunFolder
+from harness.results.storage.folder import RunFolder
 from tests.report.folders import AWKWARD, THIRTEEN, task, write_folder
 
 

@@ -1,6 +1,6 @@
-from harness.results.folder import RunFolder
 from harness.results.merge import merge
-from harness.results.write import open_folder
+from harness.results.storage.folder import RunFolder
+from harness.results.storage.write import open_folder
 
 
 def merged(*paths):

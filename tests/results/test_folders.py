@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import harness
 from harness import InputError
-from harness.results import schema
+from harness.results.storage import schema
 from tests.results import merging
 
 RELEASED = Path(__file__).parents[1] / "compat"

@@ -14,9 +14,9 @@ from hypothesis import strategies as st
 import harness
 from harness.base.spreadsheet import guarded, unguarded
 from harness.report.content.document import compose
-from harness.results.folder import RunFolder
-from harness.results.migrations import views_of_today
-from harness.results.schema import FORMAT_VERSION, TABLES
+from harness.results.storage.folder import RunFolder
+from harness.results.storage.migrations import views_of_today
+from harness.results.storage.schema import FORMAT_VERSION, TABLES
 from tests.results.merging import merged
 
 RELEASED = Path(__file__).parents[1] / "compat" / "v1"

@@ -12,9 +12,9 @@ import harness
 from harness import InputError
 from harness.base.file_names import FileNames, without_folders
 from harness.cli import app
-from harness.results.folder import RunFolder
-from harness.results.manifest_file import manifest_bytes, read_manifest
-from harness.results.schema import FORMAT_VERSION, TABLES
+from harness.results.storage.folder import RunFolder
+from harness.results.storage.manifest_file import manifest_bytes, read_manifest
+from harness.results.storage.schema import FORMAT_VERSION, TABLES
 from harness.workflows.redraw import redraw
 from harness.workflows.run import entry
 from tests.results.merging import merged

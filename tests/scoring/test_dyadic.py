@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 from scipy.special import betaln
 
-from harness.scoring.dyadic import dyadic_batches, joint_nll_of_labels, joint_nll_of_numbers
+from harness.scoring.metrics.dyadic import dyadic_batches, joint_nll_of_labels, joint_nll_of_numbers
 
 BATCHES = np.arange(3000).reshape(300, 10)
 

@@ -5,9 +5,9 @@ import pytest
 
 from harness.base.set_names import split_set
 from harness.base.settings import Settings
-from harness.scoring.log_scale import LogScale
-from harness.scoring.registry import describe_metric, diagnostic_name
-from harness.scoring.standings import rank_over_repeats
+from harness.scoring.comparisons.log_scale import LogScale
+from harness.scoring.comparisons.standings import rank_over_repeats
+from harness.scoring.metrics.registry import describe_metric, diagnostic_name
 from harness.stats.estimates import sd_between_neighbours
 
 NLL = LogScale(describe_metric("nll@gap"), usual_nll=0.7)

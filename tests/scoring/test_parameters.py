@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from harness.core.posterior import Posterior
-from harness.scoring import parameters
+from harness.scoring.metrics import parameters
 
 
 def test_parameters_are_compared_by_name_in_the_references_sds():

@@ -17,7 +17,7 @@ from harness import (
     Normal,
     Quantiles,
 )
-from harness.scoring.ranking import RiskCoverage, shift_auroc, shift_metrics
+from harness.scoring.metrics.ranking import RiskCoverage, shift_auroc, shift_metrics
 
 Y = np.array([0.3, -2.0, 1.1, 0.1, 4.0, -0.7, 0.9])
 CENTRE = np.array([0.1, 0.7, 0.3, -0.6, 1000 / 333, 0.2, 0.0])

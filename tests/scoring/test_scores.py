@@ -4,8 +4,8 @@ from scipy import stats
 from sklearn import metrics as sklearn
 
 from harness.predictives import Bernoulli, Normal, NormalMixture, Samples
-from harness.scoring.detection import detection_rate
-from harness.scoring.registry import compute_metrics
+from harness.scoring.metrics.detection import detection_rate
+from harness.scoring.metrics.registry import compute_metrics
 
 
 def scores(predictive, y):

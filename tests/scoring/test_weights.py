@@ -4,8 +4,8 @@ from scipy import signal, stats
 
 from harness import Fit, Model
 from harness.core.posterior import Posterior
-from harness.scoring.fit_metrics import weight_coverage
-from harness.scoring.weights import gaussian_kl, gaussian_moments, kl_floor
+from harness.scoring.metrics.fit_metrics import weight_coverage
+from harness.scoring.metrics.weights import gaussian_kl, gaussian_moments, kl_floor
 
 
 def test_weight_coverage_ignores_a_noise_column():

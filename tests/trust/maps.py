@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 from harness.base.feature import Feature
 from harness.base.settings import Settings
-from harness.results.map_rows import map_rows
+from harness.results.trust.map_rows import map_rows
 from harness.scoring.pipeline import score
 from harness.trust.held_out import HeldOut
 

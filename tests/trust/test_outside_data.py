@@ -37,7 +37,9 @@ def test_softplus(outside_data, sides, name, anees, nll, regions, rejected, with
 def test_cubic(outside_data, method, published, by_rank):
     data, settings = np.load(outside_data / "predictions" / "cubic_draws.npz"), Settings(level=0.95)
     x, y = data["x"], data["y"]
-    summaries = {m: Samples(data[m]).summarise(y, 0.95, 0, sketch=True) for m in ("mcmc", "svi")}
+    summaries = {
+        m: Samples(data[m]).summarise(y, 0.95, 0, for_distances=True) for m in ("mcmc", "svi")
+    }
     distance = summaries["mcmc"].distance(summaries["svi"])
     partition = reference_partition(x, distance, settings)
     assert partition.n_regions == 11

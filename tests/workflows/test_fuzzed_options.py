@@ -6,7 +6,7 @@ import pytest
 from hypothesis import strategies as st
 
 from harness import InputError, Repeat
-from harness.workflows.run.plan import make_plan
+from harness.workflows.run.planning.plan import make_plan
 
 VALUES = ["5", "30", "0", "-1", "2.5", "1e3", "true", "", "map", "grid(3,9)", "grid()", "²"]
 VALUES += ["tune(3,9)", "grid(map,diverse)", "./absent.py", "'", "[", "9" * 30, "all", "."]

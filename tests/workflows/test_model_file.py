@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 from harness import InputError, Problem, Repeat
-from harness.workflows.run.plan import make_plan
+from harness.workflows.run.planning.plan import make_plan
 
 DATA = {"N": 2, "y": [1, 3]}
 FILES = {

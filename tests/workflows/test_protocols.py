@@ -9,10 +9,10 @@ import harness
 from harness import Candidates, Fit, InputError, Model, Normal, NormalMixture, Problem, Task
 from harness.cli.flags import show_folder
 from harness.plugins.load import activate
-from harness.scoring.gains import labels_needed
+from harness.scoring.comparisons.gains import labels_needed
 from harness.workflows.fit_in_process import select_one
-from harness.workflows.run.plan import make_plan
-from harness.workflows.run.protocols import read_protocols
+from harness.workflows.run.planning.plan import make_plan
+from harness.workflows.run.planning.protocols import read_protocols
 
 RULES = ["random", "variance", "diverse", "map"]
 

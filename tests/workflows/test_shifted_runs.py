@@ -11,13 +11,13 @@ from harness import InputError
 from harness.base.feature import Feature
 from harness.base.settings import Settings
 from harness.plugins.select import select
-from harness.report.content.scores import score_tasks
-from harness.results.folder import RunFolder
+from harness.report.content.common.scores import score_tasks
 from harness.results.merge import merge
-from harness.results.write import open_folder
+from harness.results.storage.folder import RunFolder
+from harness.results.storage.write import open_folder
 from harness.trust.held_out import HeldOut
 from harness.trust.trust_map import trust_map
-from harness.workflows.run.sources import plugin_source
+from harness.workflows.run.tasks.sources import plugin_source
 
 TASK = '''"""A line, with sets ever further from its data."""
 import numpy as np

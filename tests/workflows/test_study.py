@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from harness import InputError
 from harness.plugins.find import bundled_studies
-from harness.workflows.run.plan import make_plan
-from harness.workflows.run.study import Study
+from harness.workflows.run.planning.plan import make_plan
+from harness.workflows.run.planning.study import Study
 
 
 @pytest.mark.parametrize("name", bundled_studies())

@@ -10,9 +10,9 @@ import harness
 from harness.base.errors import InputError
 from harness.report.render.write import write_report
 from harness.results.accuracy import read_accuracy
-from harness.results.folder import RunFolder
 from harness.results.merge import merge
-from harness.results.write import open_folder
+from harness.results.storage.folder import RunFolder
+from harness.results.storage.write import open_folder
 
 # A line with known noise, whose two weights have independent normal posteriors.
 LINE = '''

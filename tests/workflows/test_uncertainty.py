@@ -12,7 +12,7 @@ from harness import Bernoulli, Categorical, Fit, InputError, Model, Normal, Norm
 from harness.core.scaling import Scaling
 from harness.execution.fits.fitting import checked_prediction
 from harness.execution.fits.uncertainty import uncertainty_at
-from harness.results.folder import RunFolder
+from harness.results.storage.folder import RunFolder
 
 X = np.linspace(0.1, 2, 30)[:, None]
 LINE = Model(inputs=1)

@@ -5,12 +5,12 @@ from scipy import stats
 
 import harness
 from harness import InputError
+from harness.report.content.common.scores import score_tasks
+from harness.report.content.comparison.variants import Variants
 from harness.report.content.document import compose
-from harness.report.content.scores import score_tasks
-from harness.report.content.variants import Variants
-from harness.report.figures import sweeps
-from harness.results.folder import RunFolder
-from harness.workflows.run.plan import make_plan
+from harness.report.figures.comparison import sweeps
+from harness.results.storage.folder import RunFolder
+from harness.workflows.run.planning.plan import make_plan
 
 OWN_LINE = """
 import numpy as np

@@ -8,14 +8,14 @@ from harness.core.cost import WARMUP_EVALUATIONS
 from harness.core.posterior import Posterior
 from harness.core.task import Task
 from harness.execution.fits.fitting import Fitted, problem_of
-from harness.results.schema import TRUTH
-from harness.scoring import parameters
+from harness.results.storage.schema import TRUTH
 from harness.scoring.accuracy.one_fit import Cost, FitAccuracy, judge
 from harness.scoring.accuracy.reference import Reference
-from harness.scoring.fit_metrics import KL
-from harness.scoring.parameters import Marginals
-from harness.scoring.registry import compute_metrics
-from harness.scoring.weights import gaussian_kl, gaussian_moments
+from harness.scoring.metrics import parameters
+from harness.scoring.metrics.fit_metrics import KL
+from harness.scoring.metrics.parameters import Marginals
+from harness.scoring.metrics.registry import compute_metrics
+from harness.scoring.metrics.weights import gaussian_kl, gaussian_moments
 from harness.scoring.yardsticks import floors_of_parameters, noise_of_distances
 
 

@@ -27,7 +27,7 @@ from harness.execution.fits.fitting import (
     problem_of,
 )
 from harness.execution.fits.shifted_predictions import predict_shifted
-from harness.predictives.parts.laws import NotStorable
+from harness.predictives.univariates import NotStorable
 from harness.tabular.draws.chains import FileDraws
 
 

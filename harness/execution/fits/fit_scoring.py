@@ -18,11 +18,11 @@ from harness.predictives import Predictive
 from harness.predictives.parts.draws import unpack_draws
 from harness.scoring.accuracy.one_fit import FitAccuracy
 from harness.scoring.accuracy.reference import Reference
-from harness.scoring.fit_metrics import KL
-from harness.scoring.parameters import Marginals
+from harness.scoring.metrics.fit_metrics import KL
+from harness.scoring.metrics.parameters import Marginals
+from harness.scoring.metrics.registry import compute_metrics
+from harness.scoring.metrics.weights import kl_floor
 from harness.scoring.pipeline import Score, score
-from harness.scoring.registry import compute_metrics
-from harness.scoring.weights import kl_floor
 from harness.scoring.yardsticks import floors_of_parameters
 from harness.stats.dependence import Dependence
 from harness.tabular.draws.chains import FileDraws
@@ -150,7 +150,7 @@ def score_fit(
     bought = (
         {} if fitted.bought is None else {"row": fitted.bought, "x": task.x_train[fitted.bought]}
     )
-    summary = test.summarise(y, settings.level, seed, sketch=True, names=names)
+    summary = test.summarise(y, settings.level, seed, for_distances=True, names=names)
     summary = summary.with_points(fitted.uncertainty)
     known: dict[str, Any] = {f"train_{name}": values for name, values in train.items()}
     known |= {"abundance": task.extras.get("abundance")}

@@ -273,7 +273,7 @@ def _predictions_of_halves(
 
 def _distance(first: Predictive, second: Predictive) -> float | None:
     y = first.draw(1, np.random.default_rng(0))[..., 0]  # a summary needs some; no distance does
-    summaries = [each.summarise(y, 0.9, seed=0, sketch=True) for each in (first, second)]
+    summaries = [each.summarise(y, 0.9, seed=0, for_distances=True) for each in (first, second)]
     distance = summaries[0].distance(summaries[1])
     return None if distance is None else float(distance.mean())
 

@@ -10,7 +10,7 @@ from harness.core.fit import Fit
 from harness.core.problem import Problem
 from harness.core.scaling import Scaling
 from harness.predictives.parts.draws import pack_draws
-from harness.scoring.dyadic import dyadic_batches
+from harness.scoring.metrics.dyadic import dyadic_batches
 
 JOINT_DRAWS = 199
 _BATCHES, _LABEL_BATCHES, _COPIES = 200, 50, 8

@@ -8,8 +8,8 @@ from harness.execution.fits.fit_scoring import RepeatRegions, ScoredFit, ScoredS
 from harness.execution.fits.fitting import Fitted
 from harness.predictives.parts.summary import without_targets
 from harness.scoring.accuracy.reference import Reference
+from harness.scoring.metrics.ranking import shift_metrics
 from harness.scoring.pipeline import metrics_without_targets
-from harness.scoring.ranking import shift_metrics
 
 
 def score_on_every_set(

@@ -18,8 +18,8 @@ from harness.execution.fits.global_state import seed_globals
 from harness.plugins.choices import combinations_of
 from harness.plugins.options import Tune
 from harness.predictives import Predictive
-from harness.scoring.registry import compute_metrics
-from harness.scoring.scores import MAIN_SCORES
+from harness.scoring.metrics.registry import compute_metrics
+from harness.scoring.metrics.scores import MAIN_SCORES
 
 _ENOUGH_HELD_OUT = 500
 

@@ -15,8 +15,8 @@ from harness.execution.protocols.interface import Protocol
 from harness.execution.protocols.learner import Learner
 from harness.plugins.load import activate
 from harness.plugins.select import Selected
-from harness.scoring.curves import AREA, curve_terms, squared_errors
-from harness.scoring.registry import METRICS
+from harness.scoring.metrics.curves import AREA, curve_terms, squared_errors
+from harness.scoring.metrics.registry import METRICS
 
 _USUAL_BUDGET, _USUAL_STEPS = 200, 15
 

@@ -11,8 +11,8 @@ from harness.core.task import Task
 from harness.execution.fits.fitting import Fitted
 from harness.execution.protocols.interface import Protocol
 from harness.execution.protocols.learner import Learner
-from harness.scoring.curves import AREA, RUNNING, curve_terms
-from harness.scoring.registry import METRICS
+from harness.scoring.metrics.curves import AREA, RUNNING, curve_terms
+from harness.scoring.metrics.registry import METRICS
 
 _USUAL_STEPS = 40
 _MOST_POINTS = 200

@@ -9,7 +9,7 @@ import numpy as np
 
 from harness.base.arrays import Array, as_floats, require
 from harness.base.errors import InputError
-from harness.predictives.parts.sketches import OutputsSketch
+from harness.predictives.parts.distances import CompactOutputs
 from harness.predictives.parts.summary import Summary
 from harness.predictives.parts.views import PairView, Points, View
 
@@ -86,7 +86,7 @@ def summary_of_outputs(
             )
             views.append(view)
     notes = list(dict.fromkeys(note for summary in each for note in summary.notes))[:2]
-    return Summary(points, views, OutputsSketch.of([s.sketch for s in each]), axes, notes)
+    return Summary(points, views, CompactOutputs.of([s.compact for s in each]), axes, notes)
 
 
 def _of_output(view: View, index: int) -> View:

@@ -9,7 +9,7 @@ from scipy.special import ndtri
 
 from harness.base.arrays import Array, join_columns
 from harness.base.records import Record
-from harness.predictives.parts.sketches import Sketch
+from harness.predictives.parts.distances import CompactPrediction
 from harness.predictives.parts.views import EventView, PairView, Points, ScoreView, View
 
 _OF_PREDICTION = re.compile(
@@ -24,7 +24,7 @@ class Summary(Record):
 
     points: flat arrays by name. A metric applies wherever the arrays that it names are here.
     views: what the verdicts test.
-    sketch: what the distance to another prediction needs, where that was asked for.
+    compact: what the distance to another prediction needs, where that was asked for.
     axes: what the scan looks along besides the inputs: for each label, the name of an array.
     notes: doubts about the prediction as it was handed over.
     outputs: the names of several outputs. The arrays of output i end in `:i`.
@@ -32,7 +32,7 @@ class Summary(Record):
 
     points: Points
     views: list[View]
-    sketch: Sketch | None = None
+    compact: CompactPrediction | None = None
     axes: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     outputs: list[str] = field(default_factory=list)
@@ -64,12 +64,12 @@ class Summary(Record):
         return replace(self, points=self.points | further)
 
     def distance(self, other: "Summary") -> Array | None:
-        """The 1-Wasserstein distance at each point. None unless both have a sketch."""
-        return self.sketch.distance(other.sketch) if self.sketch and other.sketch else None
+        """The 1-Wasserstein distance at each point. None unless both have a compact."""
+        return self.compact.distance(other.compact) if self.compact and other.compact else None
 
     def take(self, rows: Array) -> "Summary":
         points = {name: values[rows] for name, values in self.points.items()}
-        return replace(self, points=points, sketch=None)
+        return replace(self, points=points, compact=None)
 
     @staticmethod
     def join(parts: Sequence["Summary"]) -> "Summary":
@@ -85,8 +85,8 @@ def without_targets(points: Points) -> Points:
     return {name: values for name, values in points.items() if _OF_PREDICTION.fullmatch(name)}
 
 
-def summary_of_scores(points: Points, level: float, sketch: Sketch | None) -> Summary:
+def summary_of_scores(points: Points, level: float, compact: CompactPrediction | None) -> Summary:
     """The summary of any form that has a normal score `z`, with `inside` added to its points."""
     inside = np.abs(points["z"]) <= -ndtri((1 - level) / 2)
     axes = {"predicted mean": "mean", "predicted sd": "sd"}
-    return Summary({**points, "inside": inside}, [ScoreView()], sketch, axes)
+    return Summary({**points, "inside": inside}, [ScoreView()], compact, axes)

@@ -3,12 +3,12 @@
 import math
 from dataclasses import replace
 
-from harness.report.content.blocks import ABSENT, METHOD, Cell, TableColumn, TextTable
+from harness.report.content.common.blocks import ABSENT, METHOD, Cell, TableColumn, TextTable
+from harness.report.content.common.scores import TaskScores
+from harness.report.content.comparison.score_tables import method_cell, metric_cells, study_metrics
 from harness.report.content.inference.nearness import exact_reference
-from harness.report.content.score_tables import method_cell, metric_cells, study_metrics
-from harness.report.content.scores import TaskScores
-from harness.results.schema import TRUTH
-from harness.scoring.registry import describe_metric
+from harness.results.storage.schema import TRUTH
+from harness.scoring.metrics.registry import describe_metric
 
 _CALIBRATION = ("accuracy", "anees", "coverage", "ece", "ece_top_label", "qce")
 

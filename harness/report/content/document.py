@@ -7,36 +7,36 @@ from itertools import chain
 from typing import Any
 
 from harness.base.wording import counted, exact_percent, sentence
-from harness.report.content.blocks import Cell, Section, TableColumn, TextTable
-from harness.report.content.evaluation_answer import evaluation_answer
-from harness.report.content.gate import gate_section
-from harness.report.content.inference.nearness import inference_tables
-from harness.report.content.leaders import standings_in_words
-from harness.report.content.learning import learning_tables
-from harness.report.content.legend import legend
-from harness.report.content.maps import ShownMap, shown_map
-from harness.report.content.overview import ratio_tables
-from harness.report.content.paired import comparison_section, merged_sections
-from harness.report.content.parameters import parameter_tables
-from harness.report.content.published import published_tables
-from harness.report.content.run_answer import run_answer, trust_answer, undecided_notes
-from harness.report.content.score_tables import (
+from harness.report.content.common.blocks import Cell, Section, TableColumn, TextTable
+from harness.report.content.common.legend import legend
+from harness.report.content.common.scores import TaskScores, score_tasks
+from harness.report.content.comparison.leaders import standings_in_words
+from harness.report.content.comparison.learning import learning_tables
+from harness.report.content.comparison.overview import ratio_tables
+from harness.report.content.comparison.paired import comparison_section, merged_sections
+from harness.report.content.comparison.parameters import parameter_tables
+from harness.report.content.comparison.published import published_tables
+from harness.report.content.comparison.score_tables import (
     fit_notes,
     full_tables,
     further_tables,
     output_tables,
 )
-from harness.report.content.scores import TaskScores, score_tasks
+from harness.report.content.comparison.variants import variant_sections
+from harness.report.content.inference.nearness import inference_tables
+from harness.report.content.run_answer import run_answer, trust_answer, undecided_notes
 from harness.report.content.shift.answer import task_shift_answer
 from harness.report.content.shift.gaps import held_out_in_words
 from harness.report.content.shift.side_by_side import shift_tables
-from harness.report.content.trust_tables import evaluation_tables, joint_tables, verdict_table
+from harness.report.content.trust.evaluation_answer import evaluation_answer
+from harness.report.content.trust.gate import gate_section
+from harness.report.content.trust.maps import ShownMap, shown_map
+from harness.report.content.trust.trust_tables import evaluation_tables, joint_tables, verdict_table
 from harness.report.content.truth import tables as truth_tables
 from harness.report.content.truth.answer import verdicts_in_words
-from harness.report.content.variants import variant_sections
-from harness.results.folder import RunFolder
-from harness.results.schema import TRUTH, Manifest, MethodRecord, TaskRecord
-from harness.scoring.registry import describe_metric
+from harness.results.storage.folder import RunFolder
+from harness.results.storage.schema import TRUTH, Manifest, MethodRecord, TaskRecord
+from harness.scoring.metrics.registry import describe_metric
 
 OVERVIEW = "Overview"
 AGAINST_TRUTH = "Against the truth"

@@ -9,24 +9,24 @@ from typing import Any
 import numpy as np
 
 from harness.base.wording import amount, counted, exact_percent, listing, percent
-from harness.report.content.basis import why_untested
-from harness.report.content.inference.doubt import doubt_answer
-from harness.report.content.inference.nearness import inference_answer
-from harness.report.content.leaders import (
+from harness.report.content.common.basis import why_untested
+from harness.report.content.common.scores import TaskScores
+from harness.report.content.comparison.leaders import (
     methods_by_task,
     standings_in_words,
     who_are,
     with_caveats,
 )
-from harness.report.content.learning import learning_answer
-from harness.report.content.overview import UNSTATED, contests, format_ratio, mean_ratios
-from harness.report.content.scores import TaskScores
+from harness.report.content.comparison.learning import learning_answer
+from harness.report.content.comparison.overview import UNSTATED, contests, format_ratio, mean_ratios
+from harness.report.content.inference.doubt import doubt_answer
+from harness.report.content.inference.nearness import inference_answer
 from harness.report.content.shift.answer import shift_answer
 from harness.report.content.truth.answer import truth_answer
 from harness.report.content.truth.tables import judged
-from harness.results.schema import TRUTH, Manifest
-from harness.scoring.registry import TIE_MARGIN
-from harness.scoring.standings import Standing
+from harness.results.storage.schema import TRUTH, Manifest
+from harness.scoring.comparisons.standings import Standing
+from harness.scoring.metrics.registry import TIE_MARGIN
 
 INTERRUPTED = (
     "This run was interrupted, so fits or figures are missing. "

@@ -12,35 +12,27 @@ from PIL import Image
 
 from harness.base.records import Record
 from harness.base.seeds import digest
-from harness.report.content.maps import shown_map
-from harness.report.content.scores import TaskScores, score_tasks
+from harness.report.content.common.scores import TaskScores, score_tasks
+from harness.report.content.trust.maps import shown_map
 from harness.report.content.truth.tables import judged
-from harness.report.figures import (
-    bands,
-    calibration,
-    correlations,
-    coverage,
-    curves,
-    detection,
-    distances,
-    fields,
-    findings,
-    parameters,
-    posteriors,
-    ratios,
-    risk_coverage,
-    shift,
-    sweeps,
-    trade_offs,
-    verdicts,
-)
 from harness.report.figures.common.layout import Drawing
 from harness.report.figures.common.map_data import MapData
 from harness.report.figures.common.style import DPI, house_style
-from harness.report.figures.gate import gate_drawing
+from harness.report.figures.comparison import curves, distances, ratios, sweeps, trade_offs
+from harness.report.figures.inference import parameters, posteriors
+from harness.report.figures.predictions import (
+    bands,
+    correlations,
+    detection,
+    fields,
+    risk_coverage,
+    shift,
+)
+from harness.report.figures.trust import calibration, coverage, findings, verdicts
+from harness.report.figures.trust.gate import gate_drawing
 from harness.report.figures.truth import costs, draws
 from harness.report.figures.truth import verdicts as truth_verdicts
-from harness.results.folder import RunFolder
+from harness.results.storage.folder import RunFolder
 
 # A task's figures, in the report's order. Each function yields those that suit the task.
 _TASK_FIGURES = (

@@ -10,7 +10,7 @@ from harness.report.content.document import compose
 from harness.report.content.truth.records import posterior_records
 from harness.report.content.truth.tables import judged
 from harness.report.render.write import summary_rows
-from harness.results.folder import RunFolder
+from harness.results.storage.folder import RunFolder
 
 _KEYS = ["task", "method", "map", "repeat"]
 _FINDING = ["description", "n", "p_value", "within_tolerance", "bias", "sd_ratio", "coverage"]

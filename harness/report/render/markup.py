@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import replace
 
 from harness.base.wording import printable
-from harness.report.content.blocks import Cell, TableColumn, TextTable
+from harness.report.content.common.blocks import Cell, TableColumn, TextTable
 from harness.scoring.accuracy.verdicts import SILENT
 
 # An underscore within a word is plain text, and is common in names.

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from harness.report.content.blocks import Section
+from harness.report.content.common.blocks import Section
 from harness.report.render.write import templates
 
 if TYPE_CHECKING:

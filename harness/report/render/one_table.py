@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from harness.base.spreadsheet import as_csv, guarded
-from harness.report.content.blocks import TextTable
-from harness.report.content.legend import legend
-from harness.report.content.matrix import metric_frame, metric_tables
-from harness.report.content.scores import TaskScores
+from harness.report.content.common.blocks import TextTable
+from harness.report.content.common.legend import legend
+from harness.report.content.common.scores import TaskScores
+from harness.report.content.comparison.matrix import metric_frame, metric_tables
 from harness.report.render.markup import LatexLabels, markdown
 from harness.report.render.write import templates
 

@@ -11,20 +11,20 @@ from rich.table import Table as RichTable
 from rich.text import Text
 
 from harness.base.wording import printable
-from harness.report.content.blocks import Cell, Section, TableColumn, TextTable
 from harness.report.content.brief import brief_table
+from harness.report.content.common.blocks import Cell, Section, TableColumn, TextTable
+from harness.report.content.common.legend import legend
+from harness.report.content.common.scores import TaskScores
+from harness.report.content.comparison.learning import learning_tables
+from harness.report.content.comparison.parameters import parameter_tables
+from harness.report.content.comparison.published import published_tables
+from harness.report.content.comparison.score_tables import failure_notes
 from harness.report.content.document import Document, compose, task_facts
-from harness.report.content.evaluation_answer import evaluation_answer
-from harness.report.content.learning import learning_tables
-from harness.report.content.legend import legend
-from harness.report.content.maps import shown_map
-from harness.report.content.parameters import parameter_tables
-from harness.report.content.published import published_tables
-from harness.report.content.score_tables import failure_notes
-from harness.report.content.scores import TaskScores
 from harness.report.content.shift.gaps import held_out_in_words
 from harness.report.content.shift.side_by_side import brief_shift_tables
-from harness.results.folder import RunFolder
+from harness.report.content.trust.evaluation_answer import evaluation_answer
+from harness.report.content.trust.maps import shown_map
+from harness.results.storage.folder import RunFolder
 from harness.scoring.accuracy.verdicts import ACCURATE, FLAGGED, SILENT
 
 _WIDEST = 100

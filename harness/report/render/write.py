@@ -13,14 +13,14 @@ import jinja2
 
 from harness.base.spreadsheet import guarded
 from harness.base.wording import printable
+from harness.report.content.common.fits import VERDICT
+from harness.report.content.common.legend import legend
+from harness.report.content.common.scores import TaskScores
+from harness.report.content.common.task_numbers import POOLED
 from harness.report.content.document import Document, compose
-from harness.report.content.fits import VERDICT
-from harness.report.content.legend import legend
-from harness.report.content.scores import TaskScores
-from harness.report.content.task_numbers import POOLED
 from harness.report.render import markup
-from harness.results.folder import RunFolder
-from harness.scoring.registry import describe_metric
+from harness.results.storage.folder import RunFolder
+from harness.scoring.metrics.registry import describe_metric
 
 if TYPE_CHECKING:
     from harness.report.figures import RenderedFigure

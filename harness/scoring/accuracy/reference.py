@@ -10,9 +10,9 @@ from harness.base.arrays import Array, evenly_spaced
 from harness.base.records import Record
 from harness.core.names import positions_of
 from harness.core.posterior import Posterior
-from harness.scoring.fit_metrics import KL
-from harness.scoring.parameters import Marginals
-from harness.scoring.weights import Moments, gaussian_moments, kl_floor
+from harness.scoring.metrics.fit_metrics import KL
+from harness.scoring.metrics.parameters import Marginals
+from harness.scoring.metrics.weights import Moments, gaussian_moments, kl_floor
 from harness.scoring.yardsticks import floors_of_parameters
 from harness.stats.posteriors.faults import effective_size
 from harness.stats.posteriors.rank_scale import RankScale

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 from harness.base.errors import InputError
-from harness.predictives.parts.sketches import NO_DISTANCE
+from harness.predictives.parts.distances import NO_DISTANCE
 from harness.tabular.files.table import Table
 from harness.tabular.forms.classes import ClassColumns, LogitColumns, ProbabilityColumns
 from harness.tabular.forms.interface import PredictionColumns

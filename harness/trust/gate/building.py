@@ -11,7 +11,7 @@ from harness.base.arrays import Array
 from harness.base.seeds import derive_seed
 from harness.base.settings import Settings
 from harness.predictives import Predictive, Quantiles
-from harness.predictives.parts.warps import TargetValues
+from harness.predictives.parts.repairs import TargetValues
 from harness.stats.conformal import fewest_for_interval
 from harness.stats.splits import at_most, deal, split_units
 from harness.trust.evidence.all_views import AllViews

@@ -28,9 +28,9 @@ from harness.predictives import (
 )
 from harness.predictives.parts.atoms import LEAST_MASS
 from harness.predictives.parts.outputs import correlation_of
+from harness.predictives.parts.repairs import TargetValues
 from harness.predictives.parts.summary import Summary
 from harness.predictives.parts.views import ScoreView
-from harness.predictives.parts.warps import TargetValues
 from harness.trust.monitor.bets import (
     TOO_HIGH,
     TOO_LOW,
@@ -174,7 +174,7 @@ def _scores(marginal: Predictive, y: Array, target: TargetValues) -> Scores:
 
 def _has_atoms(marginal: Predictive) -> bool:
     """Whether single values can have a probability: counts, or the bounds of a repaired shape."""
-    is_discrete = isinstance(marginal, Distribution) and marginal.law.is_discrete
+    is_discrete = isinstance(marginal, Distribution) and marginal.univariate.is_discrete
     return is_discrete or isinstance(marginal, Reshaped)
 
 

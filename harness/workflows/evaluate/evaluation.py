@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from harness.results.advice import advice
-from harness.results.lookup import VerdictMap
-from harness.results.map_rows import bound_rows, map_rows
-from harness.results.schema import TABLES
+from harness.results.storage.schema import TABLES
+from harness.results.trust.advice import advice
+from harness.results.trust.lookup import VerdictMap
+from harness.results.trust.map_rows import bound_rows, map_rows
 from harness.workflows.evaluate.saving import temporary_folder
 from harness.workflows.evaluate.scored_predictions import ScoredPredictions
+from harness.workflows.gate.building.target_range import TargetRange
 from harness.workflows.gate.gate import Gate
-from harness.workflows.gate.target_range import TargetRange
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -94,8 +94,8 @@ class Evaluation:
         return "\n".join(self._lines())
 
     def _repr_html_(self) -> str:
-        from harness.report.content.blocks import Section
-        from harness.report.content.trust_tables import scores_in_a_row
+        from harness.report.content.common.blocks import Section
+        from harness.report.content.trust.trust_tables import scores_in_a_row
         from harness.report.render.notebook import notebook_html
 
         table = scores_in_a_row(self.metrics, self.standard_errors)

@@ -1,7 +1,7 @@
 """The outcomes on which `evaluate --fail-on` stops a pipeline."""
 
 from harness.base.errors import InputError, unknown_name
-from harness.results.schema import ComparisonRecord
+from harness.results.storage.schema import ComparisonRecord
 
 _OUTCOMES = ("rejected", "untrusted", "worse")
 

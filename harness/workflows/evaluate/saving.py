@@ -11,15 +11,21 @@ import numpy as np
 
 from harness.base.archive import Archive
 from harness.execution.environment import versions
-from harness.results.disk import disk_errors
-from harness.results.folder import RunFolder
-from harness.results.maps import MapWriter
-from harness.results.schema import TRUTH, ComparisonRecord, Manifest, MethodRecord, TaskRecord
-from harness.results.swap import Companion
-from harness.results.write import FolderWriter, open_folder
+from harness.results.storage.disk import disk_errors
+from harness.results.storage.folder import RunFolder
+from harness.results.storage.schema import (
+    TRUTH,
+    ComparisonRecord,
+    Manifest,
+    MethodRecord,
+    TaskRecord,
+)
+from harness.results.storage.swap import Companion
+from harness.results.storage.write import FolderWriter, open_folder
+from harness.results.trust.maps import MapWriter
 from harness.workflows.evaluate.scored_predictions import ScoredPredictions
+from harness.workflows.gate.building.target_range import TargetRange
 from harness.workflows.gate.storage import gate_bytes
-from harness.workflows.gate.target_range import TargetRange
 
 
 def save_evaluation(

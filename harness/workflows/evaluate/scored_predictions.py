@@ -10,21 +10,21 @@ from harness.base.errors import InputError
 from harness.base.notes import WarningNote
 from harness.base.settings import Settings, given_settings, whole_number
 from harness.predictives import Predictive
-from harness.predictives.parts.sketches import NO_DISTANCE
+from harness.predictives.parts.distances import NO_DISTANCE
 from harness.predictives.parts.summary import Summary
-from harness.results.left_out import LeftOut
-from harness.results.map_rows import faulty_places, map_rows
-from harness.results.row_scores import RowScores
+from harness.results.comparisons.row_scores import RowScores
+from harness.results.trust.left_out import LeftOut
+from harness.results.trust.map_rows import faulty_places, map_rows
 from harness.scoring.pipeline import score
 from harness.tabular.predictions import Predictions
 from harness.trust.held_out import HeldOut
 from harness.trust.regions.reference_intervals import reference_partition
 from harness.workflows.evaluate.leaks import without_leaks
-from harness.workflows.evaluate.slips import refuse_transposed, warnings_of
+from harness.workflows.evaluate.mistakes import refuse_transposed, warnings_of
 from harness.workflows.evaluate.ties import with_shown_ties
+from harness.workflows.gate.building.from_evaluation import gate_contents
+from harness.workflows.gate.building.target_range import TargetRange
 from harness.workflows.gate.contents import GateContents
-from harness.workflows.gate.from_evaluation import gate_contents
-from harness.workflows.gate.target_range import TargetRange
 
 _REFERENCE = "reference"
 
@@ -56,9 +56,11 @@ class ScoredPredictions:
 
     def _summarise(self, predictive: Predictive, given: Predictions) -> Summary:
         refuse_transposed(predictive, given.y)
-        sketch = given.reference is not None
+        for_distances = given.reference is not None
         level = self.settings.level
-        return predictive.summarise(given.y, level, self.seed, sketch=sketch, names=given.outputs)
+        return predictive.summarise(
+            given.y, level, self.seed, for_distances=for_distances, names=given.outputs
+        )
 
     def _in_regions(self, summary: Summary, distance: Array | None) -> HeldOut:
         given, settings = self.given, self.settings

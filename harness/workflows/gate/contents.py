@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from harness.base.records import Record
-from harness.results.left_out import LeftOut
-from harness.results.schema import GateRecord
+from harness.results.storage.schema import GateRecord
+from harness.results.trust.left_out import LeftOut
 from harness.tabular.features.encoding import Encoding
 from harness.tabular.forms.saved import SavedColumns
 from harness.trust.gate.learned_gate import LearnedGate

@@ -17,10 +17,10 @@ from harness.tabular.files.reader import read_table
 from harness.tabular.files.table import Table
 from harness.tabular.forms.interface import PredictionColumns
 from harness.tabular.forms.levels import QuantileColumns
+from harness.workflows.gate.answering.new_rows import NewRows, read_new_rows
+from harness.workflows.gate.answering.prediction_table import USUAL_LEVELS, PredictionTable
+from harness.workflows.gate.answering.serving import Server
 from harness.workflows.gate.contents import GateContents
-from harness.workflows.gate.new_rows import NewRows, read_new_rows
-from harness.workflows.gate.prediction_table import USUAL_LEVELS, PredictionTable
-from harness.workflows.gate.serving import Server
 from harness.workflows.gate.storage import load_gate
 
 _REPAIRED = "repaired_"

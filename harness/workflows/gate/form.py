@@ -44,7 +44,7 @@ class Form(Record):
             outputs=predictive.main_array.shape[1] if has_outputs else 0,
             levels=np.round(levels, 9).ravel().tolist(),
             classes=list(getattr(predictive, "classes", [])),
-            family=predictive.law.family if isinstance(predictive, Distribution) else "",
+            family=predictive.univariate.family if isinstance(predictive, Distribution) else "",
             columns=list(predictive.column_names),
             times_repaired=predictive.times_repaired,
             draws=_draws_of(predictive),

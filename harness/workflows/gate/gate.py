@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from harness.predictives import Predictive
-from harness.results.schema import GateRegion
+from harness.results.storage.schema import GateRegion
+from harness.workflows.gate.answering.new_rows import NewRows, read_new_rows
+from harness.workflows.gate.answering.prediction_table import USUAL_LEVELS, PredictionTable
+from harness.workflows.gate.answering.serving import Served, Server
 from harness.workflows.gate.contents import GateContents
-from harness.workflows.gate.new_rows import NewRows, read_new_rows
-from harness.workflows.gate.prediction_table import USUAL_LEVELS, PredictionTable
-from harness.workflows.gate.serving import Served, Server
 from harness.workflows.gate.storage import load_gate, save_gate
 from harness.workflows.gate.watched import WatchedGate
 from harness.workflows.monitor.monitor import Monitor
@@ -149,7 +149,9 @@ class Gate:
 
     def plot(self) -> "Figure":
         """The learned regions with their coverage before repair, as a Matplotlib figure."""
-        from harness.report.figures.gate import titled_gate_drawing  # Matplotlib is slow to import
+        from harness.report.figures.trust.gate import (
+            titled_gate_drawing,  # Matplotlib is slow to import
+        )
         from harness.workflows.plots import figure_of
 
         return figure_of(lambda: titled_gate_drawing(self._record))
@@ -189,7 +191,7 @@ class Gate:
         return "\n".join(self.notes)
 
     def _repr_html_(self) -> str:
-        from harness.report.content.gate import gate_section
+        from harness.report.content.trust.gate import gate_section
         from harness.report.render.notebook import notebook_html
 
         return notebook_html(gate_section(self._record), self.plot())

@@ -4,9 +4,9 @@ from dataclasses import replace
 from typing import Any
 
 from harness.trust.gate.crossing import CrossingLimit
+from harness.workflows.gate.building.labels_held import labels_lines
+from harness.workflows.gate.building.repair_notes import UNCHANGED
 from harness.workflows.gate.contents import GateContents
-from harness.workflows.gate.labels_held import labels_lines
-from harness.workflows.gate.repair_notes import UNCHANGED
 
 # Version 1 kept no record of how far its quantiles crossed, so only a reversal is outside.
 _ALL_BUT_REVERSED = CrossingLimit(share=1 - 1e-9, size=None)

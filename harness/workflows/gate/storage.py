@@ -4,8 +4,8 @@ from pathlib import Path
 
 from harness.base.archive import Archive
 from harness.base.errors import InputError
-from harness.results.disk import write_whole
-from harness.results.versioned_file import VersionedFile
+from harness.results.storage.disk import write_whole
+from harness.results.storage.versioned_file import VersionedFile
 from harness.workflows.gate.contents import GateContents
 from harness.workflows.gate.migration import from_version_1, with_names_of_today
 

@@ -9,7 +9,7 @@ from harness.base.arrays import Array
 from harness.base.seeds import digest
 from harness.predictives import Bernoulli, Predictive
 from harness.predictives.parts.bounds import Bounds
-from harness.results.schema import GateRegion
+from harness.results.storage.schema import GateRegion
 from harness.trust.gate.corrections.classes import TOP_LABEL, ClassCorrection
 from harness.trust.gate.corrections.interface import DIRECTIONS, TOO_WIDE
 from harness.trust.gate.decisions import Decisions, ModelDecisions
@@ -18,9 +18,9 @@ from harness.trust.monitor.cells import Cells, outer_quartiles
 from harness.trust.monitor.forms import Subjects
 from harness.trust.monitor.ties import RowTies
 from harness.trust.monitor.watch import INSIDE, JudgedRows, Promise
-from harness.workflows.gate.answers import Answers
+from harness.workflows.gate.answering.answers import Answers
+from harness.workflows.gate.answering.new_rows import NewRows, read_new_rows
 from harness.workflows.gate.contents import GateContents
-from harness.workflows.gate.new_rows import NewRows, read_new_rows
 from harness.workflows.monitor.targets import TargetReader
 
 _TOGETHER = "the inputs together"

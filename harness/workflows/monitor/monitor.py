@@ -127,7 +127,9 @@ class Monitor:
 
     def plot(self) -> "Figure":
         """The evidence over time, as a Matplotlib figure."""
-        from harness.report.figures.monitor import monitor_drawing  # Matplotlib is slow to import
+        from harness.report.figures.trust.monitor import (
+            monitor_drawing,  # Matplotlib is slow to import
+        )
         from harness.workflows.plots import figure_of
 
         state = self._state

@@ -10,8 +10,8 @@ import filelock
 from harness.base.archive import Archive
 from harness.base.errors import InputError
 from harness.base.records import Record
-from harness.results.disk import disk_errors, write_whole
-from harness.results.versioned_file import VersionedFile
+from harness.results.storage.disk import disk_errors, write_whole
+from harness.results.storage.versioned_file import VersionedFile
 from harness.trust.monitor.watch import Watch
 from harness.workflows.monitor.seen_files import SeenFiles
 

@@ -21,24 +21,28 @@ from harness.execution.pool import Executor, LocalPool, available_cores
 from harness.execution.this_process import ThisProcess
 from harness.plugins.select import Typed
 from harness.report.render.write import write_report
-from harness.results.disk import disk_errors
-from harness.results.folder import RunFolder
-from harness.results.schema import Manifest, MethodRecord, TaskRecord
-from harness.results.write import FolderWriter, open_folder
+from harness.results.storage.disk import disk_errors
+from harness.results.storage.folder import RunFolder
+from harness.results.storage.schema import Manifest, MethodRecord, TaskRecord
+from harness.results.storage.write import FolderWriter, open_folder
 from harness.workflows.drawing import draw
 from harness.workflows.load import Results
-from harness.workflows.run.collect import collect_task
-from harness.workflows.run.draws_flag import TypedDraws, typed_draws
-from harness.workflows.run.file_fits import file_record, plan_file_fits, with_users_reference
+from harness.workflows.run.collecting.collect import collect_task
 from harness.workflows.run.fits import complete_fits
-from harness.workflows.run.instances import make_instances
-from harness.workflows.run.plan import Plan, make_plan
-from harness.workflows.run.planned_fits import PlannedFit, plan_fits
+from harness.workflows.run.planning.draws_flag import TypedDraws, typed_draws
+from harness.workflows.run.planning.plan import Plan, make_plan
+from harness.workflows.run.planning.protocols import MethodRow
+from harness.workflows.run.planning.study_metrics import warn_of_unknown_sets
+from harness.workflows.run.preparing.file_fits import (
+    file_record,
+    plan_file_fits,
+    with_users_reference,
+)
+from harness.workflows.run.preparing.instances import make_instances
+from harness.workflows.run.preparing.planned_fits import PlannedFit, plan_fits
+from harness.workflows.run.preparing.spool import spool_folder
 from harness.workflows.run.progress import progress_bar
-from harness.workflows.run.protocols import MethodRow
-from harness.workflows.run.spool import spool_folder
-from harness.workflows.run.study_metrics import warn_of_unknown_sets
-from harness.workflows.run.variants import typed_layers
+from harness.workflows.run.tasks.variants import typed_layers
 
 
 def run(

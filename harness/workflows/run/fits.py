@@ -19,9 +19,9 @@ from harness.execution.job import Outcome
 from harness.execution.pool import Executor, QueuedJob
 from harness.execution.worker import SHARED
 from harness.plugins.built_in import is_built_in
-from harness.results.schema import TRUTH
-from harness.workflows.run.plan import Plan
-from harness.workflows.run.planned_fits import PlannedFit
+from harness.results.storage.schema import TRUTH
+from harness.workflows.run.planning.plan import Plan
+from harness.workflows.run.preparing.planned_fits import PlannedFit
 
 
 def complete_fits(

@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
-from harness.workflows.run.planned_fits import PlannedFit
+from harness.workflows.run.preparing.planned_fits import PlannedFit
 
 
 @contextlib.contextmanager

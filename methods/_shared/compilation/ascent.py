@@ -16,8 +16,8 @@ from harness.base.arrays import Array
 from harness.base.tensors import Tensor
 from harness.core.cost import spend
 from harness.core.density import Data, Density
-from harness.core.mode import Climb, Searchable
-from harness.core.survey import Survey, survey_modes
+from harness.core.search.mode import Climb, Searchable
+from harness.core.search.survey import Survey, survey_modes
 
 from .compiling import compiled
 

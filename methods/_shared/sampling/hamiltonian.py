@@ -27,8 +27,8 @@ from harness.base.arrays import Array
 from harness.base.tensors import Key, Tensor
 from harness.core.cost import after_warmup, spend
 from harness.core.density import Data, Density
-from harness.core.starts import dispersed_starts
-from harness.core.survey import survey_of_program
+from harness.core.search.starts import dispersed_starts
+from harness.core.search.survey import survey_of_program
 
 from ..compilation.compiling import compiled
 from ..options import require_draws_and_target, require_positive

@@ -10,7 +10,7 @@ from collections.abc import Callable
 import numpy as np
 
 from harness.base.arrays import Array
-from harness.core.survey import Survey
+from harness.core.search.survey import Survey
 from harness.stats.posteriors.mixing import mixing_of
 
 _MOST_STRETCHES = 8

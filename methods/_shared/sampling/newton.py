@@ -16,7 +16,7 @@ from harness.base.arrays import Array
 from harness.base.tensors import Tensor
 from harness.core.cost import spend
 from harness.core.density import Data, Density, log_density_of
-from harness.core.mode import sds_from_top
+from harness.core.search.mode import sds_from_top
 
 _MOST_PARAMETERS = 1000  # each step decomposes a matrix of this many rows
 _MOST_STEPS = 40

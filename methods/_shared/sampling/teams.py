@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from harness.base.arrays import Array
-from harness.core.starts import dispersed_starts, start_around
-from harness.core.survey import Survey
+from harness.core.search.starts import dispersed_starts, start_around
+from harness.core.search.survey import Survey
 
 from .whitening import Whitening, scaling, whitening_of_normal
 

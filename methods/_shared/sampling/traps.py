@@ -23,8 +23,8 @@ import numpy as np
 from harness.base.arrays import Array
 from harness.base.wording import counted
 from harness.core.cost import spend
-from harness.core.mode import Mode, Searchable
-from harness.core.survey import Survey
+from harness.core.search.mode import Mode, Searchable
+from harness.core.search.survey import Survey
 
 from .divergences import Transitions
 

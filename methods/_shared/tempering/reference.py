@@ -19,7 +19,7 @@ from scipy import stats
 from harness import Problem
 from harness.base.arrays import Array
 from harness.base.tensors import Tensor
-from harness.core.survey import Survey
+from harness.core.search.survey import Survey
 
 _WIDENING = 4.0  # the stages grow with its log
 _DEGREES = 4.0  # of freedom

@@ -15,9 +15,9 @@ from harness import Problem
 from harness.base.arrays import Array
 from harness.base.seeds import derive_seed
 from harness.core.cost import spend
-from harness.core.mode import Mode
 from harness.core.networks.network import Network, require_network
-from harness.core.survey import Survey, survey_modes
+from harness.core.search.mode import Mode
+from harness.core.search.survey import Survey, survey_modes
 
 from .descent import Strides
 from .frame import Frame

@@ -1,7 +1,7 @@
 """Where no truth is stored a fit stands in for it, and may be wrong itself."""
 
 from harness.base.wording import listing
-from harness.report.content.scores import TaskScores
+from harness.report.content.common.scores import TaskScores
 
 
 def reference_doubt(scores: TaskScores, row: str) -> str:

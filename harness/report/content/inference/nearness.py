@@ -12,7 +12,7 @@ from functools import partial
 import numpy as np
 
 from harness.base.wording import amount, counted, listing
-from harness.report.content.blocks import (
+from harness.report.content.common.blocks import (
     ABSENT,
     CACHED,
     METHOD,
@@ -22,13 +22,13 @@ from harness.report.content.blocks import (
     TableColumn,
     TextTable,
 )
+from harness.report.content.common.scores import TaskScores
+from harness.report.content.common.task_numbers import in_run_order
+from harness.report.content.comparison.overview import UNSTATED, by_model
+from harness.report.content.comparison.score_tables import method_flags
 from harness.report.content.inference import speed
 from harness.report.content.inference.speed import geometric_mean
-from harness.report.content.overview import UNSTATED, by_model
-from harness.report.content.score_tables import method_flags
-from harness.report.content.scores import TaskScores
-from harness.report.content.task_numbers import in_run_order
-from harness.scoring.registry import FLOOR
+from harness.scoring.metrics.registry import FLOOR
 
 _PROGRAMS = "programs"
 _SAME_SPEED = 1.3  # times on a busy machine differ by so much

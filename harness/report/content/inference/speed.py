@@ -8,9 +8,9 @@ import math
 
 import numpy as np
 
+from harness.report.content.common.scores import TaskScores
 from harness.report.content.inference.doubt import reference_doubt
-from harness.report.content.scores import TaskScores
-from harness.scoring.registry import describe_metric
+from harness.scoring.metrics.registry import describe_metric
 from harness.scoring.yardsticks import relative_precision
 
 MEANING = (

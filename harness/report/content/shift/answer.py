@@ -4,11 +4,11 @@ from collections import Counter
 from typing import NamedTuple
 
 from harness.base.wording import counted, listing
-from harness.report.content.leaders import methods_by_task, standings_in_words, who_are
-from harness.report.content.scores import TaskScores
+from harness.report.content.common.scores import TaskScores
+from harness.report.content.comparison.leaders import methods_by_task, standings_in_words, who_are
 from harness.report.content.shift.sets import deciding_metric, sets_by_axis
-from harness.scoring.ranking import SHIFT_AUROC
-from harness.scoring.registry import describe_metric
+from harness.scoring.metrics.ranking import SHIFT_AUROC
+from harness.scoring.metrics.registry import describe_metric
 
 _MOST_NAMED = 3
 

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 from harness.base.set_names import on_set
 from harness.base.wording import exact_percent, listing
-from harness.report.content.blocks import ABSENT, Cell, TableColumn, TextTable
-from harness.report.content.numbers import decimals_for, format_estimate
-from harness.report.content.score_tables import method_cell, metric_column
-from harness.report.content.scores import TaskScores
+from harness.report.content.common.blocks import ABSENT, Cell, TableColumn, TextTable
+from harness.report.content.common.numbers import decimals_for, format_estimate
+from harness.report.content.common.scores import TaskScores
+from harness.report.content.comparison.score_tables import method_cell, metric_column
 from harness.report.content.shift.sets import Gap, deciding_score, gaps_of
 from harness.report.content.shift.verdicts import verdict_cell
 

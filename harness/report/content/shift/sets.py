@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from harness.base.set_names import on_set
-from harness.report.content.scores import TaskScores
-from harness.results.schema import ShiftedRecord
-from harness.scoring.ranking import SHIFT_AUROC
+from harness.report.content.common.scores import TaskScores
+from harness.results.storage.schema import ShiftedRecord
+from harness.scoring.metrics.ranking import SHIFT_AUROC
 from harness.stats.estimates import mean_and_error
 
 

@@ -5,19 +5,19 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from harness.base.set_names import on_set
-from harness.report.content.blocks import METHOD, Cell, TableColumn, TextTable
-from harness.report.content.score_tables import (
+from harness.report.content.common.blocks import METHOD, Cell, TableColumn, TextTable
+from harness.report.content.common.scores import TaskScores
+from harness.report.content.comparison.score_tables import (
     distance_metrics,
     method_cell,
     metric_cells,
     metric_column,
 )
-from harness.report.content.scores import TaskScores
 from harness.report.content.shift.gaps import gap_score_tables, gap_verdict_tables
 from harness.report.content.shift.sets import deciding_score
 from harness.report.content.shift.verdicts import VERDICT_NOTE, verdict_cell
-from harness.scoring.ranking import SHIFT_AUROC, SHIFT_AUROC_OF_TOTAL
-from harness.scoring.registry import describe_metric
+from harness.scoring.metrics.ranking import SHIFT_AUROC, SHIFT_AUROC_OF_TOTAL
+from harness.scoring.metrics.registry import describe_metric
 
 _VERDICT = "Verdict"  # stands among the names of metrics, for the column of verdicts
 _ORDINARY = ""  # stands among the names of sets

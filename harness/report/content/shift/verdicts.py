@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from harness.report.content.blocks import ABSENT, Cell
+from harness.report.content.common.blocks import ABSENT, Cell
 
 _GRAVEST_FIRST = ("rejected", "inconclusive", "trusted")
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from harness.base.wording import factor, listing
 from harness.plugins.built_in import BUILT_IN
-from harness.report.content.scores import TaskScores
-from harness.report.content.task_numbers import PER_GRADIENTS, PER_SECOND
+from harness.report.content.common.scores import TaskScores
+from harness.report.content.common.task_numbers import PER_GRADIENTS, PER_SECOND
 from harness.report.content.truth.cells import leader, value_words
 from harness.report.content.truth.tables import ranked_methods
 from harness.scoring.accuracy.pooled import Estimate

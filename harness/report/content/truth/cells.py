@@ -3,7 +3,7 @@
 import math
 from dataclasses import replace
 
-from harness.report.content.blocks import (
+from harness.report.content.common.blocks import (
     ABSENT,
     AT_LEAST,
     CACHED,
@@ -13,9 +13,9 @@ from harness.report.content.blocks import (
     Cell,
     signs,
 )
-from harness.report.content.numbers import two_digits
-from harness.report.content.scores import TaskScores
-from harness.report.content.task_numbers import PER_GRADIENTS, PER_SECOND
+from harness.report.content.common.numbers import two_digits
+from harness.report.content.common.scores import TaskScores
+from harness.report.content.common.task_numbers import PER_GRADIENTS, PER_SECOND
 from harness.scoring.accuracy.pooled import Estimate
 from harness.scoring.accuracy.verdicts import ACCURATE, SILENT, UNDECIDED
 

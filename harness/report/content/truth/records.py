@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from harness.report.content.fits import VERDICT
-from harness.report.content.scores import TaskScores
-from harness.report.content.task_numbers import POOLED
+from harness.report.content.common.fits import VERDICT
+from harness.report.content.common.scores import TaskScores
+from harness.report.content.common.task_numbers import POOLED
 from harness.report.content.truth.tables import ranked_methods, reason
 from harness.scoring.accuracy.pooled import Estimate
 

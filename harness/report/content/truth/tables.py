@@ -5,11 +5,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from harness.base.wording import listing
-from harness.report.content.blocks import ABSENT, METHOD, Cell, TableColumn, TextTable
-from harness.report.content.fits import VERDICT
-from harness.report.content.numbers import two_digits
-from harness.report.content.scores import TaskScores
-from harness.report.content.task_numbers import PER_GRADIENTS, PER_SECOND, TRUE_ESS, in_run_order
+from harness.report.content.common.blocks import ABSENT, METHOD, Cell, TableColumn, TextTable
+from harness.report.content.common.fits import VERDICT
+from harness.report.content.common.numbers import two_digits
+from harness.report.content.common.scores import TaskScores
+from harness.report.content.common.task_numbers import (
+    PER_GRADIENTS,
+    PER_SECOND,
+    TRUE_ESS,
+    in_run_order,
+)
 from harness.report.content.truth.cells import pooled_cells, value_words, verdict_cell
 from harness.scoring.accuracy.verdicts import ACCURATE, FLAGGED, SILENT
 

@@ -7,10 +7,10 @@ import numpy as np
 from harness.base.archive import Archive
 from harness.base.arrays import Array
 from harness.predictives.parts.summary import Summary
-from harness.report.content.blocks import NOT_CONVERGED, OWN_MODEL
-from harness.report.content.legend import flag_meanings
-from harness.report.content.maps import ShownMap, shown_map
-from harness.report.content.scores import TaskScores
+from harness.report.content.common.blocks import NOT_CONVERGED, OWN_MODEL
+from harness.report.content.common.legend import flag_meanings
+from harness.report.content.common.scores import TaskScores
+from harness.report.content.trust.maps import ShownMap, shown_map
 from harness.report.figures.common.scales import Scale
 from harness.report.figures.common.style import method_style
 from harness.stats.markers import stored_markers

@@ -8,7 +8,7 @@ from typing import Any
 import matplotlib as mpl
 
 from harness.report.figures.common.text import FONT_SIZE
-from harness.results.schema import TRUTH, Manifest
+from harness.results.storage.schema import TRUTH, Manifest
 
 # Keyword arguments for a Matplotlib artist, and several such by label.
 Style = dict[str, Any]

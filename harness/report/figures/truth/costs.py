@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 
 from harness.base.arrays import Array
 from harness.base.wording import listing
-from harness.report.content.scores import TaskScores
-from harness.report.content.task_numbers import in_run_order
+from harness.report.content.common.scores import TaskScores
+from harness.report.content.common.task_numbers import in_run_order
 from harness.report.figures.common.layout import Drawing, separate_panels
 from harness.report.figures.common.scales import Scale
 from harness.report.figures.common.style import DASHED, GREY, Style, Styles, method_style

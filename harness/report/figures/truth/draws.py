@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from harness.base.arrays import Array
-from harness.report.content.scores import TaskScores
+from harness.report.content.common.scores import TaskScores
 from harness.report.content.truth.cells import verdict_words
 from harness.report.content.truth.tables import ranked_methods
 from harness.report.figures.common.layout import Drawing, separate_panels, shared_panels

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from matplotlib.patches import Rectangle
 
-from harness.report.content.scores import TaskScores
-from harness.report.content.task_numbers import PER_GRADIENTS
+from harness.report.content.common.scores import TaskScores
+from harness.report.content.common.task_numbers import PER_GRADIENTS
 from harness.report.content.truth.cells import value_words, verdict_words
 from harness.report.content.truth.tables import ranked_methods, tasks_are_rows
 from harness.report.figures.common.layout import Drawing, labelled_grid

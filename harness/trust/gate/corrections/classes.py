@@ -10,7 +10,7 @@ from scipy.special import entr, expit, logit
 from harness.base.arrays import Array
 from harness.base.settings import Settings
 from harness.predictives import Predictive
-from harness.predictives.parts.warps import TargetValues
+from harness.predictives.parts.repairs import TargetValues
 from harness.stats.dependence import standard_error
 from harness.trust.evidence.events import allowed_gap
 from harness.trust.gate.corrections.interface import TOO_HIGH, TOO_LOW, Correction, Estimates

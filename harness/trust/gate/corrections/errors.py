@@ -9,7 +9,7 @@ from harness.base.arrays import Array
 from harness.predictives import Predictive
 from harness.predictives.parts.bounds import Bounds
 from harness.predictives.parts.error_shape import ErrorShape
-from harness.predictives.parts.laws.interface import log_mass_between, scores_between
+from harness.predictives.univariates.interface import log_mass_between, scores_between
 
 _LARGEST_LOSS = 1e6
 

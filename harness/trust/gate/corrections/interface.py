@@ -11,7 +11,7 @@ from harness.base.arrays import Array
 from harness.base.records import Record
 from harness.base.settings import Settings
 from harness.predictives import Predictive
-from harness.predictives.parts.warps import TargetValues
+from harness.predictives.parts.repairs import TargetValues
 from harness.trust.gate.learner.model import LearningRows
 
 DIRECTIONS = ("too narrow", "too wide", "too high", "too low")

@@ -8,7 +8,7 @@ from scipy.special import ndtr, ndtri
 
 from harness.base.arrays import Array
 from harness.predictives import Predictive
-from harness.predictives.parts.warps import Warp
+from harness.predictives.parts.repairs import QuantileMoves
 from harness.predictives.quantiles import OUTERMOST_SHOWN
 from harness.stats.conformal import conformal_quantiles
 from harness.stats.rate_band import RateBand
@@ -49,12 +49,12 @@ class QuantileCorrection(ScoreCorrection):
     ) -> Estimates:
         """The bias and scale of a normal whose outermost quantiles were off by as much."""
         ends = np.interp(ndtri(levels[[0, -1]]), SHAPE_SCORES, self.outputs[0].shape)
-        warp = Warp(levels, bias[:, None] + scale[:, None] * ends)
+        moves = QuantileMoves(levels, bias[:, None] + scale[:, None] * ends)
         if len(levels) == 1:  # one quantile says nothing of the spread
-            shift = warp.scores[:, 0] - ndtri(levels[0])
+            shift = moves.scores[:, 0] - ndtri(levels[0])
             described = self._described(marginal, 0, shift, np.ones(len(bias)), rate)
             return replace(described, sd_ratio=np.full(len(bias), np.nan))
-        return self._described(marginal, 0, *warp.as_line(), rate)
+        return self._described(marginal, 0, *moves.as_line(), rate)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -11,7 +11,7 @@ from harness.base.records import Record
 from harness.base.seeds import derive_seed
 from harness.predictives.parts.error_shape import ErrorShape
 from harness.predictives.parts.jitter import random_shares
-from harness.predictives.parts.laws.interface import log_mass_between
+from harness.predictives.univariates.interface import log_mass_between
 from harness.trust.gate.corrections.errors import Errors
 from harness.trust.gate.learner.losses import LogVariance, Mean
 from harness.trust.gate.learner.model import LearningRows, LocalModel, learn

@@ -15,7 +15,7 @@ from harness.predictives import Predictive, Reshaped, Samples
 from harness.predictives.parts.error_shape import ErrorShape
 from harness.predictives.parts.jitter import random_shares
 from harness.predictives.parts.outputs import correlation_of
-from harness.predictives.parts.warps import Reshaping, TargetValues, Warp
+from harness.predictives.parts.repairs import QuantileMoves, Reshaping, TargetValues
 from harness.stats.conformal import conformal_quantiles, conformal_reach
 from harness.stats.dependence import overall_inflation
 from harness.trust.gate.corrections.errors import Errors
@@ -201,15 +201,15 @@ class ScoreCorrection(Correction):
         has_shapes = any(each.mended_shape for each in self.outputs)
         parts = zip(self.outputs, predictive.marginals(), self.target, adjustments, strict=True)
         for each, marginal, target, (bias, scale) in parts:
-            warp = Warp(self.levels, bias[:, None] + scale[:, None] * each.anchors)
+            moves = QuantileMoves(self.levels, bias[:, None] + scale[:, None] * each.anchors)
             reshaping = Reshaping(bias, scale, each.mended_shape) if each.mended_shape else None
             if reshaping and isinstance(marginal, Samples):
                 repaired.append(marginal.reshaped(reshaping, target))
             elif has_shapes and not isinstance(marginal, Samples):  # all outputs share one class
-                reshaping = reshaping or Reshaping(*warp.as_line(), ErrorShape.normal())
+                reshaping = reshaping or Reshaping(*moves.as_line(), ErrorShape.normal())
                 repaired.append(Reshaped.of(marginal, reshaping, target.bounds))
             else:
-                repaired.append(marginal.warped(warp, target))
+                repaired.append(marginal.with_moved_quantiles(moves, target))
         return self.within_range(predictive.with_marginals(repaired, self.mixing))
 
     def within_range(self, predictive: Predictive) -> Predictive:

@@ -14,7 +14,7 @@ from scipy.special import ndtr, ndtri, softmax
 from harness.base.arrays import Array, evenly_spaced
 from harness.predictives.parts.error_shape import FURTHEST_SCORE, ErrorShape
 from harness.predictives.parts.jitter import random_shares
-from harness.predictives.parts.laws.interface import scores_between
+from harness.predictives.univariates.interface import scores_between
 from harness.stats.conformal import conformal_quantiles, conformal_reach
 from harness.stats.dependence import Dependence, overall_inflation
 from harness.stats.splits import deal, split_units

@@ -17,10 +17,10 @@ from harness.workflows.check.calibration.verdicts import verdicts
 from harness.workflows.check.clock import Clock
 from harness.workflows.check.result import MORE_TIME, CheckResult, Conclusion
 from harness.workflows.fit_in_process import select_one
-from harness.workflows.run.instances import make_repeat
-from harness.workflows.run.sources import TaskSource, program_source
-from harness.workflows.run.table_source import table_sources
-from harness.workflows.run.variants import Variant
+from harness.workflows.run.preparing.instances import make_repeat
+from harness.workflows.run.tasks.sources import TaskSource, program_source
+from harness.workflows.run.tasks.table_source import table_sources
+from harness.workflows.run.tasks.variants import Variant
 
 MOST_SIMULATIONS = 2000  # enough to show a bias of a tenth of an sd
 ENOUGH_SIMULATIONS = 100  # to pass; with fewer, draws 1.5 times too narrow may go unseen

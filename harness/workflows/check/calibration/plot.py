@@ -8,7 +8,7 @@ import numpy as np
 
 from harness.report.figures.common.style import house_style
 from harness.report.figures.draw import png_of
-from harness.report.figures.ranks import rank_plot
+from harness.report.figures.inference.ranks import rank_plot
 from harness.workflows.check.calibration.job import Ranked
 from harness.workflows.check.result import CheckResult
 

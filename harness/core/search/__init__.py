@@ -1,0 +1,1 @@
+"""Find a posterior's modes, and points from which to start."""

@@ -1,0 +1,133 @@
+"""What the signs in tables and figures mean, told from what their cells hold."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from harness.base.wording import listing
+from harness.report.content.common.blocks import (
+    AT_LEAST,
+    BY_TOTAL,
+    CACHED,
+    COLLAPSES,
+    FEWER_REPEATS,
+    FLOOR_SIGN,
+    NOT_CONVERGED,
+    NOT_SHOWN_ACCURATE,
+    OFF,
+    OWN_MODEL,
+    UNDECIDED,
+    UNDERFITS,
+    WITHIN_NOISE,
+    Basis,
+    Cell,
+    TextTable,
+)
+from harness.report.content.common.task_numbers import SET_UP_TIMES
+from harness.results.storage.schema import TRUTH
+from harness.scoring.accuracy import verdicts
+
+_FLAGS = {
+    UNDECIDED: "undecided: shown neither to be worse nor to be tied",
+    WITHIN_NOISE: "no more than the noise of the draws can give, so not ranked",
+    OFF: "off the true posterior in some repeat, so it leads no table of inference",
+    NOT_SHOWN_ACCURATE: "undecided: shown neither to be accurate nor to be off",
+    NOT_CONVERGED: "it, or the reference, did not always converge",
+    OWN_MODEL: "fits its own model, not the task's",
+    UNDERFITS: "underfits its training rows",
+    COLLAPSES: "collapses in some repeat",
+    FEWER_REPEATS: "over fewer repeats than the others",
+    BY_TOTAL: "by the total uncertainty, for want of an epistemic part",
+    CACHED: "from the cache: timed in an earlier run",
+}
+_VERDICTS = {
+    verdicts.SILENT: "SILENT: off the true posterior, and the method did not warn",
+    verdicts.FLAGGED: "Flagged: off, and it warned",
+    verdicts.UNDECIDED: "Undecided: too few effective draws to tell",
+    verdicts.ACCURATE: "Accurate: every mean and sd is within the tolerance",
+}
+_DIRECTIONS = {"↓": "↓ lower is better", "↑": "↑ higher is better", "→": "→ best at that value"}
+
+
+def legend(tables: Sequence[TextTable], best: str, tied: str) -> list[str]:
+    """Sentences on the signs in `tables`. `best` and `tied` name the medium's two marks."""
+    cells = [cell for table in tables for row in table.rows for cell in row]
+    columns = [column for table in tables for column in table.columns]
+    lines = _verdicts_meaning(cells) + errors_meaning(c.basis for c in cells if c.error)
+    arrows = {column.direction[:1] for column in columns}
+    if senses := [sense for arrow, sense in _DIRECTIONS.items() if arrow in arrows]:
+        lines.append(f"{'; '.join(senses)}.")
+    if any(column.metric in SET_UP_TIMES for column in columns):
+        lines.append("Fit is the mean time of one fit; compile and start-up times are totals.")
+    lines += marks_meaning(cells, best, tied)
+    if any(cell.text.startswith(FLOOR_SIGN) for cell in cells):
+        lines.append("A floor is the distance between two halves of the reference's own draws.")
+    flags = [*(cell.flags for cell in cells), *(column.flags for column in columns)]
+    lines += flag_meanings("".join(flags))
+    if any(row[0].text == TRUTH for table in tables for row in table.rows):
+        lines.append(f"The row {TRUTH} shows what perfect scores, and does not compete.")
+    return lines
+
+
+def _verdicts_meaning(cells: Sequence[Cell]) -> list[str]:
+    """Of the verdicts on posteriors, and of the figures that go with them."""
+    judged = [cell for cell in cells if cell.verdict in _VERDICTS]
+    present = {cell.verdict for cell in judged}
+    lines = [f"{meaning}." for verdict, meaning in _VERDICTS.items() if verdict in present]
+    if any("/" in cell.text for cell in judged):
+        lines.append("A verdict is the gravest of the repeats; 2/5 means in 2 of 5.")
+    if any((cell.spread if cell.verdict else cell.text).startswith(AT_LEAST) for cell in cells):
+        lines.append(f"{AT_LEAST} near the most that can be measured, so it may be far more.")
+    return lines
+
+
+def errors_meaning(bases: Iterable[Basis]) -> list[str]:
+    ways = _by_rows([basis for basis in bases if basis.error], lambda basis: f"over {basis.error}")
+    return [f"Mean ± standard error {ways}."] if ways else []
+
+
+def marks_meaning(cells: Sequence[Cell], best: str, tied: str) -> list[str]:
+    """Names a test only where one was made."""
+    tested = [cell.basis for cell in cells if cell.basis.test]
+    untested = [cell.basis for cell in cells if cell.basis.no_test and cell.mark == "best"]
+    lines = []
+    if any(cell.mark == "best" for cell in cells):
+        lines.append(f"{best}: best.")
+    if margins := dict.fromkeys(cell.basis.margin for cell in cells if cell.mark == "tied"):
+        by_metric = ", by metric" if len(margins) > 1 else ""
+        lines.append(f"{tied}: tied with it, within {' or '.join(margins)}{by_metric}.")
+    if tested:
+        tests = _by_rows(tested, lambda basis: basis.test)
+        lines.append(f"Unmarked: worse, or not tested. Tests: {tests}.")
+    if untested:
+        tasks = list(dict.fromkeys(map(_place, untested)))
+        where = f"On {listing(tasks)} the" if tested else "The"
+        reasons = "; ".join(dict.fromkeys(basis.no_test for basis in untested))
+        lines.append(f"{where} lead is untested, and may be chance: {reasons}.")
+    return lines
+
+
+def flag_meanings(flags: str) -> list[str]:
+    return [f"{flag} {meaning}." for flag, meaning in _FLAGS.items() if flag in flags]
+
+
+def _place(basis: Basis) -> str:
+    """A task's other columns on a shifted set may well be tested, so this one is named."""
+    return f"{basis.shifted_heading} of {basis.task}" if basis.shifted_heading else basis.task
+
+
+def _by_rows(bases: Sequence[Basis], wording: Callable[[Basis], str]) -> str:
+    """The different wordings. Those of shifted sets come last, and say so if there are others."""
+    ordinary = "; ".join(_by_task([basis for basis in bases if not basis.shifted_heading], wording))
+    shifted = "; ".join(_by_task([basis for basis in bases if basis.shifted_heading], wording))
+    if ordinary and shifted:
+        return f"{ordinary}. On shifted sets: {shifted}"
+    return ordinary or shifted
+
+
+def _by_task(bases: Sequence[Basis], wording: Callable[[Basis], str]) -> list[str]:
+    """The different wordings, each with its tasks unless there is just one of either."""
+    tasks: dict[str, list[str]] = {}
+    for basis in dict.fromkeys(bases):
+        tasks.setdefault(wording(basis), []).append(basis.task)
+    if len(tasks) == 1 or len({basis.task for basis in bases}) == 1:
+        return list(tasks)
+    return [f"{text} ({listing(list(dict.fromkeys(where)))})" for text, where in tasks.items()]

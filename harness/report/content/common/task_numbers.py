@@ -1,0 +1,283 @@
+"""One task's fits and numbers, arranged by method and repeat."""
+
+import re
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from harness.base.arrays import Array
+from harness.base.set_names import on_set
+from harness.report.content.common.fits import Fits
+from harness.results.accuracy import read_accuracy
+from harness.results.comparisons.repeats import Repeats
+from harness.results.storage.folder import RunFolder
+from harness.results.storage.schema import TRUTH, Manifest, TaskRecord, accuracy_file
+from harness.scoring.accuracy.pooled import Accuracy, Estimate
+from harness.scoring.comparisons.draw_noise import is_within_noise
+from harness.scoring.metrics.curves import AREA
+from harness.scoring.metrics.parameters import MEAN, MEAN_ERROR, SD, SD_RATIO
+from harness.scoring.metrics.ranking import SHIFT_AUROC, SHIFT_AUROC_IS_EPISTEMIC
+from harness.scoring.metrics.registry import NOISE, describe_metric
+from harness.scoring.metrics.scores import MAIN_SCORES
+from harness.scoring.yardsticks import noise_from_floors
+from harness.stats.estimates import mean_and_error
+
+SET_UP_TIMES = ("compile_seconds", "startup_seconds")
+TIMES = ("seconds", *SET_UP_TIMES)
+
+TRUE_ESS = "true_ess"
+PER_GRADIENTS = "true_ess_per_1000_gradients"
+PER_SECOND = "true_ess_per_second"
+SQUARED_BIAS = "squared_bias"
+POOLED = (TRUE_ESS, PER_GRADIENTS, PER_SECOND)  # shown of all repeats together, not as a mean
+
+
+class TaskNumbers:
+    """`methods` lists those with a row on this task, in the run's order and with `truth` last."""
+
+    def __init__(self, folder: RunFolder, task: TaskRecord) -> None:
+        self._folder = folder
+        self.manifest = folder.manifest
+        self.task = task
+
+        fits = folder.table("fits")
+        rows = fits[fits["task"] == task.label].to_dict("records")
+        self.methods = in_run_order(self.manifest, {row["method"] for row in rows})
+        self.fits = {m: Fits([row for row in rows if row["method"] == m]) for m in self.methods}
+        self.repeats = sorted({row["repeat"] for row in rows})
+
+        self.sampling = Repeats(task, self.repeats)
+        self._set_sampling = {name: Repeats(task, self.repeats, name) for name in task.shifted_sets}
+        self._values = self._arrange(folder)
+        self._row_errors = _errors_over_rows(folder, task)
+        self._accuracies: dict[str, Accuracy | None] = {}
+        curves = folder.table("curves")
+        self.curves = curves[curves["task"] == task.label]
+
+    @property
+    def metrics(self) -> list[str]:
+        return list(self._values)
+
+    @property
+    def competitors(self) -> list[str]:
+        """The methods with a result. `truth` is a yardstick and does not compete."""
+        return [method for method in self.methods if method != TRUTH and self.fits[method].done]
+
+    def by_repeat(self, metric: str) -> dict[str, Array]:
+        """By method, one number for each of `repeats`; NaN where there is none."""
+        derived = describe_metric(metric).derived
+        if derived and metric not in self._values:
+            return {m: derived[1](v) for m, v in self._values.get(derived[0], {}).items()}
+        return self._values.get(metric, {})
+
+    def values(self, metric: str, method: str) -> Array:
+        """The numbers of the repeats that have one."""
+        values = self.by_repeat(metric).get(method, np.empty(0))
+        return values[~np.isnan(values)]
+
+    def estimate(self, metric: str, method: str) -> tuple[float, float]:
+        """The mean over repeats and its standard error; NaN for either where there is none."""
+        values = self.by_repeat(metric).get(method)
+        if values is None:
+            return np.nan, np.nan
+        about = describe_metric(metric)
+        if about.has_sign:
+            values = np.abs(values)
+        mean, plain_error = mean_and_error(values)
+        if about.is_time:
+            return mean, plain_error
+        if (metric, method) in self._row_errors:
+            return mean, self._row_errors[metric, method]
+        return mean, self.sampling_of(metric).standard_error(values)
+
+    def sampling_of(self, metric: str) -> Repeats:
+        """How far the repeats are independent on the rows that the metric is measured on."""
+        return self._set_sampling.get(describe_metric(metric).shifted_set, self.sampling)
+
+    @property
+    def is_judged_by_truth_alone(self) -> bool:
+        """Whether it has a stored truth, and no test rows to score predictions on."""
+        return self.task.truth is not None and not self.task.n_test
+
+    @cached_property
+    def short_label(self) -> str:
+        """`arK-arK` for `posteriordb[name=arK-arK]`, if that tells it from the run's others."""
+        short = [_without_collection(task.label) for task in self.manifest.tasks]
+        own = _without_collection(self.task.label)
+        return own if short.count(own) == 1 else self.task.label
+
+    def accuracy(self, method: str) -> Accuracy | None:
+        """Against the stored truth. None in a folder that was passed on without its points."""
+        if method not in self._accuracies:
+            label = self.task.label
+            is_stored = (self._folder.path / accuracy_file(label, method)).is_file()
+            found = read_accuracy(self._folder, label, method) if is_stored else None
+            self._accuracies[method] = found
+        return self._accuracies[method]
+
+    def pooled(self, metric: str, method: str) -> Estimate | None:
+        """One of `POOLED`. A method that is off has no speed: wrong draws are no bargain."""
+        accuracy = self.accuracy(method)
+        if accuracy is None:
+            return None
+        if metric == TRUE_ESS:
+            return accuracy.true_ess
+        if self.fits[method].is_off:
+            return None
+        return accuracy.per_1000_gradients if metric == PER_GRADIENTS else accuracy.per_second
+
+    def shown(self, metric: str, method: str) -> Estimate:
+        """The pooled figure with its interval, or else the mean ± its standard error, or NaN."""
+        if metric in POOLED:
+            return self.pooled(metric, method) or Estimate(np.nan, np.nan, np.nan)
+        mean, error = self.estimate(metric, method)
+        return Estimate(mean, mean - error, mean + error)
+
+    @property
+    def has_errors_over_rows(self) -> bool:
+        return bool(self._row_errors)
+
+    def noise(self, metric: str, method: str) -> float:
+        """What its distance would be by the chance of draws alone. 0 for any other metric."""
+        if len(stored := self.values(NOISE + metric, method)):
+            return float(stored.mean())
+        about = describe_metric(metric)
+        floors = self.values(about.floor, self.reference_row(metric) or "")
+        if not len(floors):
+            return 0.0
+        # Formats 1 and 2 hold only the reference's floor, which must stand in for the method's.
+        floor = float(floors.mean())
+        return noise_from_floors(about, [floor, floor])
+
+    def is_within_noise(self, metric: str, method: str) -> bool:
+        return is_within_noise(self.values(metric, method), self.noise(metric, method))
+
+    @property
+    def headline(self) -> str:
+        """The proper score that most methods have here; sampled predictions lack an NLL.
+
+        Without test rows it is the true ESS or, with no stored truth, the distance to the
+        reference's posterior. Under a protocol it is the area under that score's curve.
+        """
+        if self.is_judged_by_truth_alone:
+            return TRUE_ESS
+        if not self.task.n_test:
+            return self.distance_metric
+        return AREA + self.main_score if AREA + self.main_score in self._values else self.main_score
+
+    @property
+    def main_score(self) -> str:
+        rivals = set(self.competitors)
+        return max(MAIN_SCORES, key=lambda name: len(rivals & set(self._values.get(name, ()))))
+
+    @property
+    def exact_reference(self) -> str | None:
+        """The first reference that has inferred this task's own model."""
+        rows = self.task.reference_rows.items()
+        having = (name for name, row in rows if row in self.competitors)
+        own = {name: self.fits[self.task.reference_rows[name]] for name in having}
+        return next((name for name, fits in own.items() if not fits.any_done("own_model")), None)
+
+    @property
+    def distance_metric(self) -> str:
+        """To that reference: between the predictions or, without test rows, the posteriors."""
+        reference = self.exact_reference or "nuts"
+        if self.task.n_test:
+            return f"wasserstein_{reference}"
+        if self.parameter_names:
+            return f"parameter_distance_{reference}"
+        return f"kl_{reference}"
+
+    @cached_property
+    def parameter_names(self) -> list[str]:
+        """Those by which the posteriors are compared. A network's weights have none."""
+        described = map(describe_metric, self.metrics)
+        return [about.part for about in described if about.family == MEAN]
+
+    def is_of_one_parameter(self, metric: str) -> bool:
+        """As `mean_error_nuts[tau]` is. A reference's own label may end in brackets too."""
+        about = describe_metric(metric)
+        if about.family in (MEAN_ERROR + "_{}", SD_RATIO + "_{}"):
+            return about.reference != TRUTH and self.reference_row(metric) is None
+        return about.family in (MEAN, SD)
+
+    def reference_row(self, metric: str) -> str | None:
+        """The row that a distance is measured to."""
+        return self.task.reference_rows.get(describe_metric(metric).reference)
+
+    def is_by_total(self, metric: str, method: str) -> bool:
+        """Whether it is a shift AUROC for which some fit of the method had no epistemic part."""
+        about = describe_metric(metric)
+        if about.plain_name != SHIFT_AUROC:
+            return False
+        return not self.values(on_set(SHIFT_AUROC_IS_EPISTEMIC, about.shifted_set), method).all()
+
+    def curve(self, metric: str, method: str) -> pd.DataFrame:
+        """Repeats × training rows, at the sizes that all repeats have."""
+        rows = self.curves[(self.curves["method"] == method) & (self.curves["metric"] == metric)]
+        table = rows.pivot(index="repeat", columns="n_train", values="value").astype(float)
+        shared = table.dropna(axis=1)
+        if table.empty or shared.shape[1] >= table.count(axis=1).min() - 1:
+            return shared
+        # Folds of unequal size have steps of unequal size.
+        sizes = table.iloc[table.count(axis=1).argmin()].dropna().index
+        table.columns = table.columns.astype(float)
+        return table.interpolate("index", axis=1, limit_direction="both")[sizes.astype(float)]
+
+    def has_own_model(self, method: str) -> bool:
+        return method != TRUTH and self.fits[method].any_done("own_model")
+
+    def is_partial(self, method: str) -> bool:
+        return 0 < len(self.fits[method].done) < len(self.repeats)
+
+    def _arrange(self, folder: RunFolder) -> dict[str, dict[str, Array]]:
+        table = folder.table("metrics")
+        table = table[table["task"] == self.task.label]
+        columns = (table[name].tolist() for name in ("metric", "method", "repeat", "value"))
+        numbers = list(zip(*columns, strict=True))
+        numbers += [
+            (time, method, row["repeat"], row[time])
+            for time in TIMES
+            for method in self.competitors
+            for row in self.fits[method].done
+        ]
+        position = {repeat: index for index, repeat in enumerate(self.repeats)}
+        values: dict[str, dict[str, Array]] = {}
+        for metric, method, repeat, value in numbers:
+            if value == value and repeat in position:  # NaN differs from itself
+                by_method = values.setdefault(metric, {})
+                if method not in by_method:
+                    by_method[method] = np.full(len(position), np.nan)
+                by_method[method][position[repeat]] = value
+        for name in sorted(_asked_for(self.manifest)):
+            derived = describe_metric(name).derived
+            if derived and derived[0] in values:
+                values[name] = {m: derived[1](array) for m, array in values[derived[0]].items()}
+        return values
+
+
+def in_run_order(manifest: Manifest, methods: set[str]) -> list[str]:
+    order = {method.label: index for index, method in enumerate(manifest.methods)}
+    return sorted(methods, key=lambda m: (m == TRUTH, order.get(m, len(order)), m))
+
+
+def _without_collection(label: str) -> str:
+    picked = re.fullmatch(r"[^\[]+\[name=([^,\]]+)\]", label)
+    return picked[1] if picked else label
+
+
+def _errors_over_rows(folder: RunFolder, task: TaskRecord) -> dict[tuple[str, str], float]:
+    """By metric and method. An evaluation has no repeats, so it stores these."""
+    rows = folder.table("metrics")
+    if "standard_error" not in rows:
+        return {}
+    rows = rows[rows["task"] == task.label].dropna(subset="standard_error")
+    return dict(rows.set_index(["metric", "method"])["standard_error"].items())
+
+
+def _asked_for(manifest: Manifest) -> set[str]:
+    study = manifest.study
+    if study is None:
+        return set()
+    return {*study.metrics, *(s.metric for s in study.sweeps), *(p.metric for p in study.published)}

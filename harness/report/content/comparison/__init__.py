@@ -1,0 +1,1 @@
+"""The tables that compare methods, or models, with each other."""

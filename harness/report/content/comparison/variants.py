@@ -1,0 +1,204 @@
+"""Which model? Variants of a task that have the same rows, compared in pairs for each method."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+import numpy as np
+
+from harness.base.set_names import on_set
+from harness.base.wording import listing
+from harness.report.content.common.basis import basis_of_contest
+from harness.report.content.common.blocks import (
+    ABSENT,
+    UNDECIDED,
+    Cell,
+    Mark,
+    Section,
+    TableColumn,
+    TextTable,
+)
+from harness.report.content.common.scores import TaskScores
+from harness.report.content.common.task_numbers import in_run_order
+from harness.report.content.comparison.score_tables import method_cell, metric_cells, metric_column
+from harness.results.comparisons.contests import Contest, Contests
+from harness.results.comparisons.entrants import Entrant
+from harness.results.storage.folder import RunFolder
+from harness.results.storage.schema import TaskRecord
+from harness.scoring.comparisons.standings import Outcome
+from harness.scoring.metrics.registry import describe_metric
+
+WHICH_MODEL = "Which model?"
+
+_MOST_SHIFTED_SETS = 2  # that get a table
+_MARKS: dict[Outcome, Mark] = {"best": "best", "tied": "tied"}
+_RELATIONS = {
+    "worse": "better than",
+    "best": "equal to",
+    "tied": "tied with",
+    "undecided": "not told apart from",
+}
+
+
+class Variants:
+    """Tasks that differ in their model alone. `by_name` holds them by what sets each apart."""
+
+    def __init__(self, folder: RunFolder, tasks: list[TaskScores]) -> None:
+        self._folder = folder
+        self.first = tasks[0]
+        records = [scores.task for scores in tasks]
+        self.by_name = dict(zip(_variant_names(records), tasks, strict=True))
+        self.title = _shared_name(records)
+        fitted = {method for scores in tasks for method in scores.competitors}
+        in_order = in_run_order(folder.manifest, fitted)
+        self.ignoring = [method for method in in_order if ignores_the_model(tasks, method)]
+        self.methods = [
+            method
+            for method in in_order
+            if method not in self.ignoring and sum(method in s.competitors for s in tasks) > 1
+        ]
+
+    @property
+    def metrics(self) -> list[str]:
+        """The main score, on the ordinary rows and on the first shifted sets that have one."""
+        score = self.first.main_score
+        shifted = [on_set(score, name) for name in self.first.task.shifted_sets]
+        return [score, *list(filter(self.first.by_repeat, shifted))[:_MOST_SHIFTED_SETS]]
+
+    def contest(self, metric: str, method: str) -> Contest:
+        """Of the variants, by the same tests as for the methods of one task."""
+        about = describe_metric(metric)
+        entered = {
+            name: scores
+            for name, scores in self.by_name.items()
+            if method in scores.by_repeat(metric) and scores.repeats == self.first.repeats
+        }
+        if len(entered) < 2:
+            return Contest({})
+        fitted = {
+            name: [row["repeat"] for row in scores.fits[method].done]
+            for name, scores in entered.items()
+        }
+        contests = Contests(
+            self._folder,
+            self.first.task,
+            self.first.sampling_of(metric),
+            fitted,
+            entrants=lambda name: Entrant(entered[name].task, method),
+        )
+        values = {name: scores.by_repeat(metric)[method] for name, scores in entered.items()}
+        return contests.rank(about, values, noise=None)
+
+
+def variant_sections(folder: RunFolder, tasks: list[TaskScores]) -> list[Section]:
+    """One for each set of rows that several tasks share."""
+    by_rows: dict[tuple[str, ...], list[TaskScores]] = defaultdict(list)
+    for scores in tasks:
+        if scores.task.n_test and scores.task.rows_digests:
+            by_rows[tuple(scores.task.rows_digests)].append(scores)
+    families = [Variants(folder, each) for each in by_rows.values() if len(each) > 1]
+    return [_section(variants) for variants in families if variants.methods]
+
+
+def ignores_the_model(tasks: list[TaskScores], method: str) -> bool:
+    """Whether it brings its own model, and scores just the same on all these variants."""
+    fitted = [scores for scores in tasks if method in scores.competitors]
+    if len(fitted) < 2 or not all(scores.has_own_model(method) for scores in fitted):
+        return False
+    first, *others = (scores.values(fitted[0].main_score, method) for scores in fitted)
+    return all(np.array_equal(first, each) for each in others)
+
+
+def _section(variants: Variants) -> Section:
+    sentences = []
+    tables = []
+    for metric in variants.metrics:
+        contests = {method: variants.contest(metric, method) for method in variants.methods}
+        tables.append(_table(variants, metric, contests))
+        sentences += [
+            _in_words(variants, metric, method, contest)
+            for method, contest in contests.items()
+            if contest.standings
+        ]
+    notes = []
+    if variants.ignoring:
+        notes.append(f"Left out, as the model is their own: {listing(variants.ignoring)}.")
+    return Section(f"{WHICH_MODEL} {variants.title}", sentences, tables, notes)
+
+
+def _table(variants: Variants, metric: str, contests: dict[str, Contest]) -> TextTable:
+    column = metric_column(metric, variants.first.manifest)
+    columns = [TableColumn("Model", is_text=True)]
+    columns += [replace(column, heading=method) for method in contests]
+    rows = []
+    for name, scores in variants.by_name.items():
+        plain = metric_cells(scores, metric, contest=False)
+        cells = [Cell(name)]
+        for method, contest in contests.items():
+            cell = plain.get(method, Cell(ABSENT))
+            if name in contest.standings:
+                cell = _marked(cell, scores, metric, method, contest, name)
+            cells.append(cell)
+        rows.append(cells)
+    title = f"{column.heading} of each model of {variants.title}, ranked within each method"
+    return TextTable(title, columns, rows)
+
+
+def _marked(
+    cell: Cell, scores: TaskScores, metric: str, method: str, contest: Contest, name: str
+) -> Cell:
+    """With its standing among the variants, and the method's warnings on this one."""
+    standing = contest.standings[name]
+    flags = method_cell(scores, method).flags
+    if standing.is_tested and standing.outcome == "undecided":
+        flags = UNDECIDED + flags
+    basis = basis_of_contest(scores, metric, contest)
+    return replace(cell, mark=_MARKS.get(standing.outcome, ""), flags=flags, basis=basis)
+
+
+def _in_words(variants: Variants, metric: str, method: str, contest: Contest) -> str:
+    by_outcome: dict[str, list[str]] = defaultdict(list)
+    for name, standing in contest.standings.items():
+        by_outcome[standing.outcome].append(f"'{name}'")
+    opening = f"With {method} on {variants.title}, in {describe_metric(metric).heading},"
+    if not by_outcome["best"]:
+        return f"{opening} no model has a finite score."
+    best = by_outcome["best"].pop(0)
+    if not any(standing.is_tested for standing in contest.standings.values()):
+        return f"{opening} {best} leads, which is untested and may be chance."
+    relations = [
+        f"{words} {listing(by_outcome[outcome], most=4)}"
+        for outcome, words in _RELATIONS.items()
+        if by_outcome[outcome]
+    ]
+    return f"{opening} {best} is {'; and '.join(relations)}."
+
+
+def _variant_names(records: list[TaskRecord]) -> list[str]:
+    """By the options in which they differ, where those tell them apart; or else their labels."""
+    options = dict.fromkeys(name for record in records for name in record.options)
+    differing = [
+        option for option in options if len({str(each.options.get(option)) for each in records}) > 1
+    ]
+    names = []
+    for record in records:
+        stated = [f"{key}={record.options[key]}" for key in differing if key in record.options]
+        names.append(", ".join(stated) or "default")
+    if len(set(names)) < len(names):
+        return [record.label for record in records]
+    return names
+
+
+def _shared_name(records: list[TaskRecord]) -> str:
+    """Their label with the options that all of them have, such as `yacht[shift=gap]`."""
+    stem, _, typed = records[0].label.removesuffix("]").partition("[")
+    shared = [
+        option
+        for option in typed.split(",")
+        if all(option in _typed_options(record) for record in records)
+    ]
+    return f"{stem}[{','.join(shared)}]" if any(shared) else stem
+
+
+def _typed_options(record: TaskRecord) -> list[str]:
+    _, _, typed = record.label.removesuffix("]").partition("[")
+    return typed.split(",")

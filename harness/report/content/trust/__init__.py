@@ -1,0 +1,1 @@
+"""What a report says of trust maps and of a gate."""

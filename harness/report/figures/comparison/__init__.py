@@ -1,0 +1,1 @@
+"""Figures that set methods against each other."""

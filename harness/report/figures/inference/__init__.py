@@ -1,0 +1,1 @@
+"""Figures of posteriors that have no stored truth."""

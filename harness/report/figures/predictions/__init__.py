@@ -1,0 +1,1 @@
+"""Figures of what methods predict, and of how sure they are."""

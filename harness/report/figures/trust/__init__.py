@@ -1,0 +1,1 @@
+"""Figures of calibration, of trust maps, and of a gate and its monitor."""

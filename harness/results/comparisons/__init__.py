@@ -1,0 +1,1 @@
+"""Compare stored results: a task's methods, or two models of the same rows."""

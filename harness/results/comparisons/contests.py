@@ -1,0 +1,195 @@
+"""Rank a task's methods on one metric, by the unit that chance acts on there.
+
+    the task has                  the metric is             the unit is
+    repeats on different data     any                       the repeat
+    merged evaluations            a mean over the rows      the row
+    the same data in all repeats  a distance                the fits' seed
+    the same data in all repeats  a mean over the rows      the seed and the test row
+    gaps of the inputs in turn    a mean, or a distance     see `gap_contest.py`
+    shifted sets that differ      any on such a set         the set, on a log scale
+    one shifted set in all        as for the same data      as for the same data
+
+Anything else has a best, but no test. A distance to a reference is a fact about the data at hand,
+so only the draws of the two fits make it uncertain. A score stands for rows to come as well.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Literal
+
+import numpy as np
+
+from harness.base.arrays import Array
+from harness.results.comparisons.entrants import Entrant, Entrants
+from harness.results.comparisons.gap_contest import GapContests
+from harness.results.comparisons.repeats import Repeats
+from harness.results.comparisons.row_scores import RowScores, stored_dependence, stored_terms
+from harness.results.shifted import stored_set, stored_set_terms
+from harness.results.storage.folder import RunFolder
+from harness.results.storage.schema import TaskRecord, points_file
+from harness.scoring.comparisons.draw_noise import DrawNoise
+from harness.scoring.comparisons.fixed_rows import errors_from_rows, row_influences
+from harness.scoring.comparisons.log_scale import LogScale
+from harness.scoring.comparisons.standings import Standing, rank_by_row, rank_over_repeats
+from harness.scoring.metrics.registry import Metric, describe_metric
+from harness.stats.dependence import Dependence
+from harness.stats.estimates import Estimate
+
+Unit = Literal["repeats", "rows", "seeds", "seeds and rows", "shifted sets", "gaps"]
+
+
+@dataclass(frozen=True)
+class Contest:
+    """The standings by method, and what their tests are over."""
+
+    standings: dict[str, Standing]
+    unit: Unit = "repeats"
+
+
+class Contests:
+    """The contests of one task, on its ordinary rows or on the shifted set of its `repeats`.
+
+    fitted: for each method that competes, the repeats in which it has a result.
+    entrants: where variants of the task compete and not its methods, whose fits each name has.
+    by_row: of merged evaluations, each model's scores row by row. Empty for a run.
+    """
+
+    def __init__(
+        self,
+        folder: RunFolder,
+        task: TaskRecord,
+        repeats: Repeats,
+        fitted: Mapping[str, list[int]],
+        entrants: Entrants | None = None,
+    ) -> None:
+        self._entrants = entrants or partial(Entrant, task)
+        self._folder = folder
+        self._settings = folder.manifest.settings
+        self._task = task
+        self._repeats = repeats
+        self._fitted = fitted
+        self._gaps = GapContests(folder, task, repeats.shifted_set, repeats.indices, self._entrants)
+        self.by_row: dict[str, RowScores] = {}
+        has_test_rows_alone = task.n_test > 0 and not task.n_train
+        is_merged = has_test_rows_alone and len(repeats.indices) == 1 and len(fitted) > 1
+        if is_merged:
+            self.by_row = {method: RowScores.stored(folder, task, method) for method in fitted}
+
+    def rank(self, metric: Metric, values: Mapping[str, Array], noise: DrawNoise | None) -> Contest:
+        """`values` holds each method's values by repeat, and `noise` is that of a distance."""
+        contest = None
+        if self.by_row:
+            contest = self._by_row(metric, list(values))
+        elif self._gaps.applies:
+            standings = self._gaps.rank(self._log_scale(metric), values, noise)
+            if standings is not None:
+                contest = Contest(dict(zip(values, standings, strict=True)), "gaps")
+        elif self._repeats.differ_by_seed_alone:
+            contest = self._by_seed(metric, values, noise)
+        return contest or self._by_repeat(metric, values, noise)
+
+    def _by_repeat(
+        self, metric: Metric, values: Mapping[str, Array], noise: DrawNoise | None
+    ) -> Contest:
+        by_data = np.array([self._repeats.by_data(own) for own in values.values()])
+        unit: Unit = "repeats"
+        if metric.shifted_set:
+            unit = "shifted sets"
+            scale = self._log_scale(metric)
+            by_data = scale.logged(by_data)
+            metric = scale.logged_metric
+        standings = rank_over_repeats(
+            by_data, metric, self._settings, overlap=self._repeats.overlap, noise=noise
+        )
+        if self._task.is_series and self._task.shares_rows:  # it has no further folds to offer
+            standings = [replace(standing, needed=np.inf) for standing in standings]
+        return Contest(dict(zip(values, standings, strict=True)), unit)
+
+    def _log_scale(self, metric: Metric) -> LogScale:
+        """The usual NLL is the competitors' lowest median on the ordinary rows."""
+        rows = self._folder.table("metrics")
+        rows = rows[rows["metric"] == "nll"]
+        all_medians = rows.groupby(["task", "method"])["value"].median()
+        entrants = map(self._entrants, self._fitted)
+        medians = np.array([all_medians.get((e.task.label, e.method), np.nan) for e in entrants])
+        return LogScale(metric, usual_nll=min(medians[np.isfinite(medians)], default=0.0))
+
+    def _by_row(self, metric: Metric, methods: list[str]) -> Contest | None:
+        """None unless the metric is a mean over the rows, and means the same for all."""
+        first = self.by_row[methods[0]]
+        terms = []
+        for method in methods:
+            shared = first.shared_with(self.by_row[method])
+            if metric.name not in shared:
+                return None
+            _, own = shared[metric.name]
+            terms.append(own)
+        standings = rank_by_row(terms, metric, self._settings, first.dependence, first.markers)
+        return Contest(dict(zip(methods, standings, strict=True)), "rows")
+
+    def _by_seed(
+        self, metric: Metric, values: Mapping[str, Array], noise: DrawNoise | None
+    ) -> Contest | None:
+        """None for a score whose error from the test rows is unknown."""
+        unit: Unit = "seeds"
+        row_errors = None
+        if not metric.reference:
+            unit = "seeds and rows"
+            row_errors = self._errors_from_rows(metric, list(values))
+            if row_errors is None:
+                return None
+        by_seed = np.array(list(values.values()))
+        # Repeats with one shifted set may still be folds, which share training rows.
+        overlap = 0.0 if self._task.has_fixed_data else self._repeats.overlap
+        standings = rank_over_repeats(
+            by_seed, metric, self._settings, overlap=overlap, noise=noise, row_errors=row_errors
+        )
+        return Contest(dict(zip(values, standings, strict=True)), unit)
+
+    def _errors_from_rows(self, metric: Metric, methods: list[str]) -> Estimate | None:
+        by_method = self._influences.get(metric.name, {})
+        if not all(method in by_method for method in methods):
+            return None
+        influences = [by_method[method] for method in methods]
+        return errors_from_rows(influences, self._dependence())
+
+    def _dependence(self) -> Dependence:
+        label = self._task.label
+        first = self._repeats.indices[0]
+        if self._repeats.shifted_set:
+            return stored_set(self._folder, label, first, self._repeats.shifted_set).dependence
+        return stored_dependence(self._folder.points(label, first))
+
+    def _terms(self, repeat: int, entered_as: str) -> dict[str, Array]:
+        task, method = self._entrants(entered_as)
+        name = self._repeats.shifted_set
+        if name:
+            return stored_set_terms(self._folder, task, repeat, method, name)
+        return stored_terms(self._folder, task, repeat, method)
+
+    @cached_property
+    def _influences(self) -> dict[str, dict[str, Array]]:
+        """By metric and method: what each test row adds to its loss, averaged over the seeds."""
+        if not self._has_points():
+            return {}
+        level = self._settings.level
+        averaged: dict[str, dict[str, Array]] = defaultdict(dict)
+        for method, repeats in self._fitted.items():
+            by_metric = defaultdict(list)
+            for repeat in repeats:
+                for name, terms in self._terms(repeat, method).items():
+                    by_metric[name].append(row_influences(terms, describe_metric(name), level))
+            for name, influences in by_metric.items():
+                averaged[name][method] = np.mean(influences, axis=0)
+        return averaged
+
+    def _has_points(self) -> bool:
+        """A task may have no test rows, and a folder may be passed on without its points."""
+        label = self._task.label
+        files = [points_file(label, repeat) for repeat in self._repeats.indices]
+        for entered_as, repeats in self._fitted.items():
+            task, method = self._entrants(entered_as)
+            files += [points_file(task.label, repeat, method) for repeat in repeats]
+        return all((self._folder.path / name).is_file() for name in files)

@@ -1,0 +1,153 @@
+"""Write a run folder: whole, or not at all."""
+
+import contextlib
+import time
+from collections.abc import Iterator, Mapping
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from pydantic import ValidationError
+
+from harness.base.archive import Archive
+from harness.base.errors import InputError
+from harness.base.seeds import digest
+from harness.base.spreadsheet import as_csv, guarded
+from harness.results.storage.disk import disk_errors
+from harness.results.storage.manifest_file import manifest_bytes
+from harness.results.storage.own_files import own_drawings, own_files
+from harness.results.storage.privacy import fit_without_folders, manifest_without_folders
+from harness.results.storage.schema import (
+    FIGURES,
+    MANIFEST,
+    POINTS,
+    TABLES,
+    TOP_FILES,
+    Manifest,
+    checksum,
+    points_checksum,
+)
+from harness.results.storage.swap import Companion, Swap, locked, run_files_in
+
+
+class FolderWriter:
+    """Collects a run's files beside their final place, and moves them in at the end.
+
+    `earlier` is the manifest of the run that they will replace.
+    """
+
+    def __init__(self, folder: Path, earlier: Manifest | None = None) -> None:
+        self.folder = folder
+        self._earlier = earlier
+        self._swap = Swap(folder)
+        self.staging = self._swap.incoming
+        self._rows: dict[str, list[Mapping[str, Any]]] = {table: [] for table in TABLES}
+        self._points_checksums: dict[str, str] = {}
+
+    @property
+    def replaces_whole_run(self) -> bool:
+        return self._earlier is not None and self._earlier.complete
+
+    def add_row(self, table: str, row: Mapping[str, Any]) -> None:
+        self._rows[table].append(fit_without_folders(row) if table == "fits" else row)
+
+    def add_file(self, name: str, points: Archive) -> None:
+        content = points.to_bytes()
+        self._stage(name, content)
+        self._points_checksums[name] = points_checksum(content)
+
+    def write_tables(self, manifest: Manifest) -> None:
+        """After this the staging folder loads as a run."""
+        checksums = {}
+        for table, rows in self._rows.items():
+            frame = pd.DataFrame([{k: guarded(v) for k, v in row.items()} for row in rows])
+            fixed = TABLES[table]
+            frame = frame.reindex(columns=[*fixed, *(c for c in frame if c not in fixed)])
+            counts = {column: "Int64" for column, kind in fixed.items() if kind == "count"}
+            content = as_csv(frame.astype(counts), index=False).encode()
+            self._stage(f"{table}.csv", content)
+            checksums[table] = checksum(content)
+            rows.clear()
+        added = {"checksums": checksums, "points_checksums": self._points_checksums}
+        self.write_manifest(manifest.model_copy(update=added))
+
+    def write_manifest(self, manifest: Manifest) -> None:
+        self._stage(MANIFEST, manifest_bytes(manifest_without_folders(manifest)))
+
+    def publish(self, companion: Companion | None = None) -> None:
+        """Replace the earlier run, and nothing else that the folder holds."""
+        replaced = own_files(self.folder, self._earlier) if self._earlier else []
+        self._swap.carry_out(replaced, companion)
+
+    def publish_drawings(self) -> None:
+        """Replace only what was drawn again. The run itself stays."""
+        redrawn = set(run_files_in(self.staging))
+        self._swap.carry_out(name for name in own_drawings(self.folder) if name in redrawn)
+
+    def _stage(self, name: str, content: bytes) -> None:
+        path = self.staging / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+
+
+@contextlib.contextmanager
+def open_folder(out: str | Path | None, *, command: str, overwrite: bool) -> Iterator[FolderWriter]:
+    """Claim `out`, or a new folder under `reports/`. A failure leaves what was there untouched.
+
+    `command` is as typed. It may replace a run of its own that was interrupted.
+    """
+    with disk_errors("the run folder"):
+        is_new = out is None or not Path(out).exists()
+        folder = _new_folder() if out is None else Path(out)
+        folder.mkdir(parents=True, exist_ok=True)
+        try:
+            with locked(folder):
+                swap = Swap(folder)
+                swap.settle()
+                writer = FolderWriter(folder, _replaceable_run(folder, command, overwrite))
+                swap.clear()
+                writer.staging.mkdir(parents=True)
+                try:
+                    yield writer
+                finally:
+                    swap.settle()  # a second Ctrl-C may have stopped the swap's own settling
+                    swap.clear()
+        finally:
+            if is_new:
+                with contextlib.suppress(OSError):
+                    folder.rmdir()  # succeeds only where nothing was written
+
+
+def _new_folder() -> Path:
+    stamp = time.strftime("%Y-%m-%d-%H%M%S")
+    Path("reports").mkdir(exist_ok=True)
+    for attempt in count(1):
+        folder = Path("reports", stamp if attempt == 1 else f"{stamp}-{attempt}")
+        with contextlib.suppress(FileExistsError):
+            folder.mkdir()
+            break
+    return folder
+
+
+def _replaceable_run(folder: Path, command: str, overwrite: bool) -> Manifest | None:
+    """The run that the folder holds, if any. Raises unless it may be replaced."""
+    for name in (POINTS, FIGURES):
+        if (folder / name).is_file():
+            raise InputError(f"{folder / name} is a file, where a run has a folder. Rename it.")
+    taken = [name for name in TOP_FILES if (folder / name).exists()]
+    if not taken:
+        return None
+    try:  # without its checksum, so that a damaged run can be repeated in its place
+        earlier = Manifest.model_validate_json((folder / MANIFEST).read_bytes())
+    except (OSError, ValidationError):
+        raise InputError(
+            f"{folder} holds no run, but has a '{taken[0]}' that a run would replace. "
+            "Choose another --out."
+        ) from None
+    # Formats 1 and 2 hold the command as it was typed, and no digest of it.
+    is_same_command = (earlier.resumed_by or digest(earlier.command)) == digest(command)
+    carries_on = is_same_command and not earlier.complete
+    if not (overwrite or carries_on):
+        raise InputError(f"{folder} already holds a run. Choose another --out, or add --overwrite.")
+    return earlier

@@ -1,0 +1,1 @@
+"""Trust maps as a run folder holds them: written, worded and looked up."""

@@ -1,0 +1,1 @@
+"""Decide from scores which method, or which of two models, is the better."""

@@ -1,0 +1,281 @@
+"""Where each of several methods stands on one metric: best, tied, undecided or worse.
+
+The rule is that of `stats/comparison.py`. Over repeats, the least difference that counts is the
+metric's whole margin: among many methods, one that is steadily but slightly behind is tied.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from harness.base.arrays import Array
+from harness.base.settings import Settings
+from harness.scoring.comparisons.draw_noise import DrawNoise, is_within_noise
+from harness.scoring.comparisons.losses import losses_of
+from harness.scoring.comparisons.paired import paired
+from harness.scoring.metrics.registry import Metric
+from harness.stats.comparison import Evidence, Thresholds, p_worse, weigh
+from harness.stats.corrections import adjusted_for_false_discoveries
+from harness.stats.dependence import Dependence
+from harness.stats.estimates import MIN_REPEATS, Estimate, sd_between_neighbours
+from harness.stats.markers import Marker
+from harness.stats.shown_dependence import shown_ties
+
+Outcome = Literal["best", "tied", "undecided", "worse"]
+
+_ROUNDING = 1e-4  # of the margin: methods that compute the same thing in two ways are equal
+_ROUND_REPEATS = np.array([5, 10, 15, 20, 30, 50, 100, 200, 500, 1000])
+
+
+@dataclass(frozen=True)
+class Standing:
+    """One method's standing.
+
+    p_value: of the claim that it is worse than some other method, corrected. NaN without a test.
+    won: the repeats in which it beat the best.
+    needed: about how many repeats would decide it, if the estimates hold. Infinite if none would.
+    """
+
+    outcome: Outcome
+    p_value: float = math.nan
+    won: int | None = None
+    needed: float = math.nan
+
+    @property
+    def is_tested(self) -> bool:
+        return not math.isnan(self.p_value)
+
+
+@dataclass(frozen=True, eq=False)
+class _Pairs:
+    """One method's loss minus another's, on the repeats that both have: (methods, methods).
+
+    count: of those repeats. won: those in which the difference is below 0.
+    overlap, row_errors, neighbours_are_alike: as in `rank_over_repeats`.
+    """
+
+    mean: Array
+    sd: Array
+    count: Array
+    won: Array
+    overlap: float
+    row_errors: Estimate | None
+    neighbours_are_alike: bool
+
+    @classmethod
+    def of(
+        cls,
+        own: Array,
+        rivals: Array,
+        overlap: float,
+        row_errors: Estimate | None,
+        neighbours_are_alike: bool,
+    ) -> "_Pairs":
+        """From two sets of the methods' losses, each (methods, repeats)."""
+        differences = own[:, None] - rivals[None]
+        count = np.sum(~np.isnan(differences), axis=-1)
+        won = np.sum(differences < 0, axis=-1)
+        with np.errstate(all="ignore"):  # a pair may share one repeat, or none
+            mean = np.nansum(differences, axis=-1) / count
+            squares = np.nansum((differences - mean[..., None]) ** 2, axis=-1)
+            sd = np.sqrt(squares / (count - 1))
+        if neighbours_are_alike:
+            sd = sd_between_neighbours(differences)
+        return cls(mean, sd, count, won, overlap, row_errors, neighbours_are_alike)
+
+    @property
+    def is_tested(self) -> Array:
+        is_itself = np.eye(len(self.mean), dtype=bool)
+        return (self.count >= MIN_REPEATS) & ~is_itself
+
+    def excess(self) -> Estimate:
+        estimate = self._estimate(self.mean, self.sd, self.count)
+        return estimate if self.row_errors is None else estimate + self.row_errors
+
+    def excess_after(self, repeats: Array, rival: int) -> Estimate:
+        """Over one rival, after each number of `repeats` with the same mean and sd.
+
+        The result is (numbers, methods).
+        """
+        mean = self.mean[:, rival]
+        sd = self.sd[:, rival]
+        estimate = self._estimate(mean, sd, repeats[:, None])
+        return estimate if self.row_errors is None else estimate + self.row_errors[:, rival]
+
+    def _estimate(self, mean: Array, sd: Array, count: Array) -> Estimate:
+        if self.neighbours_are_alike:
+            return Estimate.over_neighbours(mean, sd, count)
+        return Estimate.over_repeats(mean, sd, count, self.overlap)
+
+
+def rank_over_repeats(
+    values: Array,
+    metric: Metric,
+    settings: Settings,
+    *,
+    overlap: float = 0.0,
+    noise: DrawNoise | None = None,
+    row_errors: Estimate | None = None,
+    neighbours_are_alike: bool = False,
+) -> list[Standing]:
+    """One standing for each method, from tests that are paired by repeat.
+
+    values: (methods, repeats), with NaN for a gap.
+    overlap: n_test / n_train, where the repeats share training rows.
+    noise: of a distance. A method is then worse only if it still is without the noise.
+    row_errors: where all repeats have the same test rows, what `errors_from_rows` gives.
+    neighbours_are_alike: the repeats differ by design, and stand in an order in which that changes
+        slowly. Chance is then judged by how neighbours differ.
+    """
+    losses = losses_of(values, metric, settings.level)
+    finite = np.flatnonzero(~np.isinf(losses).any(axis=1))
+    if not len(finite):
+        return [Standing("undecided")] * len(values)
+
+    if row_errors is not None:
+        row_errors = row_errors[np.ix_(finite, finite)]
+    pairs = _Pairs.of(losses[finite], losses[finite], overlap, row_errors, neighbours_are_alike)
+    real_pairs = pairs
+    if noise is not None:
+        own = losses_of(noise.at_best(values, metric), metric, settings.level)
+        rivals = losses_of(noise.at_worst(values, metric), metric, settings.level)
+        real_pairs = _Pairs.of(
+            own[finite], rivals[finite], overlap, row_errors, neighbours_are_alike
+        )
+
+    standings = [Standing("worse")] * len(values)  # no finite loss makes up for an infinite one
+    ranked = _rank_finite(losses[finite], pairs, real_pairs, metric, settings.error_rate)
+    for method, standing in zip(finite, ranked, strict=True):
+        standings[method] = standing
+    if noise is None:
+        return standings
+    return _without_noise(standings, list(map(is_within_noise, values, noise.by_method)))
+
+
+def _rank_finite(
+    losses: Array, pairs: _Pairs, real_pairs: _Pairs, metric: Metric, error_rate: float
+) -> list[Standing]:
+    """In `real_pairs`, the noise is taken to have been against the first method of each pair."""
+    # A method that lacks repeats may lack the hard ones, so it is neither the best nor tied.
+    lacking = np.isnan(losses).sum(axis=1)
+    is_whole = lacking == lacking.min()
+    best = _best(pairs, np.flatnonzero(is_whole))
+    margin = metric.margin(abs(float(np.nanmean(losses[best]))))
+    thresholds = Thresholds(rounding=_ROUNDING * margin, least=margin, margin=margin)
+    is_equal = np.abs(pairs.mean[:, best]) <= thresholds.rounding
+
+    against_best = weigh(pairs.excess()[:, best], thresholds)
+
+    def p_of_closeness(p: Array) -> Array:
+        """Corrected across the methods. Those that share the lead count as shown to be close."""
+        p = np.where(is_equal, 0.0, p)
+        adjusted = adjusted_for_false_discoveries(np.where(pairs.is_tested[:, best], p, np.nan))
+        return np.where(is_whole, adjusted, np.nan)
+
+    evidence = Evidence(
+        is_worse=np.ones(len(losses), dtype=bool),  # none can be better than the best
+        p_differs=adjusted_for_false_discoveries(_p_worse_than_any(real_pairs, thresholds)),
+        p_negligible=p_of_closeness(against_best.p_negligible),
+        p_tied=p_of_closeness(against_best.p_tied),
+    )
+    outcomes = np.where(is_whole & is_equal, "best", evidence.verdicts(error_rate))
+    needed = _repeats_needed(pairs, best, thresholds, error_rate)
+    return [
+        Standing(
+            outcome,
+            p_value=float(evidence.p_differs[method]),
+            won=int(pairs.won[method, best]),
+            needed=needed[method] if outcome == "undecided" else math.nan,
+        )
+        for method, outcome in enumerate(outcomes.tolist())
+    ]
+
+
+def _best(pairs: _Pairs, candidates: Array) -> int:
+    """Each challenges the best so far, on the repeats that both have."""
+    best, *challengers = candidates.tolist()
+    for challenger in challengers:
+        if pairs.mean[challenger, best] < 0:
+            best = challenger
+    return best
+
+
+def _p_worse_than_any(pairs: _Pairs, thresholds: Thresholds) -> Array:
+    """For each method: its least one-sided p-value against any rival, times the number of rivals.
+
+    Any rival may show a method to be worse, since the best may be too erratic to do so itself.
+    """
+    p = p_worse(weigh(pairs.excess(), thresholds))
+    least = np.fmin.reduce(np.where(pairs.is_tested, p, np.nan), axis=1)
+    return np.minimum(least * _count_rivals(pairs), 1.0)
+
+
+def _repeats_needed(
+    pairs: _Pairs, best: int, thresholds: Thresholds, error_rate: float
+) -> list[float]:
+    """For each method: the first round number of repeats that would decide it against the best."""
+    evidence = weigh(pairs.excess_after(_ROUND_REPEATS, best), thresholds)
+    evidence = replace(evidence, p_differs=p_worse(evidence) * _count_rivals(pairs))
+    is_decided = evidence.verdicts(error_rate) != "undecided"
+    needed = []
+    for method, count in enumerate(pairs.count[:, best]):
+        has_spread = count > 1
+        enough = _ROUND_REPEATS[is_decided[:, method] & (count < _ROUND_REPEATS)].tolist()
+        needed.append(min(enough) if enough and has_spread else math.inf)
+    return needed
+
+
+def _count_rivals(pairs: _Pairs) -> int:
+    return max(len(pairs.mean) - 1, 1)
+
+
+def _without_noise(standings: list[Standing], is_noise: list[bool]) -> list[Standing]:
+    """Noise takes no standing, and no method is tied with a lead that is noise."""
+    both = list(zip(standings, is_noise, strict=True))
+    has_best = any(standing.outcome == "best" and not noisy for standing, noisy in both)
+    kept = []
+    for standing, noisy in both:
+        if noisy:
+            kept.append(Standing("undecided"))
+        elif standing.outcome == "tied" and not has_best:
+            kept.append(Standing("undecided", standing.p_value))
+        else:
+            kept.append(standing)
+    return kept
+
+
+def rank_by_row(
+    terms: Sequence[Array],
+    metric: Metric,
+    settings: Settings,
+    dependence: Dependence,
+    markers: Sequence[Marker],
+) -> list[Standing]:
+    """One standing for each model, from its term of the metric in each of the same rows.
+
+    Each meets the best as two evaluations do in `compare`. Any other might have been the best, so
+    the p-value is multiplied by their number.
+    """
+    means = np.mean(terms, axis=1, keepdims=True)
+    losses = losses_of(means, metric, settings.level).ravel()
+    best = terms[int(losses.argmin())]
+    if np.isinf(best).any():
+        return [Standing("undecided")] * len(terms)
+    outcomes: dict[str, Outcome] = {"worse": "worse", "tied": "tied"}
+    standings = []
+    for loss, own in zip(losses, terms, strict=True):
+        if np.isinf(own).any():
+            standings.append(Standing("worse"))
+            continue
+        # The differences may show that an id or a date ties the rows together.
+        ties = shown_ties(dependence, markers, [own - best], settings.error_rate)
+        test = paired(metric, best, own, ties.dependence, settings.level)
+        test = test.corrected(min(test.p_value * (len(terms) - 1), 1.0))
+        outcome = outcomes.get(test.verdict(settings.error_rate), "undecided")
+        if loss == losses.min():
+            outcome = "best"
+        standings.append(Standing(outcome, test.p_value))
+    return standings

@@ -1,0 +1,1 @@
+"""The metrics: their registry, and one module for each family of them."""

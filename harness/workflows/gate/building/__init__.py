@@ -1,0 +1,1 @@
+"""Make a gate from an evaluation, with what it says of itself."""

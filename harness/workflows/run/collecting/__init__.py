@@ -1,0 +1,1 @@
+"""Gather the scored fits into the rows of a run folder."""

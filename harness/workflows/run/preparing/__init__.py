@@ -1,0 +1,1 @@
+"""Make the data, regions and references of each repeat, and list the fits."""

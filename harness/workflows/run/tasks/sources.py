@@ -1,0 +1,105 @@
+"""Where a run's tasks come from: a plugin or a user's program. `table_source.py` has a table."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from harness.base.errors import InputError
+from harness.base.paths import user_path
+from harness.base.seeds import derive_seed
+from harness.base.wording import file_name, listed_quoted, storable
+from harness.core.gaps import Shift
+from harness.core.networks.choices import NetworkChoices
+from harness.core.task import Repeat, Task
+from harness.plugins.load import activate, forget
+from harness.plugins.select import Selected
+from harness.stats.markers import Marker
+from harness.tabular.features.encoding import Encoding
+from harness.tabular.files.stan_data import read_stan_data
+from harness.workflows.run.tasks.model_file import ModelFile
+
+
+@dataclass(frozen=True, kw_only=True)
+class TaskSource:
+    """`label` is shown in reports. `name` seeds the data, so that a task's variants are paired.
+
+    `code_digest` is that of the files which may hold a NumPyro model. `markers` are a table's
+    ids and dates, for all its rows.
+    """
+
+    label: str
+    name: str
+    summary: str
+    options: dict[str, Any]
+    make: Callable[[Repeat], Task]
+    code_digest: str = ""
+    encoding: Encoding | None = None
+    markers: list[Marker] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def plugin_source(selected: Selected) -> TaskSource:
+    forget(selected.source)  # a file that it reads on import may have changed since an earlier run
+
+    added_names = {option.name for option in selected.plugin.added_options}
+
+    def make(repeat: Repeat) -> Task:
+        options = {name: each for name, each in selected.options.items() if name not in added_names}
+        added = {name: each for name, each in selected.options.items() if name in added_names}
+        n_train = added.pop("n_train", None)
+        shift = added.pop("shift", None)
+        with activate(selected.source) as function:
+            task = function(repeat, **options)
+        if not isinstance(task, Task):
+            raise InputError(f"make must return a harness.Task; it returned {type(task).__name__}.")
+        if shift is not None:
+            task = Shift.read(shift).applied_to(task, repeat.index)
+        return with_fewer_rows(task.with_network(NetworkChoices(**added)), n_train, repeat)
+
+    return TaskSource(
+        label=selected.label,
+        name=selected.plugin.name,
+        summary=selected.plugin.summary,
+        options=selected.resolved_options,
+        make=make,
+        code_digest=selected.source.digest,
+    )
+
+
+def program_source(model: str | Path, data: str | Path | None) -> TaskSource:
+    """A model that takes no rows, with any data that it takes from Stan's JSON."""
+    file = ModelFile.load(model, takes_rows=False)
+    program, unused = file.with_data({} if data is None else read_stan_data(user_path(data)))
+    if program.takes_rows:
+        raise InputError("That model takes rows. Give a table with --data FILE --target COLUMN.")
+    notes = [f"The model does not use the data's {listed_quoted(unused)}."] if unused else []
+    for note in notes:
+        logging.getLogger("harness").warning(note)
+    with_data = "" if data is None else f", with the data in {file_name(Path(data))}"
+    return TaskSource(
+        label=storable(Path(file.source.main).stem),
+        name="model",  # the seeds stay the same when the file is renamed
+        summary=f"The posterior of {file_name(Path(model))}{with_data}.",
+        options={},
+        make=lambda _: Task(model=program),
+        code_digest=file.source.digest,
+        notes=notes,
+    )
+
+
+def with_fewer_rows(task: Task, n_train: int | None, repeat: Repeat) -> Task:
+    """A random sample of the training rows, which holds every smaller one. The test rows stay."""
+    if n_train is None:
+        return task
+    if not 2 <= n_train <= (count := len(task.y_train)):
+        raise InputError(
+            f"n_train must be from 2 to {count:,}, the training rows of repeat {repeat.index}; got "
+            f"{n_train}. Leave it out, or write none, for all rows."
+        )
+    order = np.random.default_rng(derive_seed(repeat.seed, "n_train")).permutation(count)
+    rows = np.sort(order[:n_train])
+    return task.with_training_rows(rows)
