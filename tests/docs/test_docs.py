@@ -13,14 +13,19 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(
     r"(?:as\s+`(\S+)`:\s+)?^```(python|sh|toml)\n(.*?)^```", re.DOTALL | re.MULTILINE
 )
-# What each page's text and comments say that its examples print, as regular expressions.
+SHOWN_OUTPUT = re.compile(r"^```text\n(.*?)^```", re.DOTALL | re.MULTILINE)
+# The numbers that each page's text relies on, as regular expressions. Its other numbers may vary.
 PROMISED = {
     "README.md": [
         r"Found: age above 7[45]\S*: 90% intervals cover [56]\d% \(.*too narrow\)",
         r"\n0 +-1\.[5-8] +1\.[5-8] +trusted\n1 +-3\.[0-6] +3\.[0-6] +trusted\n2 .* outside\n",
     ],
     "your-model.md": ["age above 6", r"\n0 .* trusted\n1 .* rejected\n2 .* outside\n"],
-    "gate.md": ["The new model is better", '"verdict": "better"'],
+    "gate.md": [
+        r"\n0 +3.5 +1.9 +5.1 +trusted",
+        r"\n1 +3.5 +-0.\d +7.\d +trusted",
+        '"verdict": "better"',
+    ],
     "monitor.md": [r"False\nAlarm .*\nage above 6[45][.\d]*: too low since about row (4,9|5,0)"],
     "plugins.md": [
         "The contract holds",
@@ -46,6 +51,9 @@ PROMISED = {
 # These make whole runs.
 SLOW = {
     "plugins.md",
+    "check.md",
+    "own-tasks.md",
+    "networks.md",
     "models.md",
     "commands.md",
     "studies.md",
@@ -71,6 +79,11 @@ def printed_in_a_process(language, code):
     done = subprocess.run([*program, code], capture_output=True, text=True, env=environment)
     assert done.returncode == 0, done.stderr
     return done.stdout
+
+
+def words_of(output):
+    """Its words alone, without the numbers, marks and line breaks that differ between machines."""
+    return " ".join(re.findall(r"[A-Za-z]{2,}", output))
 
 
 @pytest.fixture
@@ -114,6 +127,9 @@ def test_the_examples_run(page, workspace, printed_here):
     assert printed
     for promise in PROMISED.get(page.name, []):
         assert re.search(promise, printed), printed
+    for shown in SHOWN_OUTPUT.findall(page.read_text()):
+        for line in shown.splitlines():
+            assert words_of(line) in words_of(printed), printed
     assert all((workspace / file).exists() for file in WRITTEN.get(page.name, []))
 
 

@@ -16,7 +16,7 @@ EMCEE = ROOT / "examples/emcee_stretch.py"
 
 @pytest.mark.parametrize("example", [NUTPIE, EMCEE], ids=lambda path: path.stem)
 def test_the_docs_show_the_file(example):
-    assert example.read_text() in (ROOT / "docs/plugins.md").read_text()
+    assert example.read_text() in (ROOT / "docs/plugin-reference.md").read_text()
 
 
 @pytest.mark.parametrize(
