@@ -1,4 +1,8 @@
-"""The forms of prediction, one file each. Only those imported here can be loaded."""
+"""The forms of prediction, one file each. Only those imported here can be loaded.
+
+`interface.py` says what every form offers. `parts/` holds what they share and reduce to, and
+`univariates/` computes the distributions of other libraries.
+"""
 
 from harness.predictives.bernoulli import Bernoulli
 from harness.predictives.categorical import Categorical

@@ -1,24 +1,40 @@
 """The probability of one of two classes."""
 
-from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import expit, log_expit, logsumexp
 
 from harness.base.arrays import Array, as_flat, as_floats, require_labels, row_blocks
 from harness.base.errors import InputError
 from harness.predictives.interface import Predictive
 from harness.predictives.parts.distances import CompactProbability
-from harness.predictives.parts.draws import STORED_EXACTLY_UP_TO, as_draws, at_position
+from harness.predictives.parts.draws import (
+    STORED_EXACTLY_UP_TO,
+    as_draws,
+    at_position,
+    sorted_draws,
+)
 from harness.predictives.parts.names import name_of
 from harness.predictives.parts.ownership import sealed
 from harness.predictives.parts.summary import Summary
-from harness.predictives.parts.views import EventView
+from harness.predictives.parts.views import EventView, Points, blank_points
 
-ROUNDING = 1e-6
+ROUNDING = 1e-6  # by which single precision may put a probability past 0 or 1
 CLASS_ONE = EventView(event="class 1", happened="y", chance="p")
+
+# The levels of `p_low` and `p_high` among the draws of p.
+_LOW_LEVEL = 0.1
+_HIGH_LEVEL = 0.9
+
+# How far from 1 a sum of rounded probabilities may lie. Two decimals are off by up to 0.005 each.
+_SLACK_A_CLASS = 0.006
+_LARGEST_SLACK = 0.05
+
+_SHARE_OF_ROWS_SUMMING_TO_ONE = 0.95  # above which the columns are classes
+_MOST_CONSTANT_CLASSES = 20  # more columns than this, with all rows equal, are draws
 
 
 @dataclass(frozen=True, eq=False, init=False)
@@ -36,12 +52,14 @@ class Bernoulli(Predictive):
     task_kind = "classification"
 
     p: Array
-    # Of the mean of p, where it came from logits. It stays exact where p rounds to 0 or 1.
+    # The log odds of p's mean, if it came from logits. They stay exact where p rounds to 0 or 1.
     log_odds: Array | None
 
-    def __init__(self, p: Any) -> None:
-        if name := name_of(p):  # it may say which class this is about
+    def __init__(self, p: ArrayLike) -> None:
+        name = name_of(p)
+        if name:  # it may say which class this is about
             self._set(column_names=[name])
+
         p = as_floats(p, "p", keep_single=True)
         has_draws = p.ndim == 2 and p.shape[1] > 1
         p = as_draws(p, "p", least=2) if has_draws else as_flat(p, "p")
@@ -56,18 +74,21 @@ class Bernoulli(Predictive):
         self._set(p=p, log_odds=None)
 
     @classmethod
-    def from_logits(cls, logits: Any) -> Self:
+    def from_logits(cls, logits: ArrayLike) -> Self:
         """From log odds of shape (points,) or (points, draws), which may be infinite."""
         logits = as_floats(logits, "logits")
-        made = cls(sealed(expit(logits)))._with(flaws=())
-        made._check(~np.isnan(logits), logits, "logits must be numbers")
+        # Flaws are named after what was given: the logits, and not p.
+        predictive = cls(sealed(expit(logits)))._with(flaws=())
+        predictive._check(~np.isnan(logits), logits, "logits must be numbers")
+
+        # The odds of the mean of p are Σ p / Σ (1 − p), with sums over the draws.
         draws = logits.reshape(len(logits), -1)
         log_odds = np.empty(len(draws))
         for rows in row_blocks(*draws.shape):
-            for_one = logsumexp(log_expit(draws[rows]), axis=1)
-            for_zero = logsumexp(log_expit(-draws[rows]), axis=1)
-            log_odds[rows] = for_one - for_zero
-        return made._with(log_odds=log_odds)
+            log_sum_for_one = logsumexp(log_expit(draws[rows]), axis=1)
+            log_sum_for_zero = logsumexp(log_expit(-draws[rows]), axis=1)
+            log_odds[rows] = log_sum_for_one - log_sum_for_zero
+        return predictive._with(log_odds=log_odds)
 
     def _take(self, rows: Array) -> Self:
         log_odds = None if self.log_odds is None else self.log_odds[rows]
@@ -80,11 +101,12 @@ class Bernoulli(Predictive):
         return (rng.random((len(self), count)) < self._mean()[:, None]).astype(float)
 
     def probabilities(self, rows: slice | Array) -> Array:
-        """Of both classes, as a Categorical gives them."""
+        """Both classes' probabilities in some rows, shape (rows, 2), as from a Categorical."""
         p = self._mean()[rows]
         return np.column_stack([1 - p, p])
 
     def with_probabilities(self, p: Array) -> "Bernoulli":
+        """A prediction with these probabilities of both classes, shape (points, 2)."""
         return Bernoulli(p[:, 1])
 
     def stored_fields(self) -> dict[str, Any]:
@@ -98,32 +120,43 @@ class Bernoulli(Predictive):
     @classmethod
     def from_stored(cls, stored: dict[str, Any]) -> Self:
         tail = stored.get("tail")
+        # A negative distance, −0.0 included, is measured from 1.
         p = stored["p"] if tail is None else np.signbit(tail) + tail.astype(float)
         return cls(sealed(p))._with(log_odds=stored["log_odds"])
 
     def _summarise(self, y: Array, level: float, seed: int, for_distances: bool) -> Summary:
         require_labels(y, "y")
-        p, spread = self._mean(), defaultdict[str, Array](lambda: np.empty(len(y)))
-        for rows in row_blocks(*self.p.shape) if self.p.ndim == 2 else ():
-            draws = np.sort(self.p[rows], axis=1).astype(float, copy=False)
+        p = self._mean()
+        points = {"p": p, "nll": -self._log_probability(y, p)}
+        if self.p.ndim == 2:
+            points |= self._spread_of_draws()
+        return Summary(points, [CLASS_ONE], CompactProbability(p), axes={"predicted p": "p"})
+
+    def _spread_of_draws(self) -> Points:
+        """The sd and a central interval of each point's draws of p."""
+        spread = blank_points(len(self))
+        last = self.p.shape[1] - 1
+        for rows in row_blocks(*self.p.shape):
+            draws = sorted_draws(self.p[rows])
             spread["p_sd"][rows] = draws.std(axis=1, ddof=1)
-            spread["p_low"][rows] = at_position(draws, 0.1 * (draws.shape[1] - 1))
-            spread["p_high"][rows] = at_position(draws, 0.9 * (draws.shape[1] - 1))
-        points = {"p": p, "nll": -self._log_probability(y, p), **spread}
-        return Summary(points, [CLASS_ONE], CompactProbability(p), {"predicted p": "p"})
+            spread["p_low"][rows] = at_position(draws, _LOW_LEVEL * last)
+            spread["p_high"][rows] = at_position(draws, _HIGH_LEVEL * last)
+        return spread
 
     def _log_probability(self, y: Array, p: Array) -> Array:
+        """The log probability of each label y, from the log odds if they were kept."""
         if self.log_odds is not None:
             return log_expit(np.where(y == 1, self.log_odds, -self.log_odds))
         with np.errstate(divide="ignore"):
             return np.where(y == 1, np.log(p), np.log1p(-p))
 
     def _mean(self) -> Array:
+        """Each point's probability of class 1, averaged over any draws."""
         return self.p.mean(axis=1, dtype=float) if self.p.ndim == 2 else self.p
 
 
 def as_probabilities(predictive: Predictive, p: Array) -> Array:
-    """A value that single precision has rounded just past 0 or 1 is moved back."""
+    """p, with values that were rounded just past 0 or 1 moved back. Others are noted as flaws."""
     if p.size and not (p.min() >= 0 and p.max() <= 1):
         is_near = (p >= -ROUNDING) & (p <= 1 + ROUNDING)
         predictive._check(is_near, p, "p must lie between 0 and 1")
@@ -133,12 +166,16 @@ def as_probabilities(predictive: Predictive, p: Array) -> Array:
 
 def rounding_slack(classes: int) -> float:
     """How far from 1 half precision, or two decimals, may leave a sum of probabilities."""
-    return min(0.006 * classes, 0.05)
+    return min(_SLACK_A_CLASS * classes, _LARGEST_SLACK)
 
 
 def are_classes(p: Array) -> bool:
-    """Whether the columns sum to 1."""
-    slack = rounding_slack(p.shape[1])
+    """Whether the columns of p sum to 1, and so are classes and not draws."""
+    columns = p.shape[1]
     # Many equal rows are the draws of a constant p, whose sum may be 1 by chance.
-    is_constant = np.ptp(p) == 0 or (p.shape[1] > 20 and not np.ptp(p, axis=0).any())
-    return bool(np.mean(np.abs(p.sum(axis=1, dtype=float) - 1) <= slack) > 0.95) and not is_constant
+    if np.ptp(p) == 0:
+        return False
+    if columns > _MOST_CONSTANT_CLASSES and not np.ptp(p, axis=0).any():
+        return False
+    sums_to_one = np.abs(p.sum(axis=1, dtype=float) - 1) <= rounding_slack(columns)
+    return bool(np.mean(sums_to_one) > _SHARE_OF_ROWS_SUMMING_TO_ONE)

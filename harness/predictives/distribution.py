@@ -1,4 +1,8 @@
-"""Any distribution of SciPy, torch or NumPyro."""
+"""Any distribution of SciPy, torch or NumPyro.
+
+The form holds a `Univariate`, which does the computing, and the units: y is `shift` + `scale` × a
+value of the univariate. So any distribution can be rescaled, counts too.
+"""
 
 import math
 from dataclasses import dataclass, replace
@@ -20,17 +24,21 @@ from harness.predictives.parts.summary import Summary, summary_of_scores
 from harness.predictives.parts.views import Points
 from harness.predictives.univariates.copies import is_random_variable
 from harness.predictives.univariates.families import LogitFamily
-from harness.predictives.univariates.from_scipy import law_of_frozen, law_of_random_variable
+from harness.predictives.univariates.from_scipy import (
+    univariate_of_frozen,
+    univariate_of_random_variable,
+)
 from harness.predictives.univariates.from_tensors import (
     is_of_tensors,
-    law_of_tensors,
     logits_of_classes,
+    univariate_of_tensors,
 )
 from harness.predictives.univariates.grid import in_blocks
 from harness.predictives.univariates.interface import Univariate, normal_scores
 from harness.predictives.univariates.repaired import MovedUnivariate
 from harness.predictives.univariates.validity import flaws_of
 
+# For each coordinate, its name among a summary's arrays.
 _ARRAY_OF_AXIS = {
     "predicted mean": "mean",
     "predicted sd": "sd",
@@ -39,7 +47,11 @@ _ARRAY_OF_AXIS = {
 }
 # Stands in for the infinite score of a y that the distribution rules out.
 _SCORE_OF_THE_IMPOSSIBLE = -ndtri(1e-300)
-_WIDTH_IN_SCORES = 2 * ndtri(0.95)
+_WIDTH_IN_SCORES = 2 * ndtri(0.95)  # of the predicted width, from the 5% to the 95% quantile
+_FEWEST_DRAWN_LEVELS = 1000  # draws are chosen among so many evenly spaced quantiles, or more
+_ROUNDING_OF_A_COUNT = 1e-6  # that a change of units may leave, as a share of 1 + |count|
+_LEAST_REST = 1e-12  # of the probability beside an atom, so that it can be divided by
+_RANK_MARGIN = 1e-15  # at exactly 0 or 1, a normal score would be infinite
 
 
 @dataclass(frozen=True, eq=False, init=False)
@@ -62,13 +74,16 @@ class Distribution(Predictive):
     shift: float
     scale: float
 
-    def __new__(cls, d: Any = None) -> Any:
+    def __new__(cls, d: object = None) -> Any:
         logits = logits_of_classes(d) if is_of_tensors(d) else None
-        return super().__new__(cls) if logits is None else Categorical.from_logits(logits)
+        if logits is not None:
+            return Categorical.from_logits(logits)
+        return super().__new__(cls)
 
-    def __init__(self, d: Any) -> None:
+    def __init__(self, d: object) -> None:
         self._set(univariate=_univariate_of(d), shift=0.0, scale=1.0)
-        if flaws := flaws_of(self.univariate):
+        flaws = flaws_of(self.univariate)
+        if flaws:
             self._set(flaws=tuple(flaws))
 
     def __len__(self) -> int:
@@ -76,6 +91,7 @@ class Distribution(Predictive):
 
     @property
     def main_array(self) -> Array:
+        """A stand-in with one row a point, since no field is an array."""
         return np.empty(len(self))
 
     def _take(self, rows: Array) -> Self:
@@ -86,20 +102,24 @@ class Distribution(Predictive):
 
     def _cdf(self, y: Array) -> Array:
         is_finite = np.isfinite(y)
-        own = self._in_law_units(np.where(is_finite, y, 0.0))
+        values = self._in_univariate_units(np.where(is_finite, y, 0.0))
         if self.univariate.is_discrete:
-            own = np.floor(own)
-        return np.where(is_finite, np.clip(self.univariate.cdf(own), 0, 1), y > 0)
+            values = np.floor(values)
+        cdf = np.clip(self.univariate.cdf(values), 0, 1)
+        return np.where(is_finite, cdf, y > 0)  # 0 at −inf, and 1 at +inf
 
     def rescaled(self, shift: float, scale: float) -> Self:
         return self._with(shift=shift + scale * self.shift, scale=scale * self.scale, bounds=())
 
     def draw(self, count: int, rng: np.random.Generator) -> Array:
-        levels = (np.arange(max(count, 1000)) + rng.random()) / max(count, 1000)
+        """A random choice, for each point, among its quantiles at evenly spaced levels."""
+        level_count = max(count, _FEWEST_DRAWN_LEVELS)
+        levels = (np.arange(level_count) + rng.random()) / level_count
         values = self._quantiles(self.univariate, levels).T
         return rng.permuted(values, axis=1)[:, :count]
 
     def for_one_output(self) -> Predictive:
+        """A `Bernoulli` if that is its family, and otherwise itself."""
         if getattr(self.univariate, "name", "") != "bernoulli" or self.scale != 1:
             return self
         if isinstance(self.univariate, LogitFamily):
@@ -107,35 +127,34 @@ class Distribution(Predictive):
         return Bernoulli(self.univariate.moments[0])
 
     def coordinates(self, y: Array | None = None) -> dict[str, Array]:
-        by_moments = self._by_moments()
-        if np.isfinite(list(by_moments.values())).all():
-            return by_moments
-        return self._by_quantiles()
+        """The mean and the sd or, if any row lacks one, the median and the width."""
+        mean_and_sd = self._mean_and_sd()
+        if np.isfinite(list(mean_and_sd.values())).all():
+            return mean_and_sd
+        return self._median_and_width()
 
     def all_coordinates(self) -> dict[str, Array]:
-        by_moments = self._by_moments()
-        known = {label: np.where(np.isfinite(v), v, np.nan) for label, v in by_moments.items()}
-        return known | self._by_quantiles()
+        moments = {label: _finite_or_nan(values) for label, values in self._mean_and_sd().items()}
+        return moments | self._median_and_width()
 
     def predicted_mean(self) -> Array:
-        mean = self._by_moments()["predicted mean"]
-        return np.where(np.isfinite(mean), mean, np.nan)
+        return _finite_or_nan(self._mean_and_sd()["predicted mean"])
 
     def centre_and_spread(self, target: TargetValues) -> list[Array]:
         """The mean and the sd. A row that lacks one is described by its quantiles."""
-        centre, spread = self._by_moments().values()
+        centre, spread = self._mean_and_sd().values()
         rows = np.flatnonzero(~(np.isfinite(centre) & np.isfinite(spread)))
         if len(rows):
-            median, width = self.take(rows)._by_quantiles().values()
+            median, width = self.take(rows)._median_and_width().values()
             centre[rows] = median
             spread[rows] = width / _WIDTH_IN_SCORES
         return [centre, spread]
 
     def scores(self, y: Array, target: TargetValues, seed: int) -> Array:
-        return self._scores(self._in_law_units(y), seed)
+        return self._scores(self._in_univariate_units(y), seed)
 
     def score_range(self, y: Array, scores: Array) -> tuple[Array, Array]:
-        lower, upper = self.univariate.score_range(self._in_law_units(y))
+        lower, upper = self.univariate.score_range(self._in_univariate_units(y))
         has_mass = lower < upper
         return np.where(has_mass, lower, scores), np.where(has_mass, upper, scores)
 
@@ -144,70 +163,96 @@ class Distribution(Predictive):
         return self.univariate.family == "norm"
 
     def with_moved_quantiles(self, moves: QuantileMoves, target: TargetValues) -> Self:
-        return self._with(univariate=MovedUnivariate(self.univariate, *moves.as_line()))
+        shift, scale = moves.as_line()
+        return self._with(univariate=MovedUnivariate(self.univariate, shift, scale))
 
     @classmethod
     def from_stored(cls, stored: dict[str, Any]) -> Self:
         return cls(stored["univariate"])._with(**stored)
 
     def _quantiles(self, univariate: Univariate, levels: Array) -> Array:
-        """Of the univariate, or of some of its rows, in the units of y."""
-        return self.shift + self.scale * univariate.quantiles(levels)
+        """The quantiles of its univariate, or of some rows of it, in y's units: (levels, rows)."""
+        return self._in_target_units(univariate.quantiles(levels))
 
-    def _by_moments(self) -> dict[str, Array]:
+    def _mean_and_sd(self) -> dict[str, Array]:
         mean, sd = self.univariate.moments
-        return {"predicted mean": self.shift + self.scale * mean, "predicted sd": self.scale * sd}
+        return {"predicted mean": self._in_target_units(mean), "predicted sd": self.scale * sd}
 
-    def _by_quantiles(self) -> dict[str, Array]:
+    def _median_and_width(self) -> dict[str, Array]:
         low, median, high = self._quantiles(self.univariate, np.array([0.05, 0.5, 0.95]))
         return {"predicted median": median, "predicted width": high - low}
 
-    def _in_law_units(self, y: Array) -> Array:
-        own = self.univariate.unwrapped((y - self.shift) / self.scale)
+    def _in_target_units(self, values: Array) -> Array:
+        return self.shift + self.scale * values
+
+    def _in_univariate_units(self, y: Array) -> Array:
+        """y as values of the univariate: angles at their nearest turn, and counts whole again."""
+        values = self.univariate.unwrapped((y - self.shift) / self.scale)
         if not self.univariate.is_discrete:
-            return own
-        is_whole_but_for_rounding = np.abs(own - np.rint(own)) < 1e-6 * (1 + np.abs(own))
-        return np.where(is_whole_but_for_rounding, np.rint(own), own)
+            return values
+        counts = np.rint(values)
+        is_count = np.abs(values - counts) < _ROUNDING_OF_A_COUNT * (1 + np.abs(values))
+        return np.where(is_count, counts, values)
 
-    def _scores(self, own: Array, seed: int) -> Array:
+    def _scores(self, values: Array, seed: int) -> Array:
+        """The finite normal scores of `values` in the univariate's units."""
         if self.univariate.is_discrete:
-            return finite_scores(self._randomised_scores(own, seed))
-        return finite_scores(self.univariate.scores(own))
+            return finite_scores(self._randomised_scores(values, seed))
+        return finite_scores(self.univariate.scores(values))
 
-    def _randomised_scores(self, own: Array, seed: int) -> Array:
-        """A discrete y lies at random within its own step of the CDF."""
-        jitter = rank_jitter(len(own), seed)
-        log_at_most, log_above = self.univariate.log_tails(own)
-        log_moved = np.log1p(-jitter) + self.univariate.log_density(own)
+    def _randomised_scores(self, values: Array, seed: int) -> Array:
+        """The normal scores of discrete values, each at random within its own step of the CDF.
+
+        The level is P(Y ≤ y) − (1 − jitter) P(Y = y). Both its tails are computed in logs.
+        """
+        jitter = rank_jitter(len(values), seed)
+        log_at_most, log_above = self.univariate.log_tails(values)
+        # The part of the step that moves from the lower tail to the upper.
+        log_moved = np.log1p(-jitter) + self.univariate.log_density(values)
         with np.errstate(invalid="ignore"):
-            share_moved = np.minimum(np.nan_to_num(np.exp(log_moved - log_at_most)), 1 - jitter)
+            share_moved = np.nan_to_num(np.exp(log_moved - log_at_most))
+        share_moved = np.minimum(share_moved, 1 - jitter)
         log_below = log_at_most + np.log1p(-share_moved)
         return normal_scores(log_below, np.logaddexp(log_above, log_moved))
 
     def _summarise(self, y: Array, level: float, seed: int, for_distances: bool) -> Summary:
         univariate = self.univariate
-        own = self._in_law_units(y)
-        z = self._scores(own, seed)
+        values = self._in_univariate_units(y)
+        z = self._scores(values, seed)
         low, high = self._quantiles(univariate, np.array([1 - level, 1 + level]) / 2)
-        along = self.coordinates()
-        axes = {label: _ARRAY_OF_AXIS[label] for label in along}
-        points = {axes[label]: values for label, values in along.items()}
-        mean = self._by_moments()["predicted mean"]
+
+        coordinates = self.coordinates()
+        axes = {label: _ARRAY_OF_AXIS[label] for label in coordinates}
+        points = {axes[label]: column for label, column in coordinates.items()}
+        mean = self._mean_and_sd()["predicted mean"]
         if np.isfinite(mean).all():  # as it may be although an sd is not
             points["mean"] = mean
-        points |= {"low": low, "high": high, "z": z, "crps": self.scale * univariate.crps(own)}
-        points["nll"] = (
-            0 if univariate.is_discrete else math.log(self.scale)
-        ) - univariate.log_density(own)
+
+        # A density changes with the units, and a probability does not.
+        log_scale = 0 if univariate.is_discrete else math.log(self.scale)
+        points["low"] = low
+        points["high"] = high
+        points["z"] = z
+        points["crps"] = self.scale * univariate.crps(values)
+        points["nll"] = log_scale - univariate.log_density(values)
+
         if univariate.is_discrete:
             points["is_discrete"] = np.ones(len(y), dtype=bool)
-        elif (turns := (y - self.shift) / self.scale - own).any():
-            # Errors of angles go the short way round. The axes stay, so as to say nothing of y.
-            points |= along | {n: points[n] + self.scale * turns for n in ("mean", "low", "high")}
-            axes = {label: label for label in along}
-        summary = summary_of_scores(points, level, self._compact() if for_distances else None)
-        summary = replace(summary, axes=axes)
-        return with_atoms(summary, self._atoms(own, ndtr(z))) if univariate.is_discrete else summary
+        else:
+            # Errors of angles go the short way round, so the prediction moves to y's own turn.
+            # The axes stay where they were, so as to say nothing of y.
+            turns = (y - self.shift) / self.scale - values
+            if turns.any():
+                points |= coordinates
+                axes = {label: label for label in coordinates}
+                for name in ("mean", "low", "high"):
+                    points[name] = points[name] + self.scale * turns
+
+        compact = self._compact() if for_distances else None
+        summary = replace(summary_of_scores(points, level, compact), axes=axes)
+        if univariate.is_discrete:
+            return with_atoms(summary, self._atoms(values, ndtr(z)))
+        return summary
 
     def _compact(self) -> CompactQuantiles:
         compact = CompactQuantiles.blank(len(self))
@@ -215,26 +260,36 @@ class Distribution(Predictive):
             compact.fill_from_quantiles(rows, self._quantiles(block, SLICE_LEVELS).T)
         return compact
 
-    def _atoms(self, own: Array, below: Array) -> Points:
-        """As `atom_points` gives them for draws. An atom holds one of the quartiles."""
-        candidates = self.univariate.quantiles(np.array([0.25, 0.5, 0.75]))
-        masses = np.exp([self.univariate.log_mass(each) for each in candidates])
-        best = masses.argmax(axis=0), np.arange(len(own))
-        mass = np.where(masses[best] >= LEAST_MASS, np.minimum(masses[best], 1), 0.0)
-        atom = np.where(mass > 0, candidates[best], np.nan)
-        rest = np.maximum(1 - mass, 1e-12)
-        rank = np.clip((below - mass * (atom < own)) / rest, 1e-15, 1 - 1e-15)
-        rest_mean = (self.univariate.moments[0] - mass * candidates[best]) / rest
+    def _atoms(self, values: Array, levels: Array) -> Points:
+        """Each row's atom and the rank among the rest, as `atom_points` gives them for draws.
+
+        `values` are the targets in the univariate's units, and `levels` their randomised CDF.
+        """
+        # An atom has more than a quarter of the probability, so it is one of the quartiles.
+        quartiles = self.univariate.quantiles(np.array([0.25, 0.5, 0.75]))
+        masses = np.exp([self.univariate.log_mass(quartile) for quartile in quartiles])
+        heaviest = (masses.argmax(axis=0), np.arange(len(values)))
+        mass = np.where(masses[heaviest] >= LEAST_MASS, np.minimum(masses[heaviest], 1), 0.0)
+        atom = np.where(mass > 0, quartiles[heaviest], np.nan)
+        is_atom = values == atom
+
+        # The distribution without the atom.
+        rest_mass = np.maximum(1 - mass, _LEAST_REST)
+        rest_below = levels - mass * (atom < values)
+        rank = np.clip(rest_below / rest_mass, _RANK_MARGIN, 1 - _RANK_MARGIN)
+        mean, _ = self.univariate.moments
+        rest_mean = (mean - mass * quartiles[heaviest]) / rest_mass
         return {
-            "atom": self.shift + self.scale * atom,
-            "is_atom": own == atom,
+            "atom": self._in_target_units(atom),
+            "is_atom": is_atom,
             "atom_chance": mass,
-            "rest_z": np.where(own == atom, np.nan, ndtri(rank)),
-            "rest_mean": self.shift + self.scale * rest_mean,
+            "rest_z": np.where(is_atom, np.nan, ndtri(rank)),
+            "rest_mean": self._in_target_units(rest_mean),
         }
 
 
 def finite_scores(scores: Array) -> Array:
+    """The scores, with a large number in place of an infinite one. A NaN is refused."""
     wrong = np.flatnonzero(np.isnan(scores))
     if len(wrong):
         raise InputError(
@@ -243,15 +298,20 @@ def finite_scores(scores: Array) -> Array:
     return np.where(np.isinf(scores), np.sign(scores) * _SCORE_OF_THE_IMPOSSIBLE, scores)
 
 
-def _univariate_of(d: Any) -> Univariate:
+def _finite_or_nan(values: Array) -> Array:
+    return np.where(np.isfinite(values), values, np.nan)
+
+
+def _univariate_of(d: object) -> Univariate:
+    """The univariate that stands for a distribution of any of the libraries."""
     if isinstance(d, Univariate):
         return d
     if is_of_tensors(d):
-        return law_of_tensors(d)
+        return univariate_of_tensors(d)
     if hasattr(d, "dist") and hasattr(d, "kwds"):
-        return law_of_frozen(d)
+        return univariate_of_frozen(d)
     if is_random_variable(d):
-        return law_of_random_variable(d)
+        return univariate_of_random_variable(d)
     raise InputError(
         "Distribution takes a batch of SciPy, torch or NumPyro distributions with their "
         f"parameters set, such as scipy.stats.t(5, loc=mean, scale=sd); got {type(d).__name__}."

@@ -1,4 +1,8 @@
-"""What every form of prediction offers."""
+"""What every form of prediction offers.
+
+A new form must define `_summarise`, `rescaled` and `draw`. The other methods have defaults, which
+forms with classes, several outputs or a repair override. docs/architecture.md has an example.
+"""
 
 import copy
 from abc import ABC, abstractmethod
@@ -7,6 +11,7 @@ from dataclasses import dataclass, fields, replace
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from harness.base.arrays import Array, as_floats, as_vector, broken_rule, require
 from harness.base.errors import InputError
@@ -19,6 +24,8 @@ from harness.predictives.parts.repairs import QuantileMoves, TargetValues
 from harness.predictives.parts.summary import Summary
 
 TaskKind = Literal["regression", "classification", "several classes", "several outputs"]
+
+_ANY_LEVEL = 0.9  # for a summary whose intervals are not read
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +46,7 @@ class Predictive(Record, ABC):
 
     # The tasks that the form can predict; see the likelihoods.
     task_kind: ClassVar[TaskKind] = "regression"
-    # Those of the DataFrame or xarray that its classes or outputs came from, if any.
+    # The names in the DataFrame or xarray that its classes or outputs came from, if any.
     column_names: ClassVar[Sequence[str]] = ()
     # The rows that hold no valid prediction.
     flaws: ClassVar[Sequence[Flaw]] = ()
@@ -51,9 +58,10 @@ class Predictive(Record, ABC):
     bounds: ClassVar[Sequence[Bounds]] = ()
     # Whether a gate can give it other skew and tails.
     takes_any_shape: ClassVar[bool] = False
+    # The row labels of those of its arguments that had any.
     _pandas_indexes: ClassVar[list[Any]]
 
-    def __new__(cls, *given: Any, **named: Any) -> Self:
+    def __new__(cls, *given: object, **named: object) -> Self:
         self = super().__new__(cls)
         # Kept so that `evaluate` can tell if rows come in another order than y's.
         indexes = map(row_labels, (*given, *named.values()))
@@ -61,8 +69,8 @@ class Predictive(Record, ABC):
         return self
 
     def __post_init__(self) -> None:
-        """For a form without an `__init__` of its own."""
-        self._set(**{each.name: getattr(self, each.name) for each in fields(self)})
+        """Take ownership of the fields' arrays, in a form without an `__init__` of its own."""
+        self._set(**{field.name: getattr(self, field.name) for field in fields(self)})
 
     def __len__(self) -> int:
         return len(self.main_array)
@@ -72,7 +80,7 @@ class Predictive(Record, ABC):
         """Whether `Gate.repair` returned it."""
         return self.unrepaired is not None
 
-    def quantile(self, levels: Any) -> Array:
+    def quantile(self, levels: ArrayLike) -> Array:
         """The values that y stays at or below with the probabilities `levels`.
 
         The shape is (points, levels), or (points, outputs, levels) for several outputs. Classes
@@ -93,14 +101,15 @@ class Predictive(Record, ABC):
                 "levels must be a list of numbers between 0 and 1, such as [0.05, 0.5, 0.95]; "
                 f"got {levels.tolist()}."
             )
+
         if self.task_kind == "several outputs":
-            return np.stack([each.quantile(levels) for each in self.marginals()], axis=1)
+            return np.stack([marginal.quantile(levels) for marginal in self.marginals()], axis=1)
         values = self._quantile(levels.reshape(-1))
         if self.bounds:
             values = self.bounds[0].clip(values)
         return values if levels.ndim else values[..., 0]
 
-    def cdf(self, y: Any) -> Array:
+    def cdf(self, y: ArrayLike) -> Array:
         """The probability of a target at or below `y`, at each point.
 
         Several outputs each get their own, in the shape (points, outputs). Classes and an
@@ -113,19 +122,24 @@ class Predictive(Record, ABC):
         array([0.84, 0.5 ])
         """
         self.require_valid()
+        y = self._broadcast_to_points(y)
+        if self.task_kind == "several outputs":
+            by_output = zip(self.marginals(), y.T, strict=True)
+            return np.column_stack([marginal.cdf(column) for marginal, column in by_output])
+        cdf = self._cdf(y)
+        return self.bounds[0].cdf(cdf, y) if self.bounds else cdf
+
+    def _broadcast_to_points(self, y: ArrayLike) -> Array:
+        """The argument of `cdf`, checked, with one value for each point and output."""
         y = as_floats(y, "y")
         require(~np.isnan(y), y, "y must be a number")
-        outputs = self.main_array.shape[1:2] if self.task_kind == "several outputs" else ()
-        shape = (len(self), *outputs)
-        if not outputs and y.shape == (len(self), 1):
+        point_shape = self.main_array.shape[1:2] if self.task_kind == "several outputs" else ()
+        shape = (len(self), *point_shape)
+        if not point_shape and y.shape == (len(self), 1):
             y = y[:, 0]
-        if y.shape not in {(), outputs, shape}:
+        if y.shape not in {(), point_shape, shape}:
             raise InputError(f"y must be one number or have shape {shape}; got {y.shape}.")
-        y = np.broadcast_to(y, shape)
-        if outputs:
-            each = zip(self.marginals(), y.T, strict=True)
-            return np.column_stack([marginal.cdf(own) for marginal, own in each])
-        return self.bounds[0].cdf(self._cdf(y), y) if self.bounds else self._cdf(y)
+        return np.broadcast_to(y, shape)
 
     def _quantile(self, levels: Array) -> Array:
         """`quantile` of one output, for a flat array of levels that have been checked."""
@@ -136,20 +150,21 @@ class Predictive(Record, ABC):
         raise self._lacks("CDF")
 
     def _lacks(self, what: str) -> InputError:
+        """The error for a form that is asked for quantiles or a CDF, and has none."""
         name = type(self).__name__
         if self.task_kind == "regression":
             return InputError(f"A {name} has no {what}. Pass draws from it as Samples.")
         return InputError(f"A {name} predicts classes, and so has no {what}. Read its .p.")
 
     def as_repair_of(self, unrepaired: "Predictive", stamps: Array | None = None) -> Self:
-        """Marked as what a gate made of `unrepaired`."""
+        """A copy that is marked as what a gate made of `unrepaired`."""
         return self._with(
             unrepaired=unrepaired, repair_stamps=stamps, _pandas_indexes=unrepaired._pandas_indexes
         )
 
     @property
     def times_repaired(self) -> int:
-        """More than once only by a gate that was itself made from repaired predictions."""
+        """How many gates have repaired it. A second one was itself made from repaired ones."""
         return 0 if self.unrepaired is None else 1 + self.unrepaired.times_repaired
 
     @property
@@ -158,13 +173,13 @@ class Predictive(Record, ABC):
         return getattr(self, fields(self)[0].name)
 
     def hint_at_shape(self, points: int) -> str:
-        """For a message that there are not `points` predictions."""
+        """A sentence for the message that there are not `points` predictions, or nothing."""
         is_transposed = points != len(self) and points in self.main_array.shape[1:]
-        return " One row must be one point: transpose the array (.T)." * is_transposed
+        return " One row must be one point: transpose the array (.T)." if is_transposed else ""
 
     def summarise(
         self,
-        y: Any,
+        y: ArrayLike,
         level: float,
         seed: int,
         *,
@@ -173,9 +188,13 @@ class Predictive(Record, ABC):
     ) -> Summary:
         """Reduce the prediction and its targets to a few numbers a point.
 
-        `level` is that of the central intervals. `seed` fixes whatever is random, such as the
-        ranks of ties. `sketch` asks for the summary's sketch, which may be costly. `names` are
-        those of several outputs.
+        Args:
+            y: the targets, one row a point.
+            level: that of the central intervals.
+            seed: fixes whatever is random, such as the ranks of ties.
+            for_distances: also keep what the distance to another prediction needs, which may be
+                costly.
+            names: those of several outputs.
         """
         self.require_valid()
         y = self.as_targets(y)
@@ -198,7 +217,7 @@ class Predictive(Record, ABC):
             raise InputError(self.flaws[0].message)
 
     def _check(self, valid: Array, values: Array, rule: str) -> None:
-        """For `__init__`: note the rows whose `values` are not all `valid`."""
+        """Note a flaw in the rows whose `values` are not all `valid`. It serves `__init__`."""
         if not valid.all():
             is_in_row = np.asarray(~valid.reshape(len(valid), -1).all(axis=1))
             self._note_flaw(is_in_row, rule, broken_rule(valid, values, rule))
@@ -206,7 +225,7 @@ class Predictive(Record, ABC):
     def _note_flaw(self, is_in_row: Array, rule: str, message: str) -> None:
         self._set(flaws=(*self.flaws, Flaw(is_in_row, rule, message)))
 
-    def as_targets(self, y: Any) -> Array:
+    def as_targets(self, y: ArrayLike) -> Array:
         """y as floats, one row a point."""
         values = self._checked_targets(y)
         if len(values) != len(self) or not len(values):
@@ -222,7 +241,7 @@ class Predictive(Record, ABC):
         Where there are no inputs, the map is drawn over these. Draws need `y` to keep them from
         saying anything about its rank.
         """
-        summary = self.summarise(np.zeros(len(self)), 0.9, seed=0)
+        summary = self.summarise(np.zeros(len(self)), _ANY_LEVEL, seed=0)
         return {label: summary.points[name] for label, name in summary.axes.items()}
 
     def all_coordinates(self) -> dict[str, Array]:
@@ -230,7 +249,7 @@ class Predictive(Record, ABC):
         return self.coordinates()
 
     def predicted_mean(self) -> Array:
-        """NaN in a row that has none. Override it where the other coordinates are costly."""
+        """The mean of y, or NaN in a row without one. Override it if coordinates are costly."""
         return self.all_coordinates()["predicted mean"]
 
     def natural_level(self, usual: float) -> float:
@@ -246,21 +265,21 @@ class Predictive(Record, ABC):
         return self
 
     def reordered(self, order: Array) -> Self:
-        """With the classes or outputs at these positions, in this order."""
+        """The prediction with the classes or outputs at these positions, in this order."""
         if np.array_equal(order, np.arange(len(order))):
             return self
         names = [self.column_names[position] for position in order] if self.column_names else ()
-        unrepaired = None if self.unrepaired is None else self.unrepaired.reordered(order)
         bounds = [self.bounds[position] for position in order] if self.bounds else ()
+        unrepaired = None if self.unrepaired is None else self.unrepaired.reordered(order)
         in_order = self._fields_in_order(order)
         return self._with(column_names=names, unrepaired=unrepaired, bounds=bounds, **in_order)
 
-    def _fields_in_order(self, order: Array) -> dict[str, Any]:
-        """For a form with classes or outputs."""
+    def _fields_in_order(self, order: Array) -> dict[str, object]:
+        """The fields that `reordered` changes, in a form with classes or outputs."""
         raise NotImplementedError
 
     def named_as(self, other: Self) -> Self:
-        """With the names that `other` has for the same classes or outputs."""
+        """A copy with the names that `other` has for the same classes or outputs."""
         return self._with(column_names=other.column_names)
 
     def for_pooling(self) -> Self | None:
@@ -271,7 +290,8 @@ class Predictive(Record, ABC):
         """The points of both, for a form that is kept `for_pooling`."""
         raise NotImplementedError
 
-    def _checked_targets(self, y: Any) -> Array:
+    def _checked_targets(self, y: ArrayLike) -> Array:
+        """y as finite floats, in the shape that the form takes."""
         return as_vector(y, "y")
 
     def take(self, rows: Array) -> Self:
@@ -287,8 +307,8 @@ class Predictive(Record, ABC):
         return taken.as_repair_of(self.unrepaired.take(rows), stamps)
 
     def _take(self, rows: Array) -> Self:
-        """By default every field has one row a point."""
-        taken = {each.name: sealed(getattr(self, each.name)[rows]) for each in fields(self)}
+        """The fields at some points, for `take`. By default every field has one row a point."""
+        taken = {field.name: sealed(getattr(self, field.name)[rows]) for field in fields(self)}
         return self._with(**taken)
 
     @abstractmethod
@@ -303,7 +323,7 @@ class Predictive(Record, ABC):
     def draw(self, count: int, rng: np.random.Generator) -> Array:
         """Independent draws of y, shape (points, count)."""
 
-    # The rest serves the gate, for forms that predict numbers. See `parts/warps.py`.
+    # The rest serves the gate, for forms that predict numbers. See `parts/repairs.py`.
 
     def marginals(self) -> Sequence["Predictive"]:
         """The prediction of each output alone."""
@@ -311,23 +331,27 @@ class Predictive(Record, ABC):
             return [self]
         if not self.bounds:
             return self._marginals()
-        each = zip(self._marginals(), self.bounds, strict=True)
-        return [marginal._with(bounds=[bounds]) for marginal, bounds in each]
+        by_output = zip(self._marginals(), self.bounds, strict=True)
+        return [marginal._with(bounds=[bounds]) for marginal, bounds in by_output]
 
     def _marginals(self) -> Sequence["Predictive"]:
-        """For a form with several outputs."""
+        """`marginals` without their bounds, in a form with several outputs."""
         raise NotImplementedError
 
     def with_marginals(self, marginals: Sequence["Predictive"], mixing: Array) -> "Predictive":
-        """With new marginals, whose normal scores are correlated as `mixing` times today's are."""
+        """The prediction with new marginals, and a new correlation between them.
+
+        Their normal scores are correlated as `mixing` @ z is, where z are the present scores.
+        `mixing` has shape (outputs, outputs).
+        """
         return marginals[0]
 
     def mean_correlation(self) -> Array:
-        """Of the outputs' normal scores, averaged over the points."""
+        """The correlation matrix of the outputs' normal scores, averaged over the points."""
         return np.ones((1, 1))
 
     def centre_and_spread(self, target: TargetValues) -> Sequence[Array]:
-        """The value at the normal score 0, and one score in y's units."""
+        """Each point's value at the normal score 0, and the size of one score in y's units."""
         centre, spread = self.coordinates().values()
         return centre, spread
 
@@ -337,7 +361,7 @@ class Predictive(Record, ABC):
 
     def scores(self, y: Array, target: TargetValues, seed: int) -> Array:
         """The normal score of each y."""
-        return self.summarise(y, 0.9, seed).points["z"]
+        return self.summarise(y, _ANY_LEVEL, seed).points["z"]
 
     def score_range(self, y: Array, scores: Array) -> tuple[Array, Array]:
         """The least and the largest normal score of each y, of which `scores` are random ones."""
@@ -357,34 +381,39 @@ class Predictive(Record, ABC):
         return True
 
     def within(self, bounds: Sequence[Bounds]) -> Self:
-        """With no quantile beyond the `bounds` of its output."""
-        return self._with(bounds=list(bounds), **self._clipped(bounds)) if any(bounds) else self
+        """The prediction with no quantile beyond the `bounds`, of which each output has its own."""
+        if not any(bounds):
+            return self
+        return self._with(bounds=list(bounds), **self._clipped(bounds))
 
     def _clipped(self, bounds: Sequence[Bounds]) -> dict[str, Array]:
         """Those of its fields that hold values of y, moved within the bounds."""
         return {}
 
-    def _set(self, **values: Any) -> None:
-        """For `__init__`, since the fields are frozen. Arrays become the prediction's own."""
+    def _set(self, **values: object) -> None:
+        """Set fields although they are frozen, as `__init__` must. Arrays become its own."""
         for name, value in values.items():
-            object.__setattr__(self, name, owned(value) if isinstance(value, np.ndarray) else value)
+            if isinstance(value, np.ndarray):
+                value = owned(value)
+            object.__setattr__(self, name, value)
 
-    def _with(self, **values: Any) -> Self:
+    def _with(self, **values: object) -> Self:
         """A copy with other values in some fields. They are not checked again."""
         changed = copy.copy(self)
-        changed._set(**{"_pandas_indexes": [], **values})
+        changed._set(_pandas_indexes=[])
+        changed._set(**values)
         return changed
 
 
-def require_predictive(given: Any, rule: str) -> Predictive:
-    """A prediction that is valid in every row. `rule` is as for `require_form`."""
+def require_predictive(given: object, rule: str) -> Predictive:
+    """`given`, if it is a prediction that is valid in every row. See `require_form` for `rule`."""
     predictive = require_form(given, rule)
     predictive.require_valid()
     return predictive
 
 
-def require_form(given: Any, rule: str) -> Predictive:
-    """Any form of prediction. `rule` begins the message, as in "predict must return"."""
+def require_form(given: object, rule: str) -> Predictive:
+    """`given`, if it is any form of prediction. `rule` begins the error: "predict must return"."""
     if not isinstance(given, Predictive):
         raise InputError(
             f"{rule} a Normal(mean, sd), NormalMixture(means, sd), Samples(values), "

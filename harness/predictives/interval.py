@@ -4,9 +4,10 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
 from harness.base.arrays import Array, as_flat
@@ -19,6 +20,7 @@ from harness.predictives.parts.repairs import QuantileCurve, QuantileMoves, Targ
 from harness.predictives.parts.summary import Summary
 from harness.predictives.parts.views import LevelView
 
+SAME_LEVEL = 1e-7  # levels that differ by no more are the same
 _USUAL_LEVEL = 0.9
 
 
@@ -40,7 +42,7 @@ class Interval(Predictive):
     high: Array
     level: float
 
-    def __init__(self, low: Any, high: Any, level: float | None = None) -> None:
+    def __init__(self, low: ArrayLike, high: ArrayLike, level: float | None = None) -> None:
         if level is not None:
             level = as_level(level, "level")
         level = interval_level(name_of(low), name_of(high), level) or _USUAL_LEVEL
@@ -50,6 +52,7 @@ class Interval(Predictive):
             raise InputError(
                 f"low has {len(low)} values and high has {len(high)}; give one of each a point."
             )
+
         self._check(~np.isnan(low), low, "low must be a number")
         self._check(~np.isnan(high), high, "high must be a number")
         is_reversed = (low > high) | (low == np.inf) | (high == -np.inf)
@@ -75,15 +78,17 @@ class Interval(Predictive):
         Those of a one-sided interval are not, so its quantiles are NaN.
         """
         tail = (1 - self.level) / 2
-        is_low = np.isclose(levels, tail, rtol=0, atol=1e-7)
-        is_high = np.isclose(levels, 1 - tail, rtol=0, atol=1e-7)
-        if not (is_low | is_high).all():
+        is_low = np.isclose(levels, tail, rtol=0, atol=SAME_LEVEL)
+        is_high = np.isclose(levels, 1 - tail, rtol=0, atol=SAME_LEVEL)
+        is_an_end = is_low | is_high
+        if not is_an_end.all():
             raise InputError(
                 f"An interval has only its ends, at the levels {tail:g} and {1 - tail:g}, and says "
-                f"nothing of {levels[~(is_low | is_high)][0]:g}. Ask for those two."
+                f"nothing of {levels[~is_an_end][0]:g}. Ask for those two."
             )
         ends = np.where(is_low, self.low[:, None], self.high[:, None])
-        ends[np.isinf(self.low) != np.isinf(self.high)] = np.nan
+        is_one_sided = np.isinf(self.low) != np.isinf(self.high)
+        ends[is_one_sided] = np.nan
         return ends
 
     def _cdf(self, y: Array) -> Array:
@@ -96,6 +101,7 @@ class Interval(Predictive):
         raise InputError("An interval states no distribution to draw from.")
 
     def coordinates(self, y: Array | None = None) -> dict[str, Array]:
+        """The centre and the width or, if any end is infinite, the ends that are ever finite."""
         columns = self.all_coordinates()
         if np.isfinite(self.low).all() and np.isfinite(self.high).all():
             return {label: columns[label] for label in ("predicted centre", "predicted width")}
@@ -113,36 +119,45 @@ class Interval(Predictive):
         }
 
     def centre_and_spread(self, target: TargetValues) -> list[Array]:
-        ladder = self._ladder(target)
-        return [ladder.values.mean(axis=1), ladder.spread]
+        curve = self._curve(target)
+        return [curve.values.mean(axis=1), curve.spread]
 
     def scores(self, y: Array, target: TargetValues, seed: int) -> Array:
+        """The normal score of each y, as if the interval were a normal's. It is 0 without ends."""
         is_bounded = np.isfinite(self.low) | np.isfinite(self.high)
-        return self._ladder(target).score_of(y, seed) * is_bounded
+        return self._curve(target).score_of(y, seed) * is_bounded
 
     def stated_levels(self, level: float) -> Array:
-        """Where one end is always infinite, the other takes all the misses."""
-        is_alone = [np.isinf(self.high).all(), np.isinf(self.low).all()]
-        return np.where(is_alone, [1 - self.level, self.level], super().stated_levels(self.level))
+        """The levels of its ends. Where one is always infinite, the other takes all the misses."""
+        low_level, high_level = super().stated_levels(self.level)
+        if np.isinf(self.high).all():
+            low_level = 1 - self.level
+        if np.isinf(self.low).all():
+            high_level = self.level
+        return np.array([low_level, high_level])
 
     def with_moved_quantiles(self, moves: QuantileMoves, target: TargetValues) -> "Interval":
         ends = np.column_stack([self.low, self.high])
-        moved = target.bounded(self._ladder(target).value_at(moves.scores), ends)
+        moved = self._curve(target).value_at(moves.scores)
+        moved = target.bounded(moved, ends)
         low, high = np.where(np.isfinite(ends), moved, ends).T
         return Interval(low, high, self.level)
 
     def _clipped(self, bounds: Sequence[Bounds]) -> dict[str, Array]:
-        """An infinite end claims nothing, and stays."""
-        ends = {"low": self.low, "high": self.high}
-        return {name: np.where(np.isinf(v), v, bounds[0].clip(v)) for name, v in ends.items()}
+        return {"low": bounds[0].clip_finite(self.low), "high": bounds[0].clip_finite(self.high)}
 
-    def _ladder(self, target: TargetValues) -> QuantileCurve:
-        """An infinite end is replaced by one at a usual distance from the other."""
-        reach = ndtri((1 + self.level) / 2)
-        usual = 2 * reach * target.unit
-        low = np.nan_to_num(np.where(self.low > -np.inf, self.low, self.high - usual), posinf=0)
-        high = np.where(self.high < np.inf, self.high, low + usual)
-        return QuantileCurve(np.column_stack([low, high]), np.array([-reach, reach]), target.unit)
+    def _curve(self, target: TargetValues) -> QuantileCurve:
+        """The straight line through its two ends, as if both tails were equal.
+
+        An infinite end is replaced by one at a usual distance from the other.
+        """
+        end_score = ndtri((1 + self.level) / 2)
+        usual_width = 2 * end_score * target.unit
+        low = np.where(self.low > -np.inf, self.low, self.high - usual_width)
+        low = np.nan_to_num(low, posinf=0)  # where both ends are infinite
+        high = np.where(self.high < np.inf, self.high, low + usual_width)
+        scores = np.array([-end_score, end_score])
+        return QuantileCurve(np.column_stack([low, high]), scores, target.unit)
 
     def _summarise(self, y: Array, level: float, seed: int, for_distances: bool) -> Summary:
         if not math.isclose(level, self.level):
@@ -150,13 +165,15 @@ class Interval(Predictive):
                 f"The intervals have level {self.level:g}, and cannot be judged at {level:g}. "
                 f"Give --level {self.level:g} (in Python, level=)."
             )
-        along = self.coordinates()
-        points = {"low": self.low, "high": self.high, "inside": (self.low <= y) & (y <= self.high)}
+        coordinates = self.coordinates()
+        inside = (self.low <= y) & (y <= self.high)
+        points = {"low": self.low, "high": self.high, "inside": inside, **coordinates}
         view = LevelView(level=self.level, happened="inside")
-        return Summary(points | along, [view], axes={label: label for label in along})
+        return Summary(points, [view], axes={label: label for label in coordinates})
 
 
-def as_level(value: Any, name: str) -> float:
+def as_level(value: object, name: str) -> float:
+    """`value` as a float strictly between 0 and 1. An error calls it `name`."""
     if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < 1:
         raise InputError(f"{name} must lie between 0 and 1, such as 0.9 for 90%; got {value!r}.")
     return float(value)

@@ -2,9 +2,9 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import ndtr, ndtri
 
 from harness.base.arrays import Array, as_flat, as_floats, require
@@ -34,7 +34,7 @@ class Normal(Predictive):
     mean: Array
     sd: Array
 
-    def __init__(self, mean: Any, sd: Any) -> None:
+    def __init__(self, mean: ArrayLike, sd: ArrayLike) -> None:
         mean = as_flat(mean, "mean")
         sd = as_floats(sd, "sd")
         if sd.shape not in {(), (1,), mean.shape, (len(mean), 1)}:
@@ -75,16 +75,28 @@ class Normal(Predictive):
         return NormalFamily("norm", {"loc": self.mean, "scale": self.sd})
 
     def _summarise(self, y: Array, level: float, seed: int, for_distances: bool) -> Summary:
-        mean, sd = self.mean, np.array(self.sd)
-        z, reach = (y - mean) / sd, -ndtri((1 - level) / 2) * sd
-        points = {"mean": mean, "sd": sd, "low": mean - reach, "high": mean + reach, "z": z}
-        points["nll"] = 0.5 * z * z + np.log(sd) + LOG_SQRT_2PI
-        points["crps"] = mean_absolute_normal(y - mean, sd) - sd / math.sqrt(math.pi)
+        mean = self.mean
+        sd = np.array(self.sd)  # a shared sd is only broadcast
+        z = (y - mean) / sd
+        half_width = -ndtri((1 - level) / 2) * sd
+        points = {
+            "mean": mean,
+            "sd": sd,
+            "low": mean - half_width,
+            "high": mean + half_width,
+            "z": z,
+            "nll": 0.5 * z * z + np.log(sd) + LOG_SQRT_2PI,
+            # E|X − y| − E|X − X'| / 2
+            "crps": mean_absolute_normal(y - mean, sd) - sd / math.sqrt(math.pi),
+        }
         return summary_of_scores(points, level, CompactNormal(mean, sd))
 
 
 def check_sd(predictive: Predictive, sd: Array, points: int) -> None:
-    """A wrong sd that all points share is no flaw of a row, and is refused at once."""
+    """Note a flaw in the rows whose sd is not finite and above 0.
+
+    A wrong sd that all points share is no flaw of a row, and is refused at once.
+    """
     is_one_a_point = sd.shape[:1] == (points,)
     check = predictive._check if is_one_a_point else require
     check(np.isfinite(sd) & (sd > 0), sd, "sd must be finite and above 0")

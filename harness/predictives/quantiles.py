@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import ndtr, ndtri
 
 from harness.base.arrays import Array, as_floats
@@ -12,7 +13,7 @@ from harness.base.errors import InputError
 from harness.base.level_names import levels_in
 from harness.base.wording import counted, exact_percent, listed, listed_quoted
 from harness.predictives.interface import Predictive
-from harness.predictives.interval import as_level
+from harness.predictives.interval import SAME_LEVEL, as_level
 from harness.predictives.parts.bounds import Bounds
 from harness.predictives.parts.names import stated_names
 from harness.predictives.parts.ownership import sealed
@@ -22,8 +23,9 @@ from harness.predictives.parts.views import LevelView, View
 
 _SCANNED_LEVELS = (0.1, 0.5, 0.9)  # neighbouring levels say much the same
 OUTERMOST_SHOWN = 0.05  # to show that rarer ones hold would take thousands of points a region
-_SAME_LEVEL = 1e-7
+_LEVEL_DECIMALS = 9  # beyond which a difference of levels is only rounding
 _ROUNDING_IN_NAMES = 0.0051  # as in q97 for 0.975
+_MOSTLY_CROSSED = 0.9  # if a larger share of the rows cross, the columns may be in another order
 
 
 @dataclass(frozen=True, eq=False, init=False)
@@ -45,24 +47,14 @@ class Quantiles(Predictive):
     # In each row as it was given, the furthest that a quantile lay below one of a lower level.
     falls: Array
 
-    def __init__(self, values: Any, levels: Any) -> None:
-        levels = np.array(
-            [as_level(each, "Each level") for each in as_floats(levels, "levels").ravel().tolist()]
-        )
-        if "quantile" in getattr(values, "dims", ()):  # an xarray's own quantiles come first
-            values = values.transpose(..., "quantile")
-        names = stated_names(values)
-        values = as_floats(values, "values")
-        values = values[:, None] if values.ndim == 1 and len(levels) == 1 else values
-        if values.ndim != 2 or values.shape[1] != len(levels) or not len(levels):
-            hint = " Transpose it (.T)." * (values.shape[:1] == levels.shape and values.ndim == 2)
-            raise InputError(
-                f"values must have shape (points, {len(levels)}), one column a level; "
-                f"got {values.shape}.{hint}"
-            )
+    def __init__(self, values: ArrayLike, levels: ArrayLike) -> None:
+        given_levels = as_floats(levels, "levels").ravel().tolist()
+        levels = np.array([as_level(level, "Each level") for level in given_levels])
+        values, names = _as_table(values, len(levels))
         if len(set(levels)) < len(levels):
             raise InputError(f"Each level may occur once; got {levels.tolist()}.")
         self._check(np.isfinite(values), values, "values must be finite")
+
         values = values[:, _rising_columns(levels, names)]
         with np.errstate(invalid="ignore"):  # in rows that are not finite
             falls = (np.maximum.accumulate(values, axis=1) - values).max(axis=1)
@@ -70,31 +62,37 @@ class Quantiles(Predictive):
 
     @property
     def crossed_rows(self) -> int:
+        """The number of rows whose quantiles were not in the order of their levels."""
         return int(np.count_nonzero(self.falls))
 
     def natural_level(self, usual: float) -> float:
-        """The nearest that two of its levels enclose, with equal tails."""
-        central = [round(1 - 2 * low, 9) for low in self.levels.tolist() if low < 0.5]
-        return min(filter(self._ends, central), key=lambda level: abs(level - usual), default=usual)
+        """The level nearest to `usual` among those of its central intervals, if it has any."""
+        lower_levels = [level for level in self.levels.tolist() if level < 0.5]
+        candidates = [round(1 - 2 * low, _LEVEL_DECIMALS) for low in lower_levels]
+        enclosed = [level for level in candidates if self._interval_columns(level)]
+        return min(enclosed, key=lambda level: abs(level - usual), default=usual)
 
     def _take(self, rows: Array) -> Self:
         return self._with(values=self.values[rows], falls=self.falls[rows])
 
     def _quantile(self, levels: Array) -> Array:
-        """Between two of its levels it runs as a normal's does. Beyond them nothing is known."""
+        """Interpolated between its levels as a normal's quantiles run. Beyond them are none."""
         first, last = self.levels[[0, -1]].tolist()
-        is_beyond = (levels < first - _SAME_LEVEL) | (levels > last + _SAME_LEVEL)
+        is_beyond = (levels < first - SAME_LEVEL) | (levels > last + SAME_LEVEL)
         if is_beyond.any():
             raise InputError(
                 f"These quantiles run from the level {first:g} to {last:g}, and say nothing of "
                 f"{levels[is_beyond][0]:g}. Ask for levels within that range."
             )
+
+        # A level that is one of its own but for rounding gives exactly that column.
         nearest = self.levels[np.abs(levels[:, None] - self.levels).argmin(axis=1)]
-        levels = np.where(np.abs(levels - nearest) <= _SAME_LEVEL, nearest, levels)
+        levels = np.where(np.abs(levels - nearest) <= SAME_LEVEL, nearest, levels)
         scores = np.broadcast_to(ndtri(levels), (len(self), len(levels)))
-        return self._ladder(TargetValues()).value_at(scores)
+        return self._curve(TargetValues()).value_at(scores)
 
     def _cdf(self, y: Array) -> Array:
+        """The inverse of `_quantile`. It is NaN beyond the outermost values."""
         rows = np.arange(len(self))
         lower = np.maximum((self.values <= y[:, None]).sum(axis=1) - 1, 0)
         upper = np.minimum(lower + 1, len(self.levels) - 1)
@@ -102,6 +100,7 @@ class Quantiles(Predictive):
         step = self.values[rows, upper] - start
         is_known = (self.values[:, 0] <= y) & (y <= self.values[:, -1])
         share = np.divide(y - start, step, out=np.zeros(len(y)), where=is_known & (step > 0))
+
         scores = ndtri(self.levels)
         between = ndtr(scores[lower] + share * (scores[upper] - scores[lower]))
         return np.where(is_known, between, np.nan)
@@ -117,86 +116,125 @@ class Quantiles(Predictive):
         raise InputError("Quantiles state no distribution to draw from.")
 
     def coordinates(self, y: Array | None = None) -> dict[str, Array]:
-        middle = self._nearest(0.5)
-        name = (
-            "median"
-            if self.levels[middle] == 0.5
-            else f"{exact_percent(self.levels[middle])} quantile"
-        )
-        width = {"predicted width": np.ptp(self.values, axis=1)} if len(self.levels) > 1 else {}
-        return {f"predicted {name}": self.values[:, middle], **width}
+        """The quantile that is nearest to the median, and the width between the outermost."""
+        middle = self._nearest_column(0.5)
+        level = self.levels[middle]
+        name = "median" if level == 0.5 else f"{exact_percent(level)} quantile"
+        columns = {f"predicted {name}": self.values[:, middle]}
+        if len(self.levels) > 1:
+            columns["predicted width"] = np.ptp(self.values, axis=1)
+        return columns
 
     def centre_and_spread(self, target: TargetValues) -> list[Array]:
-        return [self.values[:, self._nearest(0.5)], self._ladder(target).spread]
+        return [self.values[:, self._nearest_column(0.5)], self._curve(target).spread]
 
     def scores(self, y: Array, target: TargetValues, seed: int) -> Array:
-        return self._ladder(target).score_of(y, seed)
+        return self._curve(target).score_of(y, seed)
 
     def score_range(self, y: Array, scores: Array) -> tuple[Array, Array]:
-        return self._ladder(TargetValues()).tied_range(y, scores)
+        return self._curve(TargetValues()).tied_range(y, scores)
 
     def stated_levels(self, level: float) -> Array:
         return self.levels
 
     def with_moved_quantiles(self, moves: QuantileMoves, target: TargetValues) -> "Quantiles":
-        moved = self._ladder(target).value_at(moves.scores)
+        moved = self._curve(target).value_at(moves.scores)
         return Quantiles(target.bounded(moved, self.values), self.levels)
 
     def _clipped(self, bounds: Sequence[Bounds]) -> dict[str, Array]:
         return {"values": sealed(bounds[0].clip(self.values))}
 
-    def _ladder(self, target: TargetValues) -> QuantileCurve:
+    def _curve(self, target: TargetValues) -> QuantileCurve:
         return QuantileCurve.of_target(self.values, ndtri(self.levels), target)
 
-    def _nearest(self, level: float) -> int:
+    def _nearest_column(self, level: float) -> int:
         return int(np.abs(self.levels - level).argmin())
 
-    def _ends(self, level: float) -> list[int]:
-        """The columns of the central interval, or none."""
-        wanted = [(1 - level) / 2, (1 + level) / 2]
-        ends = [self._nearest(each) for each in wanted]
-        return ends if np.allclose(self.levels[ends], wanted, rtol=0, atol=_SAME_LEVEL) else []
+    def _interval_columns(self, level: float) -> list[int]:
+        """The two columns that enclose the central interval of this `level`, or none."""
+        end_levels = [(1 - level) / 2, (1 + level) / 2]
+        columns = [self._nearest_column(end_level) for end_level in end_levels]
+        has_both = np.allclose(self.levels[columns], end_levels, rtol=0, atol=SAME_LEVEL)
+        return columns if has_both else []
 
     def _summarise(self, y: Array, level: float, seed: int, for_distances: bool) -> Summary:
-        errors, along, ends = y[:, None] - self.values, self.coordinates(), self._ends(level)
-        points = {"wis": 2 * np.mean(errors * (self.levels - (errors < 0)), axis=1), **along}
+        errors = y[:, None] - self.values
+        coordinates = self.coordinates()
+        # The weighted interval score is twice the mean pinball loss (Bracher et al. 2021).
+        wis = 2 * np.mean(errors * (self.levels - (errors < 0)), axis=1)
+        points = {"wis": wis, **coordinates}
         views: list[View] = []
-        notes = [
-            f"The quantiles cross in {counted(self.crossed_rows, 'row')}, and were sorted there."
-            + " Check that the levels are in the columns' order."
-            * (self.crossed_rows > 0.9 * len(y))
-        ] * bool(self.crossed_rows)
-        if ends:
-            low, high = self.values[:, ends].T
-            points |= {"low": low, "high": high, "inside": (low <= y) & (y <= high)}
+        notes = self._notes_on_crossing()
+
+        interval_columns = self._interval_columns(level)
+        if interval_columns:
+            low, high = self.values[:, interval_columns].T
+            points["low"] = low
+            points["high"] = high
+            points["inside"] = (low <= y) & (y <= high)
             points["strictly_inside"] = (low < y) & (y < high)
             views.append(LevelView(level=level, happened="inside", strictly="strictly_inside"))
         else:
             notes.append(
                 f"No two levels enclose a central {exact_percent(level)}, so there is no coverage."
             )
-        scanned, main = set(map(self._nearest, _SCANNED_LEVELS)), self._nearest(0.5)
-        for index, each in enumerate(self.levels.tolist()):
-            points[f"at_most_{index}"], points[f"below_{index}"] = (
-                errors[:, index] <= 0,
-                errors[:, index] < 0,
-            )
-            view = LevelView(
-                level=each,
-                is_quantile=True,
-                happened=f"at_most_{index}",
-                strictly=f"below_{index}",
-                is_aside=bool(ends) or index != main,
-                is_scanned=index in scanned,
-                must_be_shown=index in scanned or min(each, 1 - each) > OUTERMOST_SHOWN - 1e-9,
-            )
+
+        for column, view in enumerate(self._quantile_views(has_interval=bool(interval_columns))):
+            points[view.happened] = errors[:, column] <= 0
+            points[view.strictly] = errors[:, column] < 0
             views.append(view)
         views.sort(key=lambda view: view.is_aside)
-        return Summary(points, views, axes={label: label for label in along}, notes=notes)
+        return Summary(points, views, axes={label: label for label in coordinates}, notes=notes)
+
+    def _quantile_views(self, has_interval: bool) -> list[LevelView]:
+        """A view of each column. Without an interval, the one nearest the median is not aside."""
+        scanned_columns = {self._nearest_column(level) for level in _SCANNED_LEVELS}
+        middle = self._nearest_column(0.5)
+        views = []
+        for column, level in enumerate(self.levels.tolist()):
+            is_scanned = column in scanned_columns
+            is_far_out = min(level, 1 - level) <= OUTERMOST_SHOWN - 10**-_LEVEL_DECIMALS
+            view = LevelView(
+                level=level,
+                is_quantile=True,
+                happened=f"at_most_{column}",
+                strictly=f"below_{column}",
+                is_aside=has_interval or column != middle,
+                is_scanned=is_scanned,
+                must_be_shown=is_scanned or not is_far_out,
+            )
+            views.append(view)
+        return views
+
+    def _notes_on_crossing(self) -> list[str]:
+        if not self.crossed_rows:
+            return []
+        note = f"The quantiles cross in {counted(self.crossed_rows, 'row')}, and were sorted there."
+        if self.crossed_rows > _MOSTLY_CROSSED * len(self):
+            note += " Check that the levels are in the columns' order."
+        return [note]
+
+
+def _as_table(values: Any, level_count: int) -> tuple[Array, list[str]]:
+    """The user's values as floats of shape (points, levels), and any names of their columns."""
+    if "quantile" in getattr(values, "dims", ()):  # an xarray's own quantiles come first
+        values = values.transpose(..., "quantile")
+    names = stated_names(values)
+    table = as_floats(values, "values")
+    if table.ndim == 1 and level_count == 1:
+        table = table[:, None]
+    if table.ndim != 2 or table.shape[1] != level_count or not level_count:
+        is_transposed = table.ndim == 2 and len(table) == level_count
+        hint = " Transpose it (.T)." if is_transposed else ""
+        raise InputError(
+            f"values must have shape (points, {level_count}), one column a level; "
+            f"got {table.shape}.{hint}"
+        )
+    return table, names
 
 
 def _rising_columns(levels: Array, names: list[str]) -> Array:
-    """The columns in the order of their levels. Names that state levels decide."""
+    """The columns' positions in the order of their levels. Names that state levels decide."""
     try:
         named = np.array(levels_in(names)) if names else levels
     except InputError:  # such as low, middle and high

@@ -1,4 +1,4 @@
-"""What a gate makes of a normal, a mixture or a distribution whose shape it mends."""
+"""What a gate makes of a normal, a mixture or a distribution whose shape it repairs."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -33,29 +33,35 @@ class Reshaped(Distribution):
 
     @classmethod
     def of(cls, given: Predictive, reshaping: Reshaping, bounds: Bounds) -> Self:
+        """The `given` Normal, NormalMixture or Distribution, reshaped and kept to the `bounds`."""
         if isinstance(given, Normal | NormalMixture):
             given = Distribution(given.as_univariate())
         assert isinstance(given, Distribution)
+
+        # The bounds, in the units of the univariate.
         low, high = (np.array([bounds.low, bounds.high]) - given.shift) / given.scale
         if given.univariate.is_discrete:
             low = np.ceil(low)
             high = np.floor(high)
+
         univariate = ReshapedUnivariate(
-            given.univariate,
-            reshaping.shift,
-            reshaping.scale,
-            reshaping.shape,
-            np.array([low, high]),
+            base=given.univariate,
+            shift=reshaping.shift,
+            scale=reshaping.scale,
+            shape=reshaping.shape,
+            bounds=np.array([low, high]),
         )
         return cls(univariate)._with(shift=given.shift, scale=given.scale)
 
     @property
     def mean(self) -> Array:
-        return self.shift + self.scale * self.univariate.moments[0]
+        mean, _ = self.univariate.moments
+        return self._in_target_units(mean)
 
     @property
     def sd(self) -> Array:
-        return self.scale * self.univariate.moments[1]
+        _, sd = self.univariate.moments
+        return self.scale * sd
 
     def predicted_mean(self) -> Array:
         return self.mean
@@ -64,25 +70,28 @@ class Reshaped(Distribution):
         return f"Reshaped(mean={self.mean!r}, sd={self.sd!r})"
 
     def with_moved_quantiles(self, moves: QuantileMoves, target: TargetValues) -> Self:
-        """For a gate that was made from repaired predictions. It keeps their atoms."""
+        """A second repair, by a gate that was made from repaired predictions. Atoms stay."""
         shift, scale = moves.as_line()
         return self.of(self, Reshaping(shift, scale, ErrorShape.normal()), target.bounds)
 
     def _summarise(self, y: Array, level: float, seed: int, for_distances: bool) -> Summary:
+        """A distribution's summary, and the probability on a bound as an atom."""
         summary = super()._summarise(y, level, seed, for_distances)
         if self.univariate.is_discrete:
             return summary
-        own = self._in_law_units(y)
-        is_on_bound = np.isfinite(self.univariate.log_mass(own))
+
+        values = self._in_univariate_units(y)
+        is_on_bound = np.isfinite(self.univariate.log_mass(values))
         if is_on_bound.any():
             summary = summary.with_points({"is_on_bound": is_on_bound})
         if not np.isfinite(self.univariate.bounds).any():
             return summary
-        return with_atoms(summary, self._atoms(own, ndtr(summary.points["z"])))
+        return with_atoms(summary, self._atoms(values, ndtr(summary.points["z"])))
 
-    def _scores(self, own: Array, seed: int) -> Array:
-        """A y with a mass of its own lies at random within it."""
-        lower, upper = self.univariate.score_range(own)
-        rows = np.flatnonzero(lower < upper)
-        upper[rows] = scores_between(lower[rows], upper[rows], rank_jitter(len(own), seed)[rows])
-        return finite_scores(upper)
+    def _scores(self, values: Array, seed: int) -> Array:
+        """The normal scores. A value with a mass of its own lies at random within that mass."""
+        lower, scores = self.univariate.score_range(values)
+        rows = np.flatnonzero(lower < scores)
+        jitter = rank_jitter(len(values), seed)
+        scores[rows] = scores_between(lower[rows], scores[rows], jitter[rows])
+        return finite_scores(scores)

@@ -44,10 +44,10 @@ def test_a_mixture_with_distant_modes_is_inverted():
 
 
 def test_counts_have_whole_quantiles_and_a_cdf_in_steps():
-    law = stats.poisson([0.5, 20.0])
-    counts = harness.Distribution(law)
-    assert counts.quantile(0.9).tolist() == law.ppf(0.9).tolist()
-    assert counts.cdf([1.7, 20]) == pytest.approx(law.cdf([1, 20]))
+    poisson = stats.poisson([0.5, 20.0])
+    counts = harness.Distribution(poisson)
+    assert counts.quantile(0.9).tolist() == poisson.ppf(0.9).tolist()
+    assert counts.cdf([1.7, 20]) == pytest.approx(poisson.cdf([1, 20]))
     draws = harness.Samples([[0, 0, 1, 4]])
     assert draws.quantile([0.001, 0.5, 0.7])[0] % 1 == pytest.approx(0)
     assert draws.quantile(0.001) == 0

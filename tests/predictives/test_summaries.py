@@ -130,7 +130,7 @@ def test_bad_input_gives_no_score(predictive, y, message):
 
 
 @pytest.mark.parametrize("make", [Samples, lambda values: NormalMixture(values, 1), Bernoulli])
-def test_a_sketch_changes_no_point_and_needs_little_memory(make):
+def test_a_compact_prediction_changes_no_point_and_needs_little_memory(make):
     values = np.random.default_rng(7).random((4000, 1000), dtype=np.float32)
     predictive, y = make(values), np.ones(4000)
     tracemalloc.start()

@@ -23,6 +23,7 @@ class Bounds:
     high: float = math.inf
 
     def __bool__(self) -> bool:
+        """Whether it sets any bound."""
         return math.isfinite(self.low) or math.isfinite(self.high)
 
     def __str__(self) -> str:
@@ -38,21 +39,30 @@ class Bounds:
     def clip(self, values: Array) -> Array:
         return np.clip(values, self.low, self.high) if self else values
 
+    def clip_finite(self, ends: Array) -> Array:
+        """Clip the ends of intervals. An infinite end claims nothing, and stays."""
+        return np.where(np.isinf(ends), ends, self.clip(ends))
+
     def cdf(self, unbounded: Array, y: Array) -> Array:
         """The CDF at y, once all probability beyond a bound has moved onto that bound."""
-        return np.where(y < self.low, 0.0, np.where(y >= self.high, 1.0, unbounded))
+        cdf = np.where(y >= self.high, 1.0, unbounded)
+        return np.where(y < self.low, 0.0, cdf)
 
     def applied_to(self, summary: Summary, y: Array) -> Summary:
-        """With its intervals cut at the bounds. A target beyond them is a miss, and gets a note."""
+        """The summary with its intervals cut at the bounds.
+
+        A target beyond them is a miss, and gets a note.
+        """
         points = dict(summary.points)
         for end in {"low", "high"} & points.keys():
-            points[end] = np.where(np.isinf(points[end]), points[end], self.clip(points[end]))
+            points[end] = self.clip_finite(points[end])
         is_beyond = self.excludes(y)
         if not is_beyond.any():
             return replace(summary, points=points)
 
         if "z" in points:
-            z = np.where(y < self.low, np.minimum(points["z"], -_SCORE_BEYOND), points["z"])
+            z = points["z"]
+            z = np.where(y < self.low, np.minimum(z, -_SCORE_BEYOND), z)
             points["z"] = np.where(y > self.high, np.maximum(z, _SCORE_BEYOND), z)
             points["inside"] = points["inside"] & ~is_beyond
         note = WarningNote(

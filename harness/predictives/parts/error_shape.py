@@ -19,9 +19,10 @@ FURTHEST_SCORE = 7.0  # about one row in 10¹² lies further out
 
 @dataclass(frozen=True, eq=False)
 class ErrorShape(Record):
-    """The error is `errors[j]` at the normal score `scores[j]`. Both rise strictly.
+    """A map from normal scores to errors, given by its knots.
 
-    The map runs straight from one entry to the next, and straight on beyond both ends.
+    The error is `errors[j]` at the normal score `scores[j]`, and both rise strictly. The map runs
+    straight from one knot to the next, which is a *piece*, and straight on beyond both ends.
     """
 
     scores: Array
@@ -29,14 +30,15 @@ class ErrorShape(Record):
 
     @classmethod
     def normal(cls, sd: float = 1.0) -> Self:
+        """The shape of normal errors with mean 0 and this sd."""
         scores = np.array([-FURTHEST_SCORE, FURTHEST_SCORE])
         return cls(scores, sd * scores)
 
     def error_at(self, scores: Array) -> Array:
-        return _along(scores, self.scores, self.errors)
+        return _interpolated(scores, self.scores, self.errors)
 
     def score_of(self, errors: Array) -> Array:
-        return _along(errors, self.errors, self.scores)
+        return _interpolated(errors, self.errors, self.scores)
 
     def slope_at(self, errors: Array) -> Array:
         """By how much the error rises with the score."""
@@ -49,6 +51,7 @@ class ErrorShape(Record):
         return self._moment_offsets[:, piece] + self._moments_of_line(piece, scores)
 
     def _piece_of(self, errors: Array) -> Array:
+        """The index of the piece in which each error lies."""
         return np.searchsorted(self.errors[1:-1], errors)
 
     @cached_property
@@ -77,7 +80,7 @@ class ErrorShape(Record):
         return np.array([mass, first, second])
 
 
-def _along(values: Array, knots: Array, images: Array) -> Array:
+def _interpolated(values: Array, knots: Array, images: Array) -> Array:
     """Linear interpolation that continues beyond the outermost knots."""
     first_slope = (images[1] - images[0]) / (knots[1] - knots[0])
     last_slope = (images[-1] - images[-2]) / (knots[-1] - knots[-2])

@@ -13,7 +13,12 @@ from harness.base.arrays import Array
 
 @dataclass(frozen=True)
 class Flaw:
-    """A `rule` that some rows break. `message` names the first of them, and the cure."""
+    """A rule that some rows break.
+
+    is_in_row: a mask of those rows, shape (points,).
+    rule: what must hold, such as "mean must be finite".
+    message: for an error. It names the first of the rows, and the cure.
+    """
 
     is_in_row: Array
     rule: str
@@ -24,5 +29,8 @@ class Flaw:
 
 
 def stand_ins(is_invalid: Array) -> Array:
-    """The first valid row stands in for the invalid ones, so that no later step meets a NaN."""
+    """For each row, the index of a valid one: its own, or else the first.
+
+    A prediction that is taken at these rows lets no later step meet a NaN.
+    """
     return np.where(is_invalid, is_invalid.argmin(), np.arange(len(is_invalid)))

@@ -5,12 +5,12 @@ import numpy as np
 from harness.base.arrays import Array
 from harness.base.seeds import derive_seed
 
-_MARGIN = 1e-9  # at exactly 0 or 1, a normal score would be infinite
+SHARE_MARGIN = 1e-9  # at exactly 0 or 1, a normal score would be infinite
 
 
 def random_shares(count: int, rng: np.random.Generator) -> Array:
-    """Uniform between 0 and 1, and never either."""
-    return rng.uniform(_MARGIN, 1 - _MARGIN, count)
+    """Uniform random numbers between 0 and 1, and never either."""
+    return rng.uniform(SHARE_MARGIN, 1 - SHARE_MARGIN, count)
 
 
 def rank_jitter(count: int, seed: int) -> Array:

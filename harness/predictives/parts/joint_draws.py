@@ -1,6 +1,8 @@
-"""The summary of draws that are joint across several outputs."""
+"""Draws that are joint across several outputs: their summary, and their correlation.
 
-from collections import defaultdict
+`values` and `draws` have shape (points, outputs, draws) throughout.
+"""
+
 from collections.abc import Sequence
 from functools import partial
 
@@ -10,6 +12,7 @@ from scipy.special import ndtri
 from harness.base.arrays import Array, row_blocks
 from harness.base.seeds import derive_seed
 from harness.predictives.parts.draws import rank_scores
+from harness.predictives.parts.jitter import SHARE_MARGIN
 from harness.predictives.parts.outputs import (
     correlation_of,
     energy_terms,
@@ -17,54 +20,69 @@ from harness.predictives.parts.outputs import (
     variogram,
 )
 from harness.predictives.parts.summary import Summary
-from harness.predictives.parts.views import Points
+from harness.predictives.parts.views import blank_points
 
-_TIED = 1e-6  # in sds
+_TIED = 1e-6  # in sds: a draw this near to y is tied with it
+_LEAST_SD = 1e-300  # so that an output whose draws are all equal can be standardised
+_LEAST_VARIANCE = 1e-9  # of standardised draws, along a direction that they span
 
 
-def summary_of_joint_draws(values: Array, y: Array, each: Sequence[Summary], seed: int) -> Summary:
-    """`values` is (points, outputs, draws), and `each` holds the outputs' own summaries."""
-    n, outputs, count = values.shape
-    joint: Points = defaultdict(lambda: np.empty(n))
-    scales, correlations = np.empty((n, outputs)), np.zeros((n, outputs, outputs), np.float32)
-    for rows in row_blocks(n, outputs * count):
+def summary_of_joint_draws(
+    values: Array, y: Array, summaries: Sequence[Summary], seed: int
+) -> Summary:
+    """The summary of all outputs together. `summaries` are those of each output alone."""
+    points, outputs, count = values.shape
+    joint = blank_points(points)
+    scales = np.empty((points, outputs))
+    correlations = np.zeros((points, outputs, outputs), np.float32)
+    for rows in row_blocks(points, outputs * count):
         draws = values[rows].astype(float)
-        to_target, apart = energy_terms(draws, y[rows])
-        joint["energy_fair"][rows] = to_target - apart / 2
-        joint["energy"][rows] = to_target - apart / 2 * (count - 1) / count
+        to_target, between_draws = energy_terms(draws, y[rows])
+        joint["energy_fair"][rows] = to_target - between_draws / 2
+        joint["energy"][rows] = to_target - between_draws / 2 * (count - 1) / count
         joint["variogram"][rows] = variogram(y[rows], partial(root_gaps, draws))
+
         # With y counted as one more draw, the scales treat it like the rest: ranks stay exact.
         scales[rows] = np.concatenate([draws, y[rows, :, None]], axis=2).std(axis=2)
-        centred = draws - draws.mean(axis=2, keepdims=True)
-        sd = centred.std(axis=2, ddof=1) + 1e-300
+
+        mean = draws.mean(axis=2)
+        centred = draws - mean[:, :, None]
+        sd = centred.std(axis=2, ddof=1) + _LEAST_SD
         standardised = centred / sd[:, :, None]
-        correlations[rows] = correlation = standardised @ standardised.swapaxes(1, 2) / (count - 1)
-        error = (y[rows] - draws.mean(axis=2)) / sd
-        joint["mahalanobis"][rows] = _mahalanobis(error, correlation) / outputs
+        block_correlations = standardised @ standardised.swapaxes(1, 2) / (count - 1)
+        correlations[rows] = block_correlations
+        error = (y[rows] - mean) / sd
+        joint["mahalanobis"][rows] = _mahalanobis(error, block_correlations) / outputs
     scales[scales == 0] = 1
     rng = np.random.default_rng(derive_seed(seed, "pairs"))
 
+    def correlation(i: int, j: int) -> Array:
+        return correlations[:, i, j].astype(float)
+
+    def scaled_gaps(rows: slice, output: int) -> Array:
+        return (values[rows, output] - y[rows, output, None]) / scales[rows, output, None]
+
     def pair_score(i: int, j: int, sign: int) -> Array:
-        rank, jitter = np.empty(n), np.clip(rng.random(n), 1e-9, 1 - 1e-9)
-        for rows in row_blocks(n, count):
-            first, second = (
-                (values[rows, k] - y[rows, k, None]) / scales[rows, k, None] for k in (i, j)
-            )
-            gaps = first + sign * second
-            rank[rows] = (gaps < -_TIED).sum(axis=1) + jitter[rows] * (
-                (np.abs(gaps) <= _TIED).sum(axis=1) + 1
-            )
+        """From the rank of y's sum or difference among those of the draws."""
+        jitter = np.clip(rng.random(points), SHARE_MARGIN, 1 - SHARE_MARGIN)
+        rank = np.empty(points)
+        for rows in row_blocks(points, count):
+            gaps = scaled_gaps(rows, i) + sign * scaled_gaps(rows, j)
+            below = (gaps < -_TIED).sum(axis=1)
+            tied = (np.abs(gaps) <= _TIED).sum(axis=1)
+            rank[rows] = below + jitter[rows] * (tied + 1)
         return ndtri(rank / (count + 1))
 
-    return summary_of_outputs(
-        each, joint, lambda i, j: correlations[:, i, j].astype(float), pair_score
-    )
+    return summary_of_outputs(summaries, joint, correlation, pair_score)
 
 
 def mean_correlation_of(values: Array) -> Array:
-    """Of the draws' normal scores, averaged over the points."""
-    blocks = (_scores_of(values[rows]) for rows in row_blocks(len(values), values[0].size))
-    return correlation_of(np.sum([np.einsum("nid,njd->ij", z, z) for z in blocks], axis=0))
+    """The correlation matrix of the draws' normal scores, averaged over the points."""
+    products = []
+    for rows in row_blocks(len(values), values[0].size):
+        scores = _scores_of(values[rows])
+        products.append(np.einsum("nid,njd->ij", scores, scores))
+    return correlation_of(np.sum(products, axis=0))
 
 
 def remixed(values: Array, mixing: Array) -> Array:
@@ -80,9 +98,14 @@ def remixed(values: Array, mixing: Array) -> Array:
 
 
 def _scores_of(draws: Array) -> Array:
-    """Ties are broken in a fixed order that differs from output to output."""
-    tie_breaks = np.broadcast_to(np.random.default_rng(0).random(draws.shape[1:]), draws.shape)
-    return rank_scores(draws.shape[2])[np.argsort(np.lexsort((tie_breaks, draws)))]
+    """The normal score of each draw's rank among those of its point and output.
+
+    Ties are broken in a fixed order that differs from output to output.
+    """
+    tie_breaks = np.random.default_rng(0).random(draws.shape[1:])
+    order = np.lexsort((np.broadcast_to(tie_breaks, draws.shape), draws))
+    ranks = np.argsort(order)
+    return rank_scores(draws.shape[2])[ranks]
 
 
 def root_gaps(draws: Array, i: int) -> Array:
@@ -91,8 +114,12 @@ def root_gaps(draws: Array, i: int) -> Array:
 
 
 def _mahalanobis(error: Array, correlation: Array) -> Array:
-    """NaN where the draws are too few, or too alike, to span the outputs."""
+    """The squared Mahalanobis distance of each point's standardised `error`.
+
+    It is NaN where the draws are too few, or too alike, to span the outputs.
+    """
     variances, directions = np.linalg.eigh(correlation)
+    variances = np.where(variances > _LEAST_VARIANCE, variances, np.nan)
     with np.errstate(over="ignore", invalid="ignore"):
-        squares = (error[:, None, :] @ directions)[:, 0] ** 2
-        return np.sum(squares / np.where(variances > 1e-9, variances, np.nan), axis=1)
+        along_directions = (error[:, None, :] @ directions)[:, 0]
+        return np.sum(along_directions**2 / variances, axis=1)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import product, takewhile
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -11,28 +11,34 @@ from harness.base.arrays import Array
 from harness.base.errors import InputError
 from harness.base.wording import listed_quoted
 
-DRAW_DIMENSIONS = ("chain", "draw", "sample")
+DRAW_DIMENSIONS = ("chain", "draw", "sample")  # those of an xarray that hold draws
 _NUMBER = r"\d+(?:\.\d+)?"
 _PIECE = re.compile(rf"{_NUMBER}|[^\W\d_]+|.", re.DOTALL)  # a number, a word or any other sign
 
 
 def column_names(values: Any) -> list[str]:
-    """Those of a DataFrame, or an xarray's labels along its second dimension. Otherwise none."""
-    if hasattr(values, "dims"):
-        labels = values.indexes.get(values.dims[1], ()) if len(values.dims) > 1 else ()
-    else:
+    """The names of a table's columns, or an xarray's labels along its second dimension.
+
+    The list is empty for anything else, such as a NumPy array.
+    """
+    if not hasattr(values, "dims"):
         labels = getattr(values, "column_names", None) or getattr(values, "columns", ())
+    elif len(values.dims) > 1:
+        labels = values.indexes.get(values.dims[1], ())
+    else:
+        labels = ()
     return [str(label) for label in labels]
 
 
-def stated_names(values: Any) -> list[str]:
+def stated_names(values: object) -> list[str]:
     """`column_names`, unless they are the 0, 1, 2, ... of a DataFrame that was given none."""
     names = column_names(values)
-    return [] if names == [str(position) for position in range(len(names))] else names
+    default_names = [str(position) for position in range(len(names))]
+    return [] if names == default_names else names
 
 
-def name_of(column: Any) -> str:
-    """That of a Series, or of a DataFrame with one column. Otherwise it is empty."""
+def name_of(column: object) -> str:
+    """The name of a Series, or of a DataFrame's only column. Otherwise it is empty."""
     names = stated_names(column) or [getattr(column, "name", "")]
     return names[0] if len(names) == 1 and isinstance(names[0], str) else ""
 
@@ -56,7 +62,8 @@ def order_by_name(given: Sequence[str], *references: Sequence[str], whose: str) 
     """
     known = [names for names in references if names]
     for wanted in known:
-        if (order := matched(given, wanted)) is not None:
+        order = matched(given, wanted)
+        if order is not None:
             return order
     for wanted in known:
         if not _go_by_position(given, wanted):
@@ -80,28 +87,38 @@ def matched(given: Sequence[str], wanted: Sequence[str]) -> Array | None:
 
 
 def readings(names: Sequence[str]) -> Iterator[list[str]]:
-    """The names as they stand, then without more and more of what they share at either end."""
-    pieces = [_PIECE.findall(name) for name in names]
-    at_start = _shared_count(pieces)
-    at_end = _shared_count([each[::-1] for each in pieces])
-    for start, end in product(range(at_start + 1), range(at_end + 1)):
-        if start + end < min(map(len, pieces)) or start + end == 0:
-            yield ["".join(each[start : len(each) - end]) for each in pieces]
+    """The names as they stand, then without more and more of what they share at either end.
+
+    For `p_cat` and `p_dog`, these are followed by `_cat` and `_dog`, and by `cat` and `dog`.
+    """
+    split_names = [_PIECE.findall(name) for name in names]
+    shared_at_start = _shared_count(split_names)
+    shared_at_end = _shared_count([pieces[::-1] for pieces in split_names])
+    fewest_pieces = min(map(len, split_names))
+    for from_start, from_end in product(range(shared_at_start + 1), range(shared_at_end + 1)):
+        dropped = from_start + from_end
+        if dropped == 0 or dropped < fewest_pieces:  # something of each name must be left
+            yield ["".join(pieces[from_start : len(pieces) - from_end]) for pieces in split_names]
 
 
 def bare(names: Sequence[str]) -> list[str]:
     """What tells the names apart, spelled in one way."""
-    *_, barest = readings(names)
-    return [_key(name) for name in barest]
+    barest = list(readings(names))[-1]
+    return [_normalised(name) for name in barest]
 
 
-def _shared_count(pieces: list[list[str]]) -> int:
-    is_shared = (len(set(each)) == 1 for each in zip(*pieces, strict=False))
-    return len(list(takewhile(bool, is_shared)))
+def _shared_count(split_names: list[list[str]]) -> int:
+    """How many pieces all names have in common at their start."""
+    count = 0
+    for pieces in zip(*split_names, strict=False):
+        if len(set(pieces)) > 1:
+            break
+        count += 1
+    return count
 
 
-def _key(name: str) -> str:
-    """Case and spacing do not matter, and 1.0 is 1."""
+def _normalised(name: str) -> str:
+    """The name in a spelling in which case and spacing do not matter, and 1.0 is 1."""
     words = re.sub(r"[\s_]+", " ", name).strip().casefold()
     return re.sub(r"^(-?\d+)\.0+$", r"\1", words)
 

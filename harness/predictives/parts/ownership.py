@@ -35,5 +35,5 @@ def _holders(array: Array) -> Iterator[object]:
 
 
 def _is_read_only(holder: object) -> bool:
-    """Memory that is not NumPy's, such as a tensor's or a mapped file's, may always change."""
+    """Whether it is a read-only NumPy array. A tensor or a mapped file may always change."""
     return isinstance(holder, np.ndarray) and not holder.flags.writeable

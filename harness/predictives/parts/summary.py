@@ -12,6 +12,7 @@ from harness.base.records import Record
 from harness.predictives.parts.distances import CompactPrediction
 from harness.predictives.parts.views import EventView, PairView, Points, ScoreView, View
 
+# The names of the arrays that do not depend on the targets, of one output or of output `:i`.
 _OF_PREDICTION = re.compile(
     r"(mean|median|sd|low|high|p|p_sd|p_low|p_high|p_class_\d+|confidence|predicted( \w+)?"
     r"|epistemic|aleatoric)(:\d+)?"
@@ -38,36 +39,36 @@ class Summary(Record):
     outputs: list[str] = field(default_factory=list)
 
     def with_output_names(self, names: Sequence[str]) -> "Summary":
-        """Words hold `{0}`, `{1}`, ... for the outputs until their names are known."""
-        if self.points["y"].ndim == 1:
+        """With the outputs' `names` in its words, which hold `{0}`, `{1}`, ... until then."""
+        y = self.points["y"]
+        if y.ndim == 1:
             return self
-        names = list(names) or [f"y{index + 1}" for index in range(self.points["y"].shape[1])]
-        views = [replace(view, subject=view.subject.format(*names)) for view in self.views]
-        views = [
-            replace(view, names=[names[i] for i in view.outputs])
-            if isinstance(view, PairView)
-            else replace(view, event=view.event.format(*names))
-            if isinstance(view, EventView)
-            else view
-            for view in views
-        ]
+        names = list(names) or [f"y{index + 1}" for index in range(y.shape[1])]
+        views = [_with_output_names(view, names) for view in self.views]
         axes = {label.format(*names): name for label, name in self.axes.items()}
         return replace(self, views=views, axes=axes, outputs=names)
 
     def of_output(self, index: int) -> Points:
         """One output's arrays, under their plain names."""
-        end = f":{index}"
-        return {k.removesuffix(end): v for k, v in self.points.items() if k.endswith(end)}
+        suffix = f":{index}"
+        return {
+            name.removesuffix(suffix): values
+            for name, values in self.points.items()
+            if name.endswith(suffix)
+        }
 
     def with_points(self, further: Points) -> "Summary":
         """With arrays that the prediction alone does not give."""
         return replace(self, points=self.points | further)
 
     def distance(self, other: "Summary") -> Array | None:
-        """The 1-Wasserstein distance at each point. None unless both have a compact."""
-        return self.compact.distance(other.compact) if self.compact and other.compact else None
+        """The 1-Wasserstein distance at each point. None unless both have kept `compact`."""
+        if self.compact is None or other.compact is None:
+            return None
+        return self.compact.distance(other.compact)
 
     def take(self, rows: Array) -> "Summary":
+        """The summary of some rows, without what distances need."""
         points = {name: values[rows] for name, values in self.points.items()}
         return replace(self, points=points, compact=None)
 
@@ -80,13 +81,25 @@ class Summary(Record):
         return replace(parts[0], points=points, views=views, axes=axes)
 
 
+def _with_output_names(view: View, names: list[str]) -> View:
+    view = replace(view, subject=view.subject.format(*names))
+    if isinstance(view, PairView):
+        return replace(view, names=[names[output] for output in view.outputs])
+    if isinstance(view, EventView):
+        return replace(view, event=view.event.format(*names))
+    return view
+
+
 def without_targets(points: Points) -> Points:
     """Those of a summary's arrays that follow from the prediction alone."""
     return {name: values for name, values in points.items() if _OF_PREDICTION.fullmatch(name)}
 
 
 def summary_of_scores(points: Points, level: float, compact: CompactPrediction | None) -> Summary:
-    """The summary of any form that has a normal score `z`, with `inside` added to its points."""
+    """The summary of any form whose `points` have a normal score `z`, a `mean` and an `sd`.
+
+    It adds `inside`: whether y lies in the central interval of this `level`.
+    """
     inside = np.abs(points["z"]) <= -ndtri((1 - level) / 2)
     axes = {"predicted mean": "mean", "predicted sd": "sd"}
     return Summary({**points, "inside": inside}, [ScoreView()], compact, axes)

@@ -21,14 +21,17 @@ from harness.predictives.parts.views import Points
 
 
 class Uncertainty(NamedTuple):
-    """Variances, or for classes nats. Each has shape (points,), or (points, outputs)."""
+    """The two parts, as variances or, for classes, in nats.
+
+    Each has shape (points,), or (points, outputs).
+    """
 
     epistemic: Array
     aleatoric: Array
 
     @classmethod
     def with_noise(cls, epistemic: Array, noise_variance: ArrayLike) -> Self:
-        """Where the noise is the same at every point: one variance, or one an output."""
+        """The parts where the noise is the same at every point: one variance, or one an output."""
         return cls(epistemic, np.full(epistemic.shape, noise_variance, dtype=float))
 
     @classmethod
@@ -68,14 +71,14 @@ class Uncertainty(NamedTuple):
         return Uncertainty(self.epistemic * factor, self.aleatoric * factor)
 
     def as_points(self) -> Points:
-        """Under the names that a summary's arrays have: those of output i end in `:i`."""
+        """The parts as a summary's arrays. The names of output i end in `:i`."""
         if self.epistemic.ndim == 1:
             return self._asdict()
-        return {
-            f"{name}:{output}": column
-            for name, values in self._asdict().items()
-            for output, column in enumerate(values.T)
-        }
+        points = {}
+        for name, values in self._asdict().items():
+            for output, column in enumerate(values.T):
+                points[f"{name}:{output}"] = column
+        return points
 
 
 def uncertainty_among(points: Points) -> Points:
@@ -88,5 +91,5 @@ def uncertainty_among(points: Points) -> Points:
 
 
 def entropy(p: Array) -> Array:
-    """In nats, of the classes' probabilities along axis 1."""
+    """The entropy in nats of the classes' probabilities, which run along axis 1."""
     return entr(p).sum(axis=1)

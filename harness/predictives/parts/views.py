@@ -4,6 +4,7 @@ A view holds no data. It names arrays among a summary's points.
 """
 
 from abc import ABC, abstractmethod
+from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import ClassVar
 
@@ -16,16 +17,24 @@ from harness.base.records import Record
 Points = dict[str, Array]
 
 
+def blank_points(count: int) -> Points:
+    """Points to fill block by block: each new name starts as an empty array of `count` floats."""
+    return defaultdict(lambda: np.empty(count))
+
+
 @dataclass(frozen=True, kw_only=True)
 class View(Record, ABC):
-    """`subject` begins a reason that is about this view alone.
+    """One thing about a prediction that the verdicts test.
 
-    A view that `is_aside` is tested like any other, but a region's numbers, such as its bias, come
-    from the others. Unless it `must_be_shown` within the tolerance, it can only deny trust. One
-    that the data chose among several has their number as its `multiplicity`.
+    subject: begins a reason that is about this view alone.
+    is_aside: it is tested like any other, but a region's numbers, such as its bias, come from the
+        views that are not.
+    is_scanned: the scan searches it for faults.
+    must_be_shown: trust needs it shown to be within the tolerance. Otherwise it can only deny it.
+    multiplicity: if the data chose it among several views, their number.
     """
 
-    residual_name: ClassVar[str]
+    residual_name: ClassVar[str]  # what a figure calls `residual`
     largest_residual: ClassVar[float]  # that a colour scale need tell apart
 
     subject: str = ""
@@ -50,7 +59,8 @@ class ScoreView(View):
     The points need not have the last three arrays.
     """
 
-    residual_name, largest_residual = "error in sds", 4.0
+    residual_name = "error in sds"
+    largest_residual = 4.0
 
     z: str = "z"
     y: str = "y"
@@ -70,7 +80,8 @@ class EventView(View):
     is_among_classes: the event is one class among several, or a pool of them.
     """
 
-    residual_name, largest_residual = "outcome minus its probability", 1.0
+    residual_name = "outcome minus its probability"
+    largest_residual = 1.0
 
     event: str
     happened: str
@@ -102,7 +113,8 @@ class LevelView(View):
     lets a y on the boundary count either way, `strictly` is the event without the boundary.
     """
 
-    residual_name, largest_residual = "claimed minus observed share", 1.0
+    residual_name = "claimed minus observed share"
+    largest_residual = 1.0
 
     level: float
     happened: str

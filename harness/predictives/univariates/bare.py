@@ -1,4 +1,7 @@
-"""The little that the numerical routines in `grid`, `inversion` and `far_tails` ask of a law."""
+"""The little that the routines in `grid`, `inversion` and `far_tails` ask of a univariate.
+
+It stands apart from `Univariate`, which calls those routines, so that the imports form no circle.
+"""
 
 from abc import ABC, abstractmethod
 from typing import Self
@@ -20,7 +23,8 @@ class BareUnivariate(ABC):
     def is_discrete(self) -> bool: ...
 
     @abstractmethod
-    def take(self, rows: Array) -> Self: ...
+    def take(self, rows: Array) -> Self:
+        """The distributions of the points with these indices, which may repeat."""
 
     @abstractmethod
     def support(self) -> tuple[Array, Array]:
@@ -32,14 +36,16 @@ class BareUnivariate(ABC):
 
     @abstractmethod
     def log_density(self, y: Array) -> Array:
-        """Of a discrete law, the log probability."""
+        """The log density at y or, if the distribution is discrete, the log probability."""
 
     @abstractmethod
     def quantiles(self, levels: Array) -> Array:
-        """Shape (levels, points), for `levels` of that shape or of shape (levels,)."""
+        """The quantiles, shape (levels, points), at `levels` of that shape or of (levels,)."""
 
     def rough_range(self) -> tuple[Array, Array]:
         """Where the search for a quantile starts. Any range will do, and a good one saves time."""
         low, high = self.support()
+        # An infinite end is put 2 from the other. With two of them, the range is −1 to 1.
         start = np.where(np.isfinite(low), low, np.minimum(high, 1) - 2)
-        return start, np.where(np.isfinite(high) & (high > start), high, start + 2)
+        end = np.where(np.isfinite(high) & (high > start), high, start + 2)
+        return start, end

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from harness.base.arrays import Array
+from harness.base.tensors import Tensor
 
 TENSOR_LIBRARIES = frozenset({"torch", "pyro", "numpyro"})
 
@@ -22,7 +23,7 @@ def library_of(kind: type) -> str:
 
 
 def libraries_of(value: object) -> set[str]:
-    """Those that define its class and that class's bases."""
+    """The top-level packages that define the class of `value` and that class's bases."""
     return {library_of(kind) for kind in type(value).__mro__}
 
 
@@ -31,25 +32,36 @@ def is_random_variable(value: object) -> bool:
     return "scipy" in libraries_of(value) and hasattr(value, "icdf")
 
 
-def double_copy(d: Any, as_array: Callable[[Array], Any] = np.asarray) -> Any:
-    """With its parameters in double precision. `as_array` turns a NumPy array into its kind."""
-    made: dict[int, Any] = {}  # by the original's id, since parts may refer to each other
+def double_copy(distribution: Any, as_tensor: Callable[[Array], Tensor] = np.asarray) -> Any:
+    """A copy of a library's distribution, with its parameters in double precision.
+
+    `as_tensor` turns a NumPy array into the library's own kind. Torch's tensors do not need it.
+    """
+    twins: dict[int, object] = {}  # by the original's id, since parts may refer to each other
 
     def copied(value: Any) -> Any:
-        if id(value) in made:
-            return made[id(value)]
+        if id(value) in twins:
+            return twins[id(value)]
         if _holds_parameters(value):
-            twin = made[id(value)] = object.__new__(type(value))
+            twin = object.__new__(type(value))
+            twins[id(value)] = twin
             vars(twin).update(copied(vars(value)))
-            if hasattr(twin, "_validate_args"):  # the search for a quantile may leave the support
+            # The search for a quantile may leave the support. The switch is private to torch and
+            # NumPyro, so `test_library_internals.py` checks that it still works.
+            if hasattr(twin, "_validate_args"):
                 twin._validate_args = False
             return twin
+
+        # Parameters.
         if "torch" in libraries_of(value) and hasattr(value, "detach"):
             tensor = value.detach().cpu().clone()
             return tensor.double() if tensor.is_floating_point() else tensor
         if hasattr(value, "__array__") and hasattr(value, "dtype") and not isinstance(value, type):
             array = np.array(value)
-            return as_array(array if array.dtype.kind in "biu" else array.astype(float))
+            is_whole = array.dtype.kind in "biu"  # booleans, integers and unsigned integers
+            return as_tensor(array if is_whole else array.astype(float))
+
+        # Whatever else may lead to parameters.
         if type(value) in (list, tuple):
             return type(value)(map(copied, value))
         if isinstance(value, dict):
@@ -62,7 +74,7 @@ def double_copy(d: Any, as_array: Callable[[Array], Any] = np.asarray) -> Any:
             return None
         return value
 
-    return copied(d)
+    return copied(distribution)
 
 
 def _holds_parameters(value: object) -> bool:

@@ -1,4 +1,7 @@
-"""SciPy's named families, which stand for those of torch and NumPyro too."""
+"""SciPy's named families as univariates. They stand for those of torch and NumPyro too.
+
+`named_family` chooses the class, and `parameter_flaw` finds the rows with invalid parameters.
+"""
 
 import math
 from collections.abc import Mapping
@@ -17,14 +20,19 @@ from harness.predictives.univariates.far_tails import FAR_SCORE, LOWER, UPPER
 from harness.predictives.univariates.interface import HoldsCode, Univariate
 from harness.predictives.univariates.tabulation import WORTH_A_TABLE, tabulated
 
+# SciPy's object for a family whose parameters are not yet set, such as `stats.t`.
 Generator: TypeAlias = stats.rv_continuous | stats.rv_discrete
 
-_AGREEMENT = 0.02  # between two logs of a tail, within which SciPy's has not been rounded away
+# If SciPy's log of a far tail is this near to ours, it has not been rounded away.
+_LOG_TAIL_AGREEMENT = 0.02
 
 
 @dataclass(frozen=True, eq=False)
 class ScipyFamily(Univariate):
-    """One of `scipy.stats`' named families, with one value of each parameter a point."""
+    """One of `scipy.stats`' named families, with one value of each parameter a point.
+
+    As in SciPy, the *shapes* are the parameters besides `loc` and `scale`, such as t's `df`.
+    """
 
     name: str
     parameters: dict[str, Array]
@@ -57,15 +65,17 @@ class ScipyFamily(Univariate):
         return self.parameters.get("scale", np.ones(self.size))
 
     def take(self, rows: Array) -> Self:
-        return replace(self, parameters={name: v[rows] for name, v in self.parameters.items()})
+        parameters = {name: values[rows] for name, values in self.parameters.items()}
+        return replace(self, parameters=parameters)
 
     def rescaled(self, shift: Array, factor: Array) -> Self:
-        """The law of shift + factor × Y, for a continuous Y and factors above 0."""
+        """The distribution of shift + factor × Y, for a continuous Y and factors above 0."""
         moved = {"loc": shift + factor * self.loc, "scale": factor * self.scale}
         return replace(self, parameters=self.parameters | moved)
 
     def support(self) -> tuple[Array, Array]:
         low, high = self._call("support")
+        # The ends of a discrete family may be integers.
         return np.broadcast_to(low * 1.0, self.size), np.broadcast_to(high * 1.0, self.size)
 
     def cdf(self, y: Array) -> Array:
@@ -75,34 +85,36 @@ class ScipyFamily(Univariate):
         return self._call("logpmf" if self.is_discrete else "logpdf", y)
 
     def log_far_tail(self, y: Array, side: int) -> Array:
-        """SciPy's own is the more exact in some families, and saturates in others."""
+        """SciPy's tail where it agrees with the sum over the density, and otherwise that sum.
+
+        SciPy's is the more exact in some families, and saturates in others.
+        """
         summed = super().log_far_tail(y, side)
+        tail = self._call("sf" if side == UPPER else "cdf", y)
         with np.errstate(divide="ignore", invalid="ignore"):
-            own = np.log(np.maximum(self._call("sf" if side == UPPER else "cdf", y), 0))
-            return np.where(np.isinf(summed) | (np.abs(own - summed) < _AGREEMENT), own, summed)
+            by_scipy = np.log(np.maximum(tail, 0))
+            agrees = np.abs(by_scipy - summed) < _LOG_TAIL_AGREEMENT
+        return np.where(np.isinf(summed) | agrees, by_scipy, summed)
 
     def quantiles(self, levels: Array) -> Array:
-        """Quantile functions are slow, so a shape that all points share is computed once."""
+        """By SciPy's quantile function. It is slow, so shared shapes are computed only once."""
         if not self._has_quantile_function:
             return super().quantiles(levels)
-        shapes = self._shapes
-        if self._has_one_shape:
-            shapes = {name: values[:1] for name, values in shapes.items()}
+        shapes = self._shapes_of_first_point if self._has_one_shape else self._shapes
         with np.errstate(all="ignore"):
             standard = self.generator.ppf(levels.reshape(len(levels), -1), **shapes)
         return self.loc + self.scale * standard
 
     def values_at(self, scores: Array) -> Array:
-        """Points that differ only in `loc` and `scale` share one curve, which is tabulated."""
+        """The quantiles at normal `scores`, from one table if only `loc` and `scale` vary."""
         is_worth_a_table = scores.size >= WORTH_A_TABLE and not self.is_discrete
         if is_worth_a_table and self._has_quantile_function and self._has_one_shape:
             return self.loc + self.scale * tabulated(self._standard_values_at, scores)
         return super().values_at(scores)
 
     def _standard_values_at(self, scores: Array) -> Array:
-        """Of the first point's shape with `loc` 0 and `scale` 1, for a flat array of scores."""
-        shapes = {name: values[:1] for name, values in self._shapes.items()}
-        standard = replace(self, parameters=shapes | {"loc": np.zeros(1)})
+        """The quantiles at flat `scores` for the first point's shapes, `loc` 0 and `scale` 1."""
+        standard = replace(self, parameters=self._shapes_of_first_point | {"loc": np.zeros(1)})
         values = np.full(len(scores), np.nan)
         is_near = np.abs(scores) <= FAR_SCORE
         if is_near.any():
@@ -117,7 +129,7 @@ class ScipyFamily(Univariate):
         return self.loc - self.scale, self.loc + self.scale
 
     def far_values(self, depths: Array, side: int) -> Array:
-        """SciPy's own, unless it has rounded to the end of the support."""
+        """SciPy's far quantiles, or ours where those have rounded to the end of the support."""
         if self.is_discrete or not self._has_quantile_function:
             return super().far_values(depths, side)
         values = self._call("isf" if side == UPPER else "ppf", ndtr(-depths))
@@ -133,8 +145,13 @@ class ScipyFamily(Univariate):
 
     @property
     def _shapes(self) -> dict[str, Array]:
-        """The parameters besides `loc` and `scale`."""
-        return {name: v for name, v in self.parameters.items() if name not in ("loc", "scale")}
+        return {
+            name: values for name, values in self.parameters.items() if name not in ("loc", "scale")
+        }
+
+    @property
+    def _shapes_of_first_point(self) -> dict[str, Array]:
+        return {name: values[:1] for name, values in self._shapes.items()}
 
     @property
     def _has_one_shape(self) -> bool:
@@ -142,11 +159,15 @@ class ScipyFamily(Univariate):
 
     @property
     def _has_quantile_function(self) -> bool:
-        """A family states one as `_ppf`. Without it, SciPy solves for one value at a time."""
+        """Whether the family overrides `_ppf`, SciPy's hook for a quantile function.
+
+        Without one, SciPy solves for one value at a time.
+        """
         base = stats.rv_discrete if self.is_discrete else stats.rv_continuous
         return type(self.generator)._ppf is not base._ppf
 
     def _call(self, function: str, *values: Array) -> Any:
+        """Call the SciPy family's method of this name, with the parameters."""
         with np.errstate(all="ignore"):
             return getattr(self.generator, function)(*values, **self.parameters)
 
@@ -155,11 +176,11 @@ class ScipyFamily(Univariate):
 class CustomFamily(HoldsCode, ScipyFamily):
     """A user's own subclass of `rv_continuous` or `rv_discrete`."""
 
-    own: Generator
+    custom_generator: Generator
 
     @property
     def generator(self) -> Generator:
-        return self.own
+        return self.custom_generator
 
 
 class NormalFamily(ScipyFamily):
@@ -180,7 +201,10 @@ class NormalFamily(ScipyFamily):
 
 
 class AngleFamily(ScipyFamily):
-    """Von Mises' law, cut open opposite its centre. SciPy's circular CDF leaves [0, 1]."""
+    """The von Mises distribution, cut open opposite its centre.
+
+    SciPy's circular CDF would leave [0, 1], so this is its `vonmises_line`.
+    """
 
     @property
     def is_of_angles(self) -> bool:
@@ -205,18 +229,23 @@ class LogitFamily(ScipyFamily):
         return replace(super().take(rows), logits=self.logits[rows])
 
     def log_density(self, y: Array) -> Array:
+        """log(sequences) + successes × log p + failures × log(1 − p).
+
+        `sequences` is the number of orders of the trials that give y.
+        """
         if self.name == "nbinom":
             successes = np.broadcast_to(self._trials, y.shape)
             failures = y
         else:
             successes = y
             failures = self._trials - y
+
         # With p = 1/2 every sequence of trials is equally likely, which leaves their number.
         fair = ScipyFamily(self.name, self.parameters | {"p": np.full(self.size, 0.5)})
-        logs = fair.log_density(y) + (successes + failures) * math.log(2)
-        for count, logits in ((successes, self.logits), (failures, -self.logits)):
-            logs += count * np.where(count > 0, log_expit(logits), 0)
-        return logs
+        log_probability = fair.log_density(y) + (successes + failures) * math.log(2)
+        log_probability += successes * np.where(successes > 0, log_expit(self.logits), 0)
+        log_probability += failures * np.where(failures > 0, log_expit(-self.logits), 0)
+        return log_probability
 
     def _moments(self) -> tuple[Array, Array]:
         p = expit(self.logits)
@@ -228,7 +257,7 @@ class LogitFamily(ScipyFamily):
 
     @property
     def _trials(self) -> Array:
-        """Or, for `nbinom`, the successes to wait for."""
+        """The number of trials or, for `nbinom`, of the successes to wait for."""
         return self.parameters.get("n", np.ones(self.size))
 
 
@@ -236,63 +265,73 @@ def named_family(
     name: str,
     parameters: Mapping[str, Array | float],
     shape: tuple[int, ...],
-    own: Generator | None = None,
+    custom_generator: Generator | None = None,
 ) -> ScipyFamily:
-    """A checked law with copies of the `parameters`, among which `logits` may stand for `p`."""
+    """SciPy's family `name`, with flat copies of the `parameters`, broadcast to `shape`.
+
+    `logits` may stand for `p`. The shape is (points,), or (points, components) for a mixture,
+    whose invalid parameters are refused here.
+    """
     arrays = {key: flat_copy(values, shape) for key, values in parameters.items()}
-    law: ScipyFamily
-    if own is not None:
-        law = CustomFamily(name, arrays, own)
+    univariate: ScipyFamily
+    if custom_generator is not None:
+        univariate = CustomFamily(name, arrays, custom_generator)
     elif "logits" in arrays:
         logits = arrays.pop("logits")
-        law = LogitFamily(name, arrays | {"p": expit(logits)}, logits)
+        univariate = LogitFamily(name, arrays | {"p": expit(logits)}, logits)
     elif name == "norm":
-        law = NormalFamily(name, arrays)
+        univariate = NormalFamily(name, arrays)
     elif name == "vonmises":
-        law = AngleFamily("vonmises_line", arrays)
+        univariate = AngleFamily("vonmises_line", arrays)
     else:
-        law = ScipyFamily(name, arrays)
+        univariate = ScipyFamily(name, arrays)
+
     components = math.prod(shape[1:])
     if components > 1:  # otherwise `Distribution` notes the invalid rows
-        _require_valid(law, components)
-    return law
+        _require_valid(univariate, components)
+    return univariate
 
 
 def flat_copy(values: Array | float, shape: tuple[int, ...]) -> Array:
+    """The `values` as floats of their own, broadcast to `shape` and flattened."""
     return np.broadcast_to(values, shape).astype(float).ravel()
 
 
-def parameter_flaw(law: ScipyFamily, per_row: int = 1) -> Flaw | None:
+def parameter_flaw(univariate: ScipyFamily, per_row: int = 1) -> Flaw | None:
     """The rows with invalid parameters. `per_row` is above 1 for the components of a mixture."""
-    is_wrong = np.isnan(ScipyFamily.cdf(law, np.zeros(law.size))) | _lies_at_infinity(law)
+    # SciPy's CDF is NaN for invalid parameters. A subclass's own formula need not be.
+    scipy_cdf = ScipyFamily.cdf(univariate, np.zeros(univariate.size))
+    is_wrong = np.isnan(scipy_cdf) | _lies_at_infinity(univariate)
     if not is_wrong.any():
         return None
+
+    # The message shows the parameters of the first such row.
     first = is_wrong.argmax()
-    given = ", ".join(f"{key} {values[first]:g}" for key, values in law.parameters.items())
+    given = ", ".join(f"{key} {values[first]:g}" for key, values in univariate.parameters.items())
     return Flaw(
-        np.asarray(is_wrong.reshape(-1, per_row).any(axis=1)),
-        f"the parameters must be valid for {law.name}",
-        f"The parameters of row {first // per_row} (counting from 0) are invalid for "
-        f"{law.name}: {given}. Correct the prediction.",
+        is_in_row=np.asarray(is_wrong.reshape(-1, per_row).any(axis=1)),
+        rule=f"the parameters must be valid for {univariate.name}",
+        message=f"The parameters of row {first // per_row} (counting from 0) are invalid for "
+        f"{univariate.name}: {given}. Correct the prediction.",
     )
 
 
-def _lies_at_infinity(law: ScipyFamily) -> Array:
+def _lies_at_infinity(univariate: ScipyFamily) -> Array:
     """The rows that an infinite parameter leaves without a distribution, which SciPy lets pass.
 
     An infinite shape may be sound, as t's df or truncnorm's ends are. Its quartiles tell.
     """
-    is_wrong = np.isinf(law.loc) | np.isinf(law.scale)
-    has_infinity = np.any([np.isinf(values) for values in law.parameters.values()], axis=0)
+    is_wrong = np.isinf(univariate.loc) | np.isinf(univariate.scale)
+    has_infinity = np.any([np.isinf(values) for values in univariate.parameters.values()], axis=0)
     doubtful = np.flatnonzero(has_infinity & ~is_wrong)
     if len(doubtful):
-        lower, upper = law.take(doubtful).quantiles(np.array([0.25, 0.75]))
-        has_spread = law.is_discrete | (lower < upper)
+        lower, upper = univariate.take(doubtful).quantiles(np.array([0.25, 0.75]))
+        has_spread = univariate.is_discrete | (lower < upper)
         is_wrong[doubtful] = ~(np.isfinite(lower) & np.isfinite(upper) & has_spread)
     return is_wrong
 
 
-def _require_valid(law: ScipyFamily, per_row: int) -> None:
-    flaw = parameter_flaw(law, per_row)
+def _require_valid(univariate: ScipyFamily, per_row: int) -> None:
+    flaw = parameter_flaw(univariate, per_row)
     if flaw:
         raise InputError(flaw.message)

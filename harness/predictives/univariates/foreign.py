@@ -1,4 +1,4 @@
-"""Laws that call a library's own functions, where no named family stands for them."""
+"""Univariates that call a library's own functions, where no named family stands for them."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -11,13 +11,20 @@ from harness.base.arrays import Array
 from harness.base.errors import InputError
 from harness.predictives.univariates.interface import HoldsCode, Univariate
 
-_LARGEST_COUNT = 100_000
-_ALL_BUT_ROUNDING = 1 - 1e-13
+_MOST_SUMMED_COUNTS = 100_000  # for a discrete distribution without a CDF
+_ALL_BUT_ROUNDING = 1 - 1e-13  # a sum of probabilities that is as good as 1
 
 
 @dataclass(frozen=True)
 class BatchFunction:
-    """A library's function of one value for each of its `size` points, called for some `rows`."""
+    """A library's function of a whole batch, made to answer for some of its points.
+
+    A library's distribution cannot be indexed, so each call passes a value for every point.
+
+    function: from one value a point to one result a point, both of shape (size,).
+    size: the number of points in the whole batch.
+    rows: the points that are asked about. They may repeat.
+    """
 
     function: Callable[[Array], Array]
     size: int
@@ -27,23 +34,24 @@ class BatchFunction:
         return replace(self, rows=self.rows[rows])
 
     def __call__(self, values: Array) -> Array:
-        """For values of shape (..., rows). The points that were not taken get any value."""
+        """The function's results for `values` of shape (..., rows)."""
         results = np.empty(values.shape)
         for positions in self._rounds():
             points = self.rows[positions]
-            for line in np.ndindex(values.shape[:-1]):
-                whole = np.full(self.size, values[line][positions[0]])
-                whole[points] = values[line][positions]
-                results[line][positions] = self.function(whole)[points]
+            for index in np.ndindex(values.shape[:-1]):
+                asked = values[index][positions]
+                batch = np.full(self.size, asked[0])  # any value will do for the other points
+                batch[points] = asked
+                results[index][positions] = self.function(batch)[points]
         return results
 
     def _rounds(self) -> Iterator[Array]:
         """Positions in `rows`, in sets in which no point occurs twice."""
-        left = np.arange(len(self.rows))
-        while len(left):
-            _, firsts = np.unique(self.rows[left], return_index=True)
-            yield left[firsts]
-            left = np.delete(left, firsts)
+        remaining = np.arange(len(self.rows))
+        while len(remaining):
+            _, firsts = np.unique(self.rows[remaining], return_index=True)
+            yield remaining[firsts]
+            remaining = np.delete(remaining, firsts)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -56,8 +64,8 @@ class ForeignUnivariate(HoldsCode, Univariate):
 
     name: str
     has_whole_values: bool
-    own_cdf: BatchFunction | None
-    own_log_density: BatchFunction
+    library_cdf: BatchFunction | None
+    library_log_density: BatchFunction
     ends: Array
     stated_moments: Array | None
 
@@ -76,8 +84,8 @@ class ForeignUnivariate(HoldsCode, Univariate):
     def take(self, rows: Array) -> Self:
         return replace(
             self,
-            own_cdf=self.own_cdf.take(rows) if self.own_cdf else None,
-            own_log_density=self.own_log_density.take(rows),
+            library_cdf=self.library_cdf.take(rows) if self.library_cdf else None,
+            library_log_density=self.library_log_density.take(rows),
             ends=self.ends[:, rows],
             stated_moments=None if self.stated_moments is None else self.stated_moments[:, rows],
         )
@@ -88,20 +96,25 @@ class ForeignUnivariate(HoldsCode, Univariate):
     def cdf(self, y: Array) -> Array:
         y = np.floor(y) if self.is_discrete else y
         low, high = self.support()
-        inside = self.own_cdf(np.clip(y, low, high)) if self.own_cdf else self._summed(y)
+        if self.library_cdf:
+            inside = self.library_cdf(np.clip(y, low, high))
+        else:
+            inside = self._summed_cdf(y)
         is_below = y < low if self.is_discrete else y <= low
-        return np.where(is_below, 0, np.where(y >= high, 1, inside))
+        cdf = np.where(y >= high, 1, inside)
+        return np.where(is_below, 0, cdf)
 
     def log_density(self, y: Array) -> Array:
         low, high = self.support()
         is_possible = (low <= y) & (y <= high)
         if self.is_discrete:
             is_possible &= y == np.floor(y)
-        logs = self.own_log_density(np.clip(y, low, high))
+        logs = self.library_log_density(np.clip(y, low, high))
         return np.where(is_possible, logs, -np.inf)
 
     def quantiles(self, levels: Array) -> Array:
-        if self.own_cdf:
+        """By inverting the CDF or, without one, by counting up until each level is reached."""
+        if self.library_cdf:
             return super().quantiles(levels)
         levels = levels.reshape(len(levels), -1)
         values = np.tile(self.ends[0], (len(levels), 1))
@@ -117,7 +130,8 @@ class ForeignUnivariate(HoldsCode, Univariate):
             return super()._moments()
         return self.stated_moments[0], self.stated_moments[1]
 
-    def _summed(self, y: Array) -> Array:
+    def _summed_cdf(self, y: Array) -> Array:
+        """The CDF of counts, as the sum of their probabilities up to y."""
         cdf = np.zeros(y.shape)
         for counts, at_most in self._running_totals():
             cdf = np.where(counts <= y, at_most, cdf)
@@ -129,26 +143,29 @@ class ForeignUnivariate(HoldsCode, Univariate):
         """Each point's counts from its least one up, with the probability of at most each."""
         low, high = self.support()
         total = np.zeros(self.size)
-        for step in range(_LARGEST_COUNT if np.isfinite(low).all() else 0):
-            total = total + np.exp(self.log_density(low + step))
-            yield low + step, np.where(low + step >= high, 1, total)
+        if np.isfinite(low).all():
+            for step in range(_MOST_SUMMED_COUNTS):
+                counts = low + step
+                total = total + np.exp(self.log_density(counts))
+                yield counts, np.where(counts >= high, 1, total)
         raise InputError(
-            f"It has no CDF, and more than {_LARGEST_COUNT:,} values to sum. "
+            f"It has no CDF, and more than {_MOST_SUMMED_COUNTS:,} values to sum. "
             "Pass draws of it as Samples."
         )
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class TransformedUnivariate(HoldsCode, Univariate):
-    """Of forward(X), for a continuous X with the law `base` and a monotone `forward`.
+    """The distribution of forward(X), for a continuous X from `base` and a monotone `forward`.
 
     signs: +1 for each point where `forward` rises, and -1 where it falls.
+    ends: of the support, shape (2, points).
     """
 
     base: Univariate
     forward: BatchFunction
     inverse: BatchFunction
-    own_log_density: BatchFunction
+    library_log_density: BatchFunction
     signs: Array
     ends: Array
 
@@ -170,7 +187,7 @@ class TransformedUnivariate(HoldsCode, Univariate):
             base=self.base.take(rows),
             forward=self.forward.take(rows),
             inverse=self.inverse.take(rows),
-            own_log_density=self.own_log_density.take(rows),
+            library_log_density=self.library_log_density.take(rows),
             signs=self.signs[rows],
             ends=self.ends[:, rows],
         )
@@ -186,11 +203,12 @@ class TransformedUnivariate(HoldsCode, Univariate):
         x = self._untransformed(y)
         low, high = self.base.support()
         is_possible = np.isfinite(x) & (low <= x) & (x <= high)
-        return np.where(is_possible, self.own_log_density(y), -np.inf)
+        return np.where(is_possible, self.library_log_density(y), -np.inf)
 
     def log_tails(self, y: Array) -> tuple[Array, Array]:
         below, above = self.base.log_tails(self._untransformed(y))
-        return np.where(self.signs > 0, below, above), np.where(self.signs > 0, above, below)
+        rises = self.signs > 0
+        return np.where(rises, below, above), np.where(rises, above, below)
 
     def quantiles(self, levels: Array) -> Array:
         return self.values_at(ndtri(levels).reshape(len(levels), -1))
@@ -199,7 +217,7 @@ class TransformedUnivariate(HoldsCode, Univariate):
         return self.forward(self.base.values_at(self.signs * scores))
 
     def _untransformed(self, y: Array) -> Array:
-        """A y that `forward` never reaches lies infinitely far out on its side."""
+        """The x with forward(x) = y. For a y that is never reached, it is infinite on that side."""
         x = self.inverse(y)
         is_reached = ~np.isnan(x) & (self.ends[0] <= y) & (y <= self.ends[1])
         if is_reached.all():

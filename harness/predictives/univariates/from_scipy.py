@@ -1,4 +1,4 @@
-"""The law of one of SciPy's distributions."""
+"""Turn one of SciPy's distributions, of the older kind or the newer, into a `Univariate`."""
 
 import copy
 from collections.abc import Callable
@@ -22,35 +22,43 @@ _NAMED = {
 }
 
 
-def law_of_frozen(d: Any) -> Univariate:
-    """Of a family with its parameters set, such as `stats.t(5, loc=mean)`."""
-    generator = d.dist
-    names = [*(generator.shapes or "").replace(",", " ").split(), "loc", "scale"]
-    given = dict(zip(names, d.args, strict=False)) | d.kwds
+def univariate_of_frozen(frozen: Any) -> Univariate:
+    """The univariate of a family with its parameters set, such as `stats.t(5, loc=mean)`."""
+    generator = frozen.dist
+    shape_names = (generator.shapes or "").replace(",", " ").split()
+    positional = dict(zip([*shape_names, "loc", "scale"], frozen.args, strict=False))
+    given = positional | frozen.kwds
     parameters = {name: as_floats(values, name) for name, values in given.items()}
+
     try:
         shape = np.broadcast_shapes(*(values.shape for values in parameters.values()))
     except ValueError:
         raise InputError("The distribution's parameters must have one shape, (points,).") from None
     require_one_a_point(shape)
-    if type(generator) is type(vars(stats).get(str(generator.name))):
+
+    namesake_in_scipy = vars(stats).get(str(generator.name))
+    if type(generator) is type(namesake_in_scipy):
         return named_family(generator.name, parameters, shape)
-    return named_family(type(generator).__name__, parameters, shape, copy.deepcopy(generator))
+    name = type(generator).__name__
+    return named_family(name, parameters, shape, custom_generator=copy.deepcopy(generator))
 
 
-def law_of_random_variable(d: Any) -> Univariate:
-    """Of one of SciPy's newer classes, such as `stats.Normal(mu=mean, sigma=sd)`."""
-    kind = type(d).__name__
+def univariate_of_random_variable(distribution: Any) -> Univariate:
+    """The univariate of one of SciPy's newer classes, such as `stats.Normal(mu=mean, sigma=sd)`."""
+    kind = type(distribution).__name__
     with np.errstate(invalid="ignore"):  # such rows are marked below
-        median = d.median()
+        median = distribution.median()
     shape = np.shape(median)
     require_one_a_point(shape)
-    if kind in _NAMED and type(d) is getattr(stats, kind, None):
+    if kind in _NAMED and type(distribution) is getattr(stats, kind, None):
         name, attributes = _NAMED[kind]
-        return named_family(name, {key: getattr(d, own) for key, own in attributes.items()}, shape)
+        parameters = {
+            key: getattr(distribution, attribute) for key, attribute in attributes.items()
+        }
+        return named_family(name, parameters, shape)
 
-    d = double_copy(d)
-    is_discrete = any("Discrete" in each.__name__ for each in type(d).__mro__)
+    distribution = double_copy(distribution)
+    is_discrete = any("Discrete" in base.__name__ for base in type(distribution).__mro__)
 
     def batched(function: Callable[[Array], Array]) -> BatchFunction:
         def flat(values: Array) -> Array:
@@ -59,14 +67,14 @@ def law_of_random_variable(d: Any) -> Univariate:
 
         return BatchFunction(flat, shape[0], np.arange(shape[0]))
 
-    ends = np.array([flat_copy(end, shape) for end in d.support()])
+    ends = np.array([flat_copy(end, shape) for end in distribution.support()])
     # SciPy gives invalid rows no support, but lets an infinite shift or scale pass.
     ends[:, ~np.isfinite(flat_copy(median, shape))] = np.nan
     return ForeignUnivariate(
         name=kind,
         has_whole_values=is_discrete,
-        own_cdf=batched(d.cdf),
-        own_log_density=batched(d.logpmf if is_discrete else d.logpdf),
+        library_cdf=batched(distribution.cdf),
+        library_log_density=batched(distribution.logpmf if is_discrete else distribution.logpdf),
         ends=ends,
         stated_moments=None,
     )

@@ -1,7 +1,8 @@
-"""The law of a distribution of torch, Pyro or NumPyro.
+"""Turn a distribution of torch, Pyro or NumPyro into a `Univariate`.
 
 It is taken apart down to named families wherever that is possible. Their parameters are then
-plain arrays in double precision, and logits stay logits.
+plain arrays in double precision, and logits stay logits. What cannot be taken apart is computed by
+the library's own functions. No library is imported, so their classes are known by name.
 """
 
 import inspect
@@ -15,6 +16,7 @@ from scipy.special import log_expit, log_softmax, logit
 
 from harness.base.arrays import Array, as_floats
 from harness.base.errors import InputError
+from harness.base.tensors import Tensor
 from harness.predictives.univariates.copies import TENSOR_LIBRARIES, libraries_of, library_of
 from harness.predictives.univariates.families import ScipyFamily, flat_copy, named_family
 from harness.predictives.univariates.foreign import ForeignUnivariate, TransformedUnivariate
@@ -25,8 +27,9 @@ from harness.predictives.univariates.tensors import DoubleCopy
 
 Shape = tuple[int, ...]
 
-# By the libraries' name: SciPy's, and its parameters from their attributes.
-_FAMILIES: dict[str, tuple[str, Callable[..., dict[str, Any]]]] = {
+# For each of the libraries' classes: SciPy's name for the family, and a function that gives SciPy's
+# parameters. That function's arguments are named after the attributes that it needs.
+_FAMILIES: dict[str, tuple[str, Callable[..., dict[str, Array | float]]]] = {
     "Normal": ("norm", lambda loc, scale: {"loc": loc, "scale": scale}),
     "StudentT": ("t", lambda df, loc, scale: {"df": df, "loc": loc, "scale": scale}),
     "Laplace": ("laplace", lambda loc, scale: {"loc": loc, "scale": scale}),
@@ -60,47 +63,58 @@ _FAMILIES: dict[str, tuple[str, Callable[..., dict[str, Any]]]] = {
         lambda concentration, rate: {"n": concentration, "logits": np.log(rate)},
     ),
 }
+# Classes that leave the distribution of each single number as it is.
 _WRAPPERS = {"Independent", "ExpandedDistribution", "MaskedDistribution"}
 
 
-def is_of_tensors(d: object) -> bool:
-    return bool(libraries_of(d) & TENSOR_LIBRARIES) and hasattr(d, "log_prob")
+def is_of_tensors(distribution: object) -> bool:
+    """Whether it is a distribution of torch, Pyro or NumPyro."""
+    return bool(libraries_of(distribution) & TENSOR_LIBRARIES) and hasattr(distribution, "log_prob")
 
 
-def law_of_tensors(d: Any) -> Univariate:
-    return _law(d, _shape_of_batch(d))
+def univariate_of_tensors(distribution: Any) -> Univariate:
+    """The univariate of a distribution for which `is_of_tensors` holds."""
+    return _flattened(distribution, _shape_of_batch(distribution))
 
 
-def logits_of_classes(d: Any) -> Array | None:
-    """Shape (points, classes), if `d` is a categorical distribution whose classes have no order."""
-    inner = _unwrapped(d)
+def logits_of_classes(distribution: Any) -> Array | None:
+    """The logits, (points, classes), of a categorical distribution without order; else None."""
+    inner = _unwrapped(distribution)
     if next(_kinds(inner), "") != "Categorical":
         return None
-    return _log_probabilities(inner, _shape_of_batch(d)).T
+    return _log_probabilities(inner, _shape_of_batch(distribution)).T
 
 
-def _shape_of_batch(d: Any) -> Shape:
-    """`to_event` only says how densities are summed, so its axes may be the points'."""
-    shape = (*d.batch_shape, *d.event_shape)
-    has_outputs = bool(d.event_shape) and math.prod(shape[1:]) > 1
-    if has_outputs or _unwrapped(d).event_shape:
+def _shape_of_batch(distribution: Any) -> Shape:
+    """The shape of the points, after checking that each has a distribution of one number.
+
+    `to_event` only says how densities are summed, so the event's axes may be the points'.
+    """
+    shape = (*distribution.batch_shape, *distribution.event_shape)
+    has_outputs = bool(distribution.event_shape) and math.prod(shape[1:]) > 1
+    if has_outputs or _unwrapped(distribution).event_shape:
         raise InputError(
             f"Each point's distribution must be of one number, but its event shape is "
-            f"{tuple(d.event_shape)}. For several outputs use MultivariateNormal or Samples."
+            f"{tuple(distribution.event_shape)}. For several outputs use MultivariateNormal or "
+            "Samples."
         )
     require_one_a_point(shape)
     return shape
 
 
-def _unwrapped(d: Any) -> Any:
-    while _WRAPPERS.intersection(_kinds(d)):
-        d = d.base_dist
-    return d
+def _unwrapped(distribution: Any) -> Any:
+    """The distribution inside any `_WRAPPERS`."""
+    while _WRAPPERS.intersection(_kinds(distribution)):
+        distribution = distribution.base_dist
+    return distribution
 
 
-def _kinds(d: Any) -> Iterator[str]:
-    """The names of the libraries' classes that have the density of `d`, its own first."""
-    for kind in type(d).__mro__:
+def _kinds(distribution: Any) -> Iterator[str]:
+    """The names of the libraries' classes whose density it has, from its own class upwards.
+
+    They end at the class that defines `log_prob`, since the bases of that have other densities.
+    """
+    for kind in type(distribution).__mro__:
         if library_of(kind) in TENSOR_LIBRARIES:
             yield kind.__name__.removesuffix("Probs").removesuffix("Logits")
         # Pyro's wrappers of torch's classes add only checks and care with rounding.
@@ -108,54 +122,71 @@ def _kinds(d: Any) -> Iterator[str]:
             return
 
 
-def _law(d: Any, shape: Shape) -> Univariate:
-    """The batch of `d`, broadcast to `shape` and flattened."""
-    d = _unwrapped(d)
-    for kind in _kinds(d):
+def _flattened(distribution: Any, shape: Shape) -> Univariate:
+    """The univariate of a batch of distributions, broadcast to `shape` and flattened."""
+    distribution = _unwrapped(distribution)
+    for kind in _kinds(distribution):
         if kind in _FAMILIES:
-            return _named(d, kind, shape)
-        if kind in _COMPOSITES and (law := _COMPOSITES[kind](d, shape)):
-            return law
-    return _foreign(d, shape)
+            return _named(distribution, kind, shape)
+        if kind in _COMPOSITES:
+            composite = _COMPOSITES[kind](distribution, shape)
+            if composite is not None:
+                return composite
+    return _foreign(distribution, shape)
 
 
-def _named(d: Any, kind: str, shape: Shape) -> Univariate:
-    name, convert = _FAMILIES[kind]
-    given = {key: _parameter(d, key) for key in inspect.signature(convert).parameters}
+def _named(distribution: Any, kind: str, shape: Shape) -> Univariate:
+    """The SciPy family that stands for a `kind` in `_FAMILIES`."""
+    name, to_scipy = _FAMILIES[kind]
+    attributes = inspect.signature(to_scipy).parameters
+    given = {attribute: _parameter(distribution, attribute) for attribute in attributes}
     with np.errstate(divide="ignore", invalid="ignore"):  # invalid parameters are refused next
-        parameters = convert(**given)
+        parameters = to_scipy(**given)
     return named_family(name, parameters, shape)
 
 
-def _parameter(d: Any, name: str) -> Array:
-    if name == "logits" and not _was_given_logits(d):
-        return logit(_parameter(d, "probs"))
-    return as_floats(getattr(d, name), name)
+def _parameter(distribution: Any, name: str) -> Array:
+    """An attribute in double precision. Logits that were not given are derived here."""
+    if name == "logits" and not _was_given_logits(distribution):
+        return logit(_parameter(distribution, "probs"))
+    return as_floats(getattr(distribution, name), name)
 
 
-def _was_given_logits(d: Any) -> bool:
-    """The other of logits and probabilities is derived in single precision, and saturates."""
-    if any(kind.__name__.endswith("Probs") for kind in type(d).__mro__):
+def _was_given_logits(distribution: Any) -> bool:
+    """Whether it was made from logits, and not from probabilities.
+
+    The library derives the other of the two in single precision, where it saturates.
+    """
+    if any(kind.__name__.endswith("Probs") for kind in type(distribution).__mro__):  # NumPyro's
         return False
-    # Torch keeps whichever it derived too, and the one that it was given as `_param`.
-    return "logits" in vars(d) and getattr(d, "_param", d.logits) is d.logits
+    if "logits" not in vars(distribution):
+        return False
+    # Torch keeps whichever it derived too, and only its private `_param` is the one that it was
+    # given. `test_library_internals.py` fails if that changes.
+    given = getattr(distribution, "_param", distribution.logits)
+    return given is distribution.logits
 
 
-def _log_probabilities(d: Any, shape: Shape) -> Array:
-    """Of a categorical distribution, with shape (classes, points)."""
-    if hasattr(d, "cutpoints") and hasattr(d, "predictor"):
-        logs = _ordered_logistic(_parameter(d, "predictor"), _parameter(d, "cutpoints"))
-    elif _was_given_logits(d):
-        logs = _parameter(d, "logits")
+def _log_probabilities(distribution: Any, shape: Shape) -> Array:
+    """The log probabilities of a categorical distribution, with shape (classes, points)."""
+    if hasattr(distribution, "cutpoints") and hasattr(distribution, "predictor"):
+        predictor = _parameter(distribution, "predictor")
+        logs = _ordered_logistic(predictor, _parameter(distribution, "cutpoints"))
+    elif _was_given_logits(distribution):
+        logs = _parameter(distribution, "logits")
     else:
         with np.errstate(divide="ignore"):
-            logs = np.log(_parameter(d, "probs"))
+            logs = np.log(_parameter(distribution, "probs"))
     classes = logs.shape[-1]
-    return flat_copy(log_softmax(logs, axis=-1), (*shape, classes)).reshape(-1, classes).T
+    normalised = flat_copy(log_softmax(logs, axis=-1), (*shape, classes))
+    return normalised.reshape(-1, classes).T
 
 
 def _ordered_logistic(predictor: Array, cutpoints: Array) -> Array:
-    """log(σ(upper) − σ(lower)) between each two cutpoints, as a product that does not cancel."""
+    """The log probability of each grade: log(σ(upper) − σ(lower)), between its two cutpoints.
+
+    The difference is computed as a product, in which no digits cancel.
+    """
     cuts = cutpoints - predictor[..., None]
     beyond = np.full((*cuts.shape[:-1], 1), np.inf)
     lower = np.concatenate([-beyond, cuts], axis=-1)
@@ -164,63 +195,71 @@ def _ordered_logistic(predictor: Array, cutpoints: Array) -> Array:
         return log_expit(upper) + log_expit(-lower) + np.log(-np.expm1(lower - upper))
 
 
-def _finite(d: Any, shape: Shape) -> Univariate:
-    return FiniteUnivariate(_log_probabilities(d, shape))
+def _finite(distribution: Any, shape: Shape) -> Univariate:
+    """A categorical distribution, read as one of the numbers 0, 1, 2, ..."""
+    return FiniteUnivariate(_log_probabilities(distribution, shape))
 
 
-def _mixture(d: Any, shape: Shape) -> Univariate | None:
-    mixing = d.mixing_distribution if hasattr(d, "mixing_distribution") else d.mixture_distribution
+def _mixture(distribution: Any, shape: Shape) -> Univariate | None:
+    """A mixture of its components, or None if only some of them are discrete."""
+    if hasattr(distribution, "mixing_distribution"):  # NumPyro's name
+        mixing = distribution.mixing_distribution
+    else:
+        mixing = distribution.mixture_distribution
     log_weights = _log_probabilities(_unwrapped(mixing), shape)
     count = len(log_weights)
-    if hasattr(d, "component_distributions"):
-        parts = [_law(each, shape) for each in d.component_distributions]
-    else:
-        whole = _law(d.component_distribution, (*shape, count))
-        parts = [whole.take(np.arange(part, whole.size, count)) for part in range(count)]
+
+    if hasattr(distribution, "component_distributions"):
+        parts = [_flattened(part, shape) for part in distribution.component_distributions]
+    else:  # one batch, whose last axis runs over the components
+        batch = _flattened(distribution.component_distribution, (*shape, count))
+        parts = [batch.take(np.arange(part, batch.size, count)) for part in range(count)]
     if len({part.is_discrete for part in parts}) > 1:
         return None
     return MixtureUnivariate(parts, log_weights)
 
 
-def _zero_inflated(d: Any, shape: Shape) -> Univariate | None:
-    if not d.base_dist.support.is_discrete:
+def _zero_inflated(distribution: Any, shape: Shape) -> Univariate | None:
+    """A mixture of the value 0 and the base distribution, or None if that is continuous."""
+    if not distribution.base_dist.support.is_discrete:
         return None
-    if "gate_logits" in vars(d):
-        logits = flat_copy(_parameter(d, "gate_logits"), shape)
+    if "gate_logits" in vars(distribution):
+        logits = flat_copy(_parameter(distribution, "gate_logits"), shape)
     else:
-        logits = flat_copy(logit(_parameter(d, "gate")), shape)
+        logits = flat_copy(logit(_parameter(distribution, "gate")), shape)
     zero = FiniteUnivariate(np.zeros((1, len(logits))))
-    return MixtureUnivariate(
-        [zero, _law(d.base_dist, shape)], log_expit(np.array([logits, -logits]))
-    )
+    counts = _flattened(distribution.base_dist, shape)
+    return MixtureUnivariate([zero, counts], log_weights=log_expit(np.array([logits, -logits])))
 
 
-def _transformed(d: Any, shape: Shape) -> Univariate | None:
-    if d.base_dist.support.is_discrete or _unwrapped(d.base_dist).event_shape:
+def _transformed(distribution: Any, shape: Shape) -> Univariate | None:
+    """The univariate of a transformed distribution, if its base is continuous and of one number."""
+    if distribution.base_dist.support.is_discrete or _unwrapped(distribution.base_dist).event_shape:
         return None
-    base = _law(d.base_dist, shape)
-    return _rescaled(base, d.transforms, shape) or _monotone(base, d, shape)
+    base = _flattened(distribution.base_dist, shape)
+    return _rescaled(base, distribution.transforms, shape) or _monotone(base, distribution, shape)
 
 
 def _rescaled(base: Univariate, transforms: list[Any], shape: Shape) -> Univariate | None:
-    """A named family stays one if it is only shifted and stretched."""
+    """The named family `base` after transforms that only shift and stretch it; otherwise None."""
     if not isinstance(base, ScipyFamily):
         return None
     for transform in transforms:
         if type(transform).__name__ != "AffineTransform":
             return None
-        shift, factor = (flat_copy(_parameter(transform, name), shape) for name in ("loc", "scale"))
+        shift = flat_copy(_parameter(transform, "loc"), shape)
+        factor = flat_copy(_parameter(transform, "scale"), shape)
         if not (factor > 0).all():
             return None
         base = base.rescaled(shift, factor)
     return base
 
 
-def _monotone(base: Univariate, d: Any, shape: Shape) -> Univariate | None:
-    """None where the transforms fold the line over."""
-    if any(type(step).__name__ == "AbsTransform" for step in d.transforms):
+def _monotone(base: Univariate, distribution: Any, shape: Shape) -> Univariate | None:
+    """`base` seen through the distribution's transforms, or None if they fold the line over."""
+    if any(type(step).__name__ == "AbsTransform" for step in distribution.transforms):
         return None
-    copy = DoubleCopy(d, shape)
+    copy = DoubleCopy(distribution, shape)
     steps = copy.distribution.transforms
     forward = copy.batched(partial(_applied, steps))
     inverse = copy.batched(partial(_applied, [step.inv for step in reversed(steps)]))
@@ -229,33 +268,34 @@ def _monotone(base: Univariate, d: Any, shape: Shape) -> Univariate | None:
         base=base,
         forward=forward,
         inverse=inverse,
-        own_log_density=copy.batched(copy.distribution.log_prob),
+        library_log_density=copy.batched(copy.distribution.log_prob),
         signs=np.where(upper < lower, -1.0, 1.0),
-        ends=_ends(d, shape),
+        ends=_ends(distribution, shape),
     )
 
 
-def _applied(transforms: list[Any], value: Any) -> Any:
+def _applied(transforms: list[Callable[[Tensor], Tensor]], value: Tensor) -> Tensor:
     for transform in transforms:
         value = transform(value)
     return value
 
 
-def _foreign(d: Any, shape: Shape) -> Univariate:
-    copy = DoubleCopy(d, shape)
-    own = copy.distribution
-    is_discrete = bool(d.support.is_discrete)
+def _foreign(distribution: Any, shape: Shape) -> Univariate:
+    """The last resort: a univariate that calls the library's own CDF and density."""
+    copy = DoubleCopy(distribution, shape)
+    is_discrete = bool(distribution.support.is_discrete)
     return ForeignUnivariate(
-        name=type(d).__name__,
+        name=type(distribution).__name__,
         has_whole_values=is_discrete,
-        own_cdf=None if is_discrete else copy.batched(own.cdf),
-        own_log_density=copy.batched(own.log_prob),
-        ends=_ends(d, shape),
+        library_cdf=None if is_discrete else copy.batched(copy.distribution.cdf),
+        library_log_density=copy.batched(copy.distribution.log_prob),
+        ends=_ends(distribution, shape),
         stated_moments=_stated_moments(copy),
     )
 
 
 def _stated_moments(copy: DoubleCopy) -> Array | None:
+    """The library's mean and sd, with shape (2, points), or None if it has none."""
     try:
         mean = copy.computed(lambda: copy.distribution.mean)
         variance = copy.computed(lambda: copy.distribution.variance)
@@ -264,10 +304,10 @@ def _stated_moments(copy: DoubleCopy) -> Array | None:
     return np.array([mean, np.sqrt(np.maximum(variance, 0))])
 
 
-def _ends(d: Any, shape: Shape) -> Array:
-    """Of the support, with shape (2, points)."""
-    low = as_floats(getattr(d.support, "lower_bound", -np.inf), "The support")
-    high = as_floats(getattr(d.support, "upper_bound", np.inf), "The support")
+def _ends(distribution: Any, shape: Shape) -> Array:
+    """The ends of the support, with shape (2, points)."""
+    low = as_floats(getattr(distribution.support, "lower_bound", -np.inf), "The support")
+    high = as_floats(getattr(distribution.support, "upper_bound", np.inf), "The support")
     return np.array([flat_copy(low, shape), flat_copy(high, shape)])
 
 

@@ -1,4 +1,4 @@
-"""Laws that weigh alternatives: other laws, or the numbers 0, 1, 2, ..."""
+"""Univariates that weigh alternatives: other univariates, or the numbers 0, 1, 2, ..."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -13,7 +13,10 @@ from harness.predictives.univariates.interface import Univariate
 
 @dataclass(frozen=True, eq=False)
 class MixtureUnivariate(Univariate):
-    """`log_weights` has shape (parts, points). The parts are all discrete, or all continuous."""
+    """A weighted mixture of `parts`, which are all discrete or all continuous.
+
+    `log_weights` has shape (parts, points).
+    """
 
     parts: list[Univariate]
     log_weights: Array
@@ -35,8 +38,7 @@ class MixtureUnivariate(Univariate):
         return replace(self, parts=parts, log_weights=self.log_weights[:, rows])
 
     def support(self) -> tuple[Array, Array]:
-        ends = np.array([part.support() for part in self.parts])
-        return ends[:, 0].min(axis=0), ends[:, 1].max(axis=0)
+        return _enclosing([part.support() for part in self.parts])
 
     def cdf(self, y: Array) -> Array:
         total = np.zeros(y.shape)
@@ -51,15 +53,19 @@ class MixtureUnivariate(Univariate):
         return total
 
     def log_far_tail(self, y: Array, side: int) -> Array:
-        each = np.array([part.log_tails(y)[side == UPPER] for part in self.parts])
-        return logsumexp(self.log_weights + each, axis=0)
+        log_tails = []
+        for part in self.parts:
+            log_at_most, log_above = part.log_tails(y)
+            log_tails.append(log_above if side == UPPER else log_at_most)
+        return logsumexp(self.log_weights + np.array(log_tails), axis=0)
 
     def rough_range(self) -> tuple[Array, Array]:
-        ends = np.array([part.rough_range() for part in self.parts])
-        return ends[:, 0].min(axis=0), ends[:, 1].max(axis=0)
+        return _enclosing([part.rough_range() for part in self.parts])
 
     def _moments(self) -> tuple[Array, Array]:
-        means, sds = np.array([part.moments for part in self.parts]).swapaxes(0, 1)
+        moments = np.array([part.moments for part in self.parts])  # (parts, 2, points)
+        means = moments[:, 0]
+        sds = moments[:, 1]
         weights = np.exp(self.log_weights)
         with np.errstate(invalid="ignore"):  # a part need have no moments
             mean = np.sum(weights * means, axis=0, where=weights > 0)
@@ -69,7 +75,10 @@ class MixtureUnivariate(Univariate):
 
 @dataclass(frozen=True, eq=False)
 class FiniteUnivariate(Univariate):
-    """On the numbers 0, 1, 2, ..., such as ordered grades. `log_p` has shape (numbers, points)."""
+    """A distribution on the numbers 0, 1, 2, ..., such as ordered grades.
+
+    `log_p` holds their log probabilities, with shape (numbers, points).
+    """
 
     log_p: Array
 
@@ -120,4 +129,12 @@ class FiniteUnivariate(Univariate):
         return np.exp(self.log_p).cumsum(axis=0)
 
     def _at(self, table: Array, y: Array) -> Array:
-        return table[np.clip(y, 0, len(table) - 1).astype(int), np.arange(self.size)]
+        """Each point's entry for y in a `table` of shape (numbers, points), or the nearest one."""
+        numbers = np.clip(y, 0, len(table) - 1).astype(int)
+        return table[numbers, np.arange(self.size)]
+
+
+def _enclosing(ranges: list[tuple[Array, Array]]) -> tuple[Array, Array]:
+    """For each point, the least range that holds all of these ranges."""
+    lows, highs = zip(*ranges, strict=True)
+    return np.min(lows, axis=0), np.max(highs, axis=0)

@@ -1,4 +1,8 @@
-"""A mixture of normals as a law, with its quantiles by Newton's method."""
+"""An equal mixture of normals as a univariate, with its quantiles by Newton's method.
+
+In the functions, `means` has shape (rows, components), `sd` broadcasts against it, and `y` has
+one value a row.
+"""
 
 import math
 from collections.abc import Callable, Iterator
@@ -12,8 +16,9 @@ from harness.base.arrays import Array, row_blocks
 from harness.predictives.univariates.interface import ScoredUnivariate
 
 LOG_SQRT_2PI = 0.5 * math.log(2 * math.pi)
-_UNDERFLOW = 1e-280
-_MOST_STEPS = 100
+_UNDERFLOW = 1e-280  # a smaller tail is summed in logs
+_ROUGH_REACH = 4  # sds on either side of a component, which hold nearly all of it
+_MOST_STEPS = 100  # in the search for a quantile
 _CLOSE_ENOUGH = 1e-5  # in normal scores; one more step of Newton's method squares it
 
 
@@ -40,19 +45,22 @@ class NormalMixtureUnivariate(ScoredUnivariate):
         return np.full(self.size, -np.inf), np.full(self.size, np.inf)
 
     def rough_range(self) -> tuple[Array, Array]:
-        return (self.means - 4 * self.sd).min(axis=1), (self.means + 4 * self.sd).max(axis=1)
+        low = (self.means - _ROUGH_REACH * self.sd).min(axis=1)
+        high = (self.means + _ROUGH_REACH * self.sd).max(axis=1)
+        return low, high
 
     def take(self, rows: Array) -> Self:
-        means, sd = self._components(rows)
+        means, sd = self.components(rows)
         return replace(self, means=means, sd=sd)
 
     def scores(self, y: Array) -> Array:
-        """Also for several values a point, shape (any, points)."""
+        """The normal scores of y, which has shape (points,) or (any, points)."""
         if y.ndim == 1:
             return self._in_blocks(score_in_mixture, y)
         scores = np.empty(y.shape)
-        for rows, means, sd in self._once_for_each(len(y)):
-            scores[:, rows] = score_in_mixture(means, sd, y[:, rows].ravel()).reshape(len(y), -1)
+        for rows, means, sd in self._tiled_blocks(len(y)):
+            flat = score_in_mixture(means, sd, y[:, rows].ravel())
+            scores[:, rows] = flat.reshape(len(y), -1)
         return scores
 
     def log_density(self, y: Array) -> Array:
@@ -61,29 +69,32 @@ class NormalMixtureUnivariate(ScoredUnivariate):
     def values_at(self, scores: Array) -> Array:
         scores = np.broadcast_to(scores, (len(scores), self.size))
         values = np.empty(scores.shape)
-        for rows, means, sd in self._once_for_each(len(scores)):
-            values[:, rows] = _solve(means, sd, scores[:, rows].ravel()).reshape(len(scores), -1)
+        for rows, means, sd in self._tiled_blocks(len(scores)):
+            flat = _solve(means, sd, scores[:, rows].ravel())
+            values[:, rows] = flat.reshape(len(scores), -1)
         return values
 
-    def _once_for_each(self, levels: int) -> Iterator[tuple[slice, Array, Array]]:
+    def _tiled_blocks(self, levels: int) -> Iterator[tuple[slice, Array, Array]]:
         """Blocks of points, with their means and sds stacked once for each of some `levels`."""
         for rows in row_blocks(self.size, levels * self.means.shape[1]):
-            means, sd = self._components(rows)
+            means, sd = self.components(rows)
             sd = np.broadcast_to(sd, means.shape)
             yield rows, np.tile(means, (levels, 1)), np.tile(sd, (levels, 1))
 
     def _moments(self) -> tuple[Array, Array]:
-        variance = self.means.var(axis=1, dtype=float) + np.mean(self.sd**2, axis=1, dtype=float)
-        return self.means.mean(axis=1, dtype=float), np.sqrt(variance)
+        between = self.means.var(axis=1, dtype=float)
+        within = np.mean(self.sd**2, axis=1, dtype=float)
+        return self.means.mean(axis=1, dtype=float), np.sqrt(between + within)
 
     def _in_blocks(self, function: Callable[[Array, Array, Array], Array], y: Array) -> Array:
-        """A function of the means, the sds and one y a point, in little memory."""
+        """Apply a function of the means, the sds and one y a point, in little memory."""
         values = np.empty(self.size)
         for rows in row_blocks(*self.means.shape):
-            values[rows] = function(*self._components(rows), y[rows])
+            means, sd = self.components(rows)
+            values[rows] = function(means, sd, y[rows])
         return values
 
-    def _components(self, rows: slice | Array) -> tuple[Array, Array]:
+    def components(self, rows: slice | Array) -> tuple[Array, Array]:
         """The means and sds of some rows in float64. The sds keep any axis of length 1."""
         sd = self.sd if len(self.sd) == 1 else self.sd[rows]
         return np.asarray(self.means[rows], float), np.asarray(sd, float)
@@ -98,6 +109,7 @@ def score_in_mixture(means: Array, sd: Array, y: Array) -> Array:
     scores /= sd
     tail = ndtr(scores).mean(axis=1)
     z = ndtri(tail)
+
     is_far = tail < _UNDERFLOW
     if is_far.any():
         log_sum = np.logaddexp.reduce(log_ndtr(scores[is_far]), axis=1)
@@ -112,6 +124,8 @@ def log_density_in_mixture(means: Array, sd: Array, y: Array) -> Array:
     log_densities = np.square(scores, out=scores)
     log_densities *= -0.5
     log_densities -= np.log(sd)
+
+    # The log of their mean, in place, and relative to the largest so that it cannot underflow.
     peak = log_densities.max(axis=1)
     log_densities -= peak[:, None]
     relative = np.exp(log_densities, out=log_densities).mean(axis=1)
@@ -124,28 +138,36 @@ def _solve(means: Array, sd: Array, wanted: Array) -> Array:
     The score is nearly straight in y, so Newton's method needs about three steps. Between two
     modes it is flat, and a step that leaves the bracket gives way to bisection.
     """
-    of_components = means + sd * wanted[:, None]
-    low = of_components.min(axis=1)
-    high = of_components.max(axis=1)
+    # The components' own quantiles bracket the mixture's. Start from a normal with its moments.
+    component_quantiles = means + sd * wanted[:, None]
+    low = component_quantiles.min(axis=1)
+    high = component_quantiles.max(axis=1)
     spread = np.sqrt(means.var(axis=1) + np.mean(sd**2, axis=1))
     values = np.clip(means.mean(axis=1) + spread * wanted, low, high)
 
-    rows = np.arange(len(values))
+    rows = np.arange(len(values))  # those that are not yet solved
     for _ in range(_MOST_STEPS):
         y = values[rows]
-        components = means[rows], sd[rows]
-        score = score_in_mixture(*components, y)
-        log_density = log_density_in_mixture(*components, y)
+        row_means = means[rows]
+        row_sd = sd[rows]
+        score = score_in_mixture(row_means, row_sd, y)
+        log_density = log_density_in_mixture(row_means, row_sd, y)
         excess = score - wanted[rows]
+
         low[rows] = np.where(excess < 0, y, low[rows])
         high[rows] = np.where(excess > 0, y, high[rows])
-        with np.errstate(over="ignore", invalid="ignore"):
-            newton = y - excess * np.exp(-(score**2) / 2 - LOG_SQRT_2PI - log_density)
-        is_inside = (low[rows] <= newton) & (newton <= high[rows])
         middle = (low[rows] + high[rows]) / 2
+
+        with np.errstate(over="ignore", invalid="ignore"):
+            y_per_score = np.exp(-(score**2) / 2 - LOG_SQRT_2PI - log_density)  # φ(score) / p(y)
+            newton = y - excess * y_per_score
+        is_inside = (low[rows] <= newton) & (newton <= high[rows])
         is_close = np.abs(excess) < _CLOSE_ENOUGH * np.maximum(np.abs(score), 1)
-        values[rows] = np.where(is_inside, newton, np.where(is_close, y, middle))
-        rows = rows[~is_close & (low[rows] < middle) & (middle < high[rows])]
+        fallback = np.where(is_close, y, middle)
+        values[rows] = np.where(is_inside, newton, fallback)
+
+        can_be_halved = (low[rows] < middle) & (middle < high[rows])
+        rows = rows[~is_close & can_be_halved]
         if not len(rows):
             break
     return values

@@ -1,4 +1,4 @@
-"""A repaired distribution."""
+"""Univariates that a gate's repair makes of another one, by moving its normal scores."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -17,7 +17,7 @@ from harness.predictives.univariates.interface import (
 
 @dataclass(frozen=True, eq=False)
 class RepairedUnivariate(ScoredUnivariate):
-    """A law that moves the normal score of `base` by a `shift` and a `scale` a point.
+    """What all repairs share: a `base`, and a `shift` and a `scale` of its normal score a point.
 
     It takes the same values as `base`: counts stay counts, and amounts stay above 0.
     """
@@ -46,12 +46,13 @@ class RepairedUnivariate(ScoredUnivariate):
         return self.base.unwrapped(y)
 
     def crps(self, y: Array) -> Array:
-        return grid.crps(self, y)  # also of counts, since each value of its CDF is costly
+        """The CRPS from quantiles, also for counts, since each value of the CDF is costly here."""
+        return grid.crps(self, y)
 
 
 @dataclass(frozen=True, eq=False)
 class MovedUnivariate(RepairedUnivariate):
-    """The law under which the normal score of `base` has mean `shift` and sd `scale`."""
+    """The distribution under which the normal score of `base` has mean `shift` and sd `scale`."""
 
     @property
     def family(self) -> str:
@@ -64,16 +65,20 @@ class MovedUnivariate(RepairedUnivariate):
         return (self.base.scores(y) - self.shift) / self.scale
 
     def log_density(self, y: Array) -> Array:
-        """For one y a point."""
-        base_density = self.base.log_density(y)
-        old = self.base.scores(y)
-        new = (old - self.shift) / self.scale
+        """The log density at one y a point, or the log probability of a count.
+
+        By the change of variables, it is the base's times φ(score) / (scale × φ(base's score)).
+        """
+        base_log_density = self.base.log_density(y)
+        base_scores = self.base.scores(y)
+        scores = (base_scores - self.shift) / self.scale
         with np.errstate(invalid="ignore", divide="ignore"):
-            logs = base_density + (old**2 - new**2) / 2 - np.log(self.scale)
+            logs = base_log_density + (base_scores**2 - scores**2) / 2 - np.log(self.scale)
             if self.is_discrete:
-                step = log_mass_between(self.scores(just_below(y)), new)
-                logs = np.where(np.isfinite(step), step, logs)  # unless it is too small to tell
-        return np.where(np.isneginf(base_density) | np.isnan(logs), -np.inf, logs)
+                # A count has the CDF's step, unless that is too small to tell from 0.
+                log_step = log_mass_between(self.scores(just_below(y)), scores)
+                logs = np.where(np.isfinite(log_step), log_step, logs)
+        return np.where(np.isneginf(base_log_density) | np.isnan(logs), -np.inf, logs)
 
     def values_at(self, scores: Array) -> Array:
         return self.base.values_at(self.shift + self.scale * scores)

@@ -17,13 +17,13 @@ OfScores = Callable[[Array], Array]
 
 WORTH_A_TABLE = 20_000  # scores; the longest table takes about half as many values
 
-_PIECES_A_SCORE = 16
+_PIECES_A_SCORE = 16  # so a score's `position` is 16 times the score, and its piece the whole part
 _FURTHEST_SCORE = 37.0  # a little further out, the normal's tail underflows
-_DEGREE = 7
-# Places within a piece, from 0 to 1. Chebyshev's nodes keep a polynomial from swinging.
+_DEGREE = 7  # of the polynomials
+# Offsets within a piece, from 0 to 1. Chebyshev's nodes keep a polynomial from swinging.
 _NODES = (chebyshev.chebpts2(_DEGREE + 1) + 1) / 2
-_CHECKS = np.array([0.1, 0.5])
-_TOLERANCE = 1e-11  # relative
+_CHECKS = np.array([0.1, 0.5])  # the offsets at which a polynomial must meet the function
+_TOLERANCE = 1e-11  # by which it may miss there, relative to the function's value
 
 
 def tabulated(function: OfScores, scores: Array) -> Array:
@@ -45,9 +45,9 @@ def tabulated(function: OfScores, scores: Array) -> Array:
 
 
 def _polynomials(function: OfScores, pieces: Array) -> Array:
-    """Coefficients of shape (powers, pieces). They are NaN for a piece that fails its check."""
-    places = np.concatenate([_NODES, _CHECKS])
-    scores = (pieces + places[:, None]) / _PIECES_A_SCORE
+    """Each piece's coefficients, shape (powers, pieces). NaN for a piece that fails its check."""
+    offsets = np.concatenate([_NODES, _CHECKS])
+    scores = (pieces + offsets[:, None]) / _PIECES_A_SCORE
     values = function(scores.ravel()).reshape(scores.shape)
     at_nodes, at_checks = np.split(values, [len(_NODES)])
 
@@ -59,12 +59,15 @@ def _polynomials(function: OfScores, pieces: Array) -> Array:
 
 
 def _read(coefficients: Array, first_piece: float, positions: Array) -> Array:
-    """By Horner's rule. SciPy's `PPoly` would search for each piece, which takes far longer."""
+    """The polynomials' values at `positions`, by Horner's rule.
+
+    SciPy's `PPoly` would search for each piece, which takes far longer.
+    """
     pieces = np.floor(positions)
-    places = positions - pieces
+    offsets = positions - pieces
     columns = (pieces - first_piece).astype(np.intp)
     values = coefficients[-1].take(columns)
     for of_power in coefficients[-2::-1]:
-        values *= places
+        values *= offsets
         values += of_power.take(columns)
     return values

@@ -9,9 +9,12 @@ import numpy as np
 
 from harness.base.arrays import Array, as_floats
 from harness.base.errors import InputError
+from harness.base.tensors import Tensor
 from harness.predictives.univariates.copies import double_copy, libraries_of
 from harness.predictives.univariates.families import flat_copy
 from harness.predictives.univariates.foreign import BatchFunction
+
+_LONGEST_CAUSE = 200  # characters of a library's error that a message quotes
 
 
 class DoubleCopy:
@@ -20,13 +23,16 @@ class DoubleCopy:
     `shape` is that of the batch, to which the distribution's own broadcasts.
     """
 
-    def __init__(self, d: Any, shape: tuple[int, ...]) -> None:
-        self._is_torch = "torch" in libraries_of(d)
+    def __init__(self, distribution: Any, shape: tuple[int, ...]) -> None:
+        self._is_torch = "torch" in libraries_of(distribution)
         self._shape = shape
-        self.distribution = double_copy(d) if self._is_torch else double_copy(d, self._as_tensor)
+        if self._is_torch:
+            self.distribution = double_copy(distribution)
+        else:
+            self.distribution = double_copy(distribution, self._as_tensor)
 
-    def batched(self, function: Callable[[Any], Any]) -> BatchFunction:
-        """A function of the copy, for NumPy arrays."""
+    def batched(self, function: Callable[[Tensor], Tensor]) -> BatchFunction:
+        """Wrap one of the copy's functions, such as its CDF, to take and give NumPy arrays."""
 
         def flat(values: Array) -> Array:
             try:
@@ -39,8 +45,11 @@ class DoubleCopy:
         size = math.prod(self._shape)
         return BatchFunction(flat, size, np.arange(size))
 
-    def computed(self, compute: Callable[[], Any]) -> Array:
-        """One number a point. Raises NotImplementedError where the library does."""
+    def computed(self, compute: Callable[[], Tensor]) -> Array:
+        """The result of `compute` in double precision, as a flat array with one number a point.
+
+        Raises NotImplementedError where the library does, and InputError for its other errors.
+        """
         try:
             if self._is_torch:
                 result = compute()
@@ -50,13 +59,13 @@ class DoubleCopy:
         except NotImplementedError:
             raise
         except (ValueError, TypeError, RuntimeError, ImportError) as error:
-            cause = " ".join(str(error).split())[:200]
+            cause = " ".join(str(error).split())[:_LONGEST_CAUSE]
             raise InputError(
                 f"The distribution cannot be evaluated ({cause}). Pass draws of it as Samples."
             ) from None
         return flat_copy(as_floats(result, "The distribution's result"), self._shape)
 
-    def _as_tensor(self, values: Array) -> Any:
+    def _as_tensor(self, values: Array) -> Tensor:
         if self._is_torch:
             return sys.modules["torch"].tensor(values)
         jax = sys.modules["jax"]

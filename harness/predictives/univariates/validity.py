@@ -1,4 +1,4 @@
-"""Find the rows in which a law, or one that it is made of, has invalid parameters."""
+"""Find the rows in which a univariate, or one that it is made of, has invalid parameters."""
 
 import numpy as np
 
@@ -9,27 +9,30 @@ from harness.predictives.univariates.interface import Univariate
 from harness.predictives.univariates.mixtures import MixtureUnivariate
 
 
-def flaws_of(law: Univariate) -> list[Flaw]:
-    """Empty where every row is valid, as far as can be told without its target."""
-    if isinstance(law, ScipyFamily):
-        flaw = parameter_flaw(law)
+def flaws_of(univariate: Univariate) -> list[Flaw]:
+    """The flaws of its parameters, as far as they can be told without the targets."""
+    if isinstance(univariate, ScipyFamily):
+        flaw = parameter_flaw(univariate)
         return [flaw] if flaw else []
-    if isinstance(law, TransformedUnivariate):
-        return flaws_of(law.base)
-    if isinstance(law, MixtureUnivariate):
-        return [flaw for part in law.parts for flaw in flaws_of(part)]
-    if isinstance(law, ForeignUnivariate):
-        return _flaws_of_foreign(law)
+    if isinstance(univariate, TransformedUnivariate):
+        return flaws_of(univariate.base)
+    if isinstance(univariate, MixtureUnivariate):
+        flaws = []
+        for part in univariate.parts:
+            flaws += flaws_of(part)
+        return flaws
+    if isinstance(univariate, ForeignUnivariate):
+        return _flaws_of_foreign(univariate)
     return []
 
 
-def _flaws_of_foreign(law: ForeignUnivariate) -> list[Flaw]:
-    """Its parameters are hidden, but an invalid row has no support."""
-    is_wrong = np.asarray(np.isnan(law.ends).any(axis=0))
+def _flaws_of_foreign(univariate: ForeignUnivariate) -> list[Flaw]:
+    """The rows that have no support, which is all that hidden parameters show of being invalid."""
+    is_wrong = np.asarray(np.isnan(univariate.ends).any(axis=0))
     if not is_wrong.any():
         return []
     message = (
         f"The parameters of row {is_wrong.argmax()} (counting from 0) are invalid for "
-        f"{law.name}. Correct the prediction."
+        f"{univariate.name}. Correct the prediction."
     )
-    return [Flaw(is_wrong, f"the parameters must be valid for {law.name}", message)]
+    return [Flaw(is_wrong, f"the parameters must be valid for {univariate.name}", message)]
