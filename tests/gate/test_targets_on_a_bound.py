@@ -9,7 +9,7 @@ from harness.base.settings import Settings
 from harness.predictives.parts.repairs import QuantileCurve, TargetValues
 from harness.stats.dependence import Dependence
 from harness.trust.evidence.all_views import AllViews
-from harness.trust.gate.repair_judging import _unsure_regions
+from harness.trust.gate.building.repair_judging import _unsure_regions
 
 LEVELS = np.array([0.05, 0.25, 0.5, 0.75, 0.95])
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.special import ndtr
@@ -11,15 +11,22 @@ from harness.base.arrays import Array, evenly_spaced, row_blocks, without_last_d
 from harness.base.feature import Feature
 from harness.base.records import Record
 
-_KNOT_SCORES = np.linspace(-3.2, 3.2, 33)
-_SIGNAL_PER_NOISE = 5
-_MOST_ROWS = 100_000
-_PREDICTION_SLACK = 0.1  # of its range: predictions vary by chance, and are rounded in files
+_KNOT_SCORES = np.linspace(-3.2, 3.2, 33)  # the normal scores at which quantiles are stored
+_MOST_ROWS = 100_000  # from which those are taken
+_SIGNAL_PER_NOISE = 5  # a predicted column must have so many times the variance that chance gives
+
+# The slack of a range, as a share of its span or of its largest magnitude. An input gets little:
+# the same row in single and in double precision must not fall on both sides of the edge.
+_INPUT_SLACK_OF_SPAN = 1e-4
+_INPUT_SLACK_OF_SIZE = 1e-7
+# Predictions vary by chance, and are rounded in files.
+_PREDICTION_SLACK_OF_SPAN = 0.1
+_PREDICTION_SLACK_OF_SIZE = 0.01
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class GateColumns(Record):
-    """Turns them into normal scores by rank, so that units and skew do not matter.
+    """Turns a gate's columns into normal scores by rank, so that units and skew do not matter.
 
     inputs: the positions of the inputs in x, in the order of their names. Any order of the user's
         columns therefore gives the same gate.
@@ -42,25 +49,31 @@ class GateColumns(Record):
         predicted: dict[str, Array],
         by_chance: Array | float,
     ) -> Self:
-        """`by_chance` is how much each of the `predicted` columns would vary between equal rows."""
+        """The columns of the evaluated inputs `x`, and of what describes their prediction.
+
+        `by_chance` is the variance of each of the `predicted` columns between equal rows.
+        """
         inputs = np.array(sorted(range(len(features)), key=lambda i: features[i].name), int)
         taken = {feature.name for feature in features}
-        names = [Feature(f"{name} (of the model)" if name in taken else name) for name in predicted]
-        columns = [*(x[:, index] for index in inputs), *predicted.values()]
-        described = np.array([_described(values) for values in columns])
-        low, high = described[:, 0, :2].T
-        knots = described[:, 1]
-        scores = described[:, 2]
+        own_features = [features[index] for index in inputs]
+        for name in predicted:
+            own_features.append(Feature(f"{name} (of the model)" if name in taken else name))
+
+        profiles = [_profile(x[:, index]) for index in inputs]
+        profiles += [_profile(values) for values in predicted.values()]
+        low = np.array([profile.low for profile in profiles], float)
+        high = np.array([profile.high for profile in profiles], float)
+        knots = np.array([profile.knots for profile in profiles], float)
+        scores = np.array([profile.scores for profile in profiles])
+
         # Draws that happen to lie close together make y look extreme, which is no fault to learn.
-        is_noise = np.array([np.var(v) for v in predicted.values()]) < _SIGNAL_PER_NOISE * by_chance
+        variances = np.array([np.var(values) for values in predicted.values()])
+        is_noise = variances < _SIGNAL_PER_NOISE * by_chance
         scores[len(inputs) :][is_noise] = 0
-        span = high - low
-        largest = np.maximum(np.abs(low), np.abs(high))
-        # The same row in single and in double precision must not fall on both sides of the edge.
-        slack = np.where(span > 0, np.minimum(1e-7 * largest, 1e-4 * span), 1e-7 * largest)
-        slack[len(inputs) :] = np.maximum(_PREDICTION_SLACK * span, 0.01 * largest)[len(inputs) :]
+
+        slack = _slack(low, high, n_inputs=len(inputs))
         return cls(
-            features=[*(features[index] for index in inputs), *names],
+            features=own_features,
             inputs=inputs,
             low=low - slack,
             high=high + slack,
@@ -70,17 +83,19 @@ class GateColumns(Record):
 
     @property
     def is_informative(self) -> Array:
+        """For each column, whether its scores vary, so that anything can be learned from it."""
         return np.ptp(self.scores, axis=1) > 0
 
     def quartiles(self, column: int) -> Array:
-        """The lower and the upper one of the evaluated rows."""
+        """The lower and the upper quartile of a column, among the evaluated rows."""
         return np.interp([0.25, 0.75], ndtr(_KNOT_SCORES), self.knots[column])
 
     def joined(self, x: Array, predicted: dict[str, Array]) -> Array:
+        """The values of all columns, shape (rows, columns)."""
         return np.column_stack([x[:, self.inputs], *predicted.values()])
 
     def filled(self, values: Array) -> Array:
-        """With medians in place of missing values."""
+        """The `values` with medians in place of missing ones. They may be of the inputs alone."""
         is_missing = np.isnan(values)
         if not is_missing.any():
             return values
@@ -88,12 +103,15 @@ class GateColumns(Record):
         return np.where(is_missing, medians, values)
 
     def normal_scores(self, values: Array) -> Array:
+        """The normal score of each value's rank among the evaluated ones, in the same shape."""
         scores = np.empty(values.shape)
         for rows in row_blocks(len(values), 8):
             block = self.filled(values[rows])
-            each = zip(block.T, self.knots, self.scores, strict=True)
-            columns = np.array([np.interp(column, knots, own) for column, knots, own in each])
-            scores[rows] = without_last_digits(columns).T
+            by_column = [
+                np.interp(column, knots, knot_scores)
+                for column, knots, knot_scores in zip(block.T, self.knots, self.scores, strict=True)
+            ]
+            scores[rows] = without_last_digits(np.array(by_column)).T
         return scores
 
     def first_beyond(self, values: Array) -> Array:
@@ -102,15 +120,35 @@ class GateColumns(Record):
         return np.where(is_beyond.any(axis=1), is_beyond.argmax(axis=1), -1)
 
 
-def _described(values: Array) -> Array:
-    """Three rows: the least and the largest value, the knots, and their scores."""
+class _Profile(NamedTuple):
+    """One column's least and largest value, its quantiles, and their normal scores."""
+
+    low: float
+    high: float
+    knots: Array
+    scores: Array
+
+
+def _profile(values: Array) -> _Profile:
     known = values[np.isfinite(values)]
-    known = known if len(known) else np.zeros(1)
+    if not len(known):
+        known = np.zeros(1)
     knots = np.quantile(known[evenly_spaced(len(known), _MOST_ROWS)], ndtr(_KNOT_SCORES))
     if np.ptp(knots) <= 1e-12 * np.abs(knots).max():  # values that differ by rounding alone
         knots[:] = knots[0]
+
     # Tied knots, such as those of a 0/1 input, share their mean score.
-    tie = np.unique(knots, return_inverse=True)[1]
+    _, tie = np.unique(knots, return_inverse=True)
     weights = np.exp(-(_KNOT_SCORES**2) / 2)
-    scores = (np.bincount(tie, weights * _KNOT_SCORES) / np.bincount(tie, weights))[tie]
-    return np.array([np.resize([known.min(), known.max()], len(knots)), knots, scores])
+    mean_scores = np.bincount(tie, weights * _KNOT_SCORES) / np.bincount(tie, weights)
+    return _Profile(known.min(), known.max(), knots, mean_scores[tie])
+
+
+def _slack(low: Array, high: Array, n_inputs: int) -> Array:
+    """For each column, how far beyond the evaluated range a value still counts as within it."""
+    span = high - low
+    size = np.maximum(np.abs(low), np.abs(high))
+    rounding = _INPUT_SLACK_OF_SIZE * size
+    as_input = np.where(span > 0, np.minimum(rounding, _INPUT_SLACK_OF_SPAN * span), rounding)
+    as_prediction = np.maximum(_PREDICTION_SLACK_OF_SPAN * span, _PREDICTION_SLACK_OF_SIZE * size)
+    return np.concatenate([as_input[:n_inputs], as_prediction[n_inputs:]])

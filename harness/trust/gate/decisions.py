@@ -15,9 +15,10 @@ from harness.trust.regions.partition import Partition
 
 @dataclass(frozen=True, kw_only=True)
 class Decisions:
-    """One value a row. -1 means none.
+    """What was decided about some rows. Each array has one value a row, and -1 means none.
 
     applying: for each reason to deny trust, a mask of the rows that it applies to.
+    region: the position of the region that it lies in.
     finding: the position of the first faulty place that it lies in.
     beyond: the position of a column in which it lies beyond the evaluated range.
     """
@@ -29,20 +30,20 @@ class Decisions:
 
     @property
     def verdict(self) -> Array:
-        """A position in `VERDICTS`."""
+        """For each row, a position in `VERDICTS`."""
         return verdicts_of(self.applying)
 
 
 @dataclass(frozen=True, kw_only=True)
 class ModelDecisions(Decisions):
-    """About the prediction as the model made it."""
+    """Decisions about the prediction as the model made it, with its estimated faults."""
 
     estimates: Estimates
 
 
 @dataclass(frozen=True, kw_only=True)
 class RepairDecisions(Decisions):
-    """About the repaired prediction, with the fault that is estimated to remain, or NaN.
+    """Decisions about the repaired prediction, with the fault that is estimated to remain, or NaN.
 
     subject: the position of the output, or of the event, that has it.
     """
@@ -53,14 +54,14 @@ class RepairDecisions(Decisions):
 
 
 def nearest_cell(partition: Partition, axes: Array) -> Array:
-    """Rows beyond the partition's range join the cell at its edge."""
+    """The cell of each row of `axes`. Rows beyond the partition's range join one at its edge."""
     if partition.n_regions == 1:
         return np.zeros(len(axes), dtype=int)
     return partition.locate(np.clip(axes, partition.data_low, partition.data_high))
 
 
 def reasons_of_regions(verdicts: Array) -> dict[Reason, Array]:
-    """From the verdict of each row's region."""
+    """The rows that their region denies trust, from the verdict of each row's region."""
     return {
         Reason.REJECTED_REGION: verdicts == REJECTED,
         Reason.UNDECIDED_REGION: verdicts == INCONCLUSIVE,

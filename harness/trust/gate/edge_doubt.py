@@ -10,10 +10,10 @@ import numpy as np
 
 from harness.base.arrays import Array
 from harness.trust.evidence.events import allowed_gap
-from harness.trust.gate.corrections.classes import TOP_LABEL, ClassCorrection
+from harness.trust.gate.corrections.classes import TOP_LABEL, ClassCorrection, probabilities_of
 from harness.trust.gate.corrections.interface import Correction
 from harness.trust.gate.corrections.scores import ScoreCorrection
-from harness.trust.gate.remaining_faults import RepairedRows, probabilities_of
+from harness.trust.gate.remaining_faults import RepairedRows
 
 
 def is_near_an_edge(correction: Correction, rows: RepairedRows) -> Array:
@@ -21,22 +21,25 @@ def is_near_an_edge(correction: Correction, rows: RepairedRows) -> Array:
     if not correction.repairs_locally:
         return np.zeros(len(rows.scores), bool)
     if isinstance(correction, ClassCorrection):
-        return _of_classes(correction, rows)
+        return _is_near_for_classes(correction, rows)
     assert isinstance(correction, ScoreCorrection)
-    return _of_numbers(correction, rows.scores)
+    return _is_near_for_numbers(correction, rows.scores)
 
 
-def _of_numbers(correction: ScoreCorrection, scores: Array) -> Array:
+def _is_near_for_numbers(correction: ScoreCorrection, scores: Array) -> Array:
+    """Whether any output's bias or scale is in doubt by more than the tolerance."""
     is_near = np.zeros(len(scores), bool)
     for output in correction.outputs:
         if output.overall is None:
-            faults = output.to_mend
+            faults = output.to_repair
             is_near |= faults.mean.edge_doubt(scores) > correction.tolerance
-            is_near |= faults.log_variance.edge_doubt(scores) / 2 > math.log1p(correction.tolerance)
+            doubt_of_log_scale = faults.log_variance.edge_doubt(scores) / 2
+            is_near |= doubt_of_log_scale > math.log1p(correction.tolerance)
     return is_near
 
 
-def _of_classes(correction: ClassCorrection, rows: RepairedRows) -> Array:
+def _is_near_for_classes(correction: ClassCorrection, rows: RepairedRows) -> Array:
+    """Whether any event's probability is in doubt by more than the tolerance."""
     probabilities = probabilities_of(rows.repaired)
     is_near = np.zeros(len(probabilities), bool)
     events = zip(correction.events, correction.rarer_rates, correction.models, strict=True)

@@ -25,19 +25,23 @@ from harness.trust.regions.partition import Partition
 
 _APART = 1e3  # so long a side that the first cut parts the rows beyond the tolerance from the rest
 
+# The repair that a gate makes, which is one of the first two; or else why it makes none.
 Repair = Literal["local", "overall", "nothing to mend", "too few rows", "harmful"]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class LearnedGate(Record):
-    """`partition` cuts the correction's estimates into regions, with `verdicts` from other rows.
+    """What a gate knows of the model's own predictions, and how it repairs them.
 
+    input_support: None without inputs, or with too few rows.
+    partition: cuts the correction's estimates into regions, along their `region_axes`.
+    verdicts: for each region, a position in `VERDICTS`. Rows that taught it nothing gave them.
     second_opinion: a second correction, which saw the judging rows too. It is the more exact, but
         nothing has checked it, so it can only deny trust.
     limit: the largest estimated fault of a row that is trusted, where the tolerance is 1.
     places: where the last checks found a fault among the rows that would otherwise be trusted.
     outputs: the names of several outputs.
-    crossing: for quantiles.
+    crossing: how far predicted quantiles may cross. None for other forms.
     """
 
     columns: GateColumns
@@ -57,17 +61,19 @@ class LearnedGate(Record):
         return self.repair in ("local", "overall")
 
     def values(self, x: Array, predictive: Predictive) -> Array:
-        """The gate's columns."""
+        """The gate's columns, (rows, columns): the inputs, then what describes the prediction."""
         predicted = self.correction.columns(predictive, self.correction.target, self.outputs)
         return self.columns.joined(x, predicted)
 
     def decide(self, values: Array, predictive: Predictive) -> ModelDecisions:
+        """Which reasons deny each row trust, as the model predicted it."""
         scores = self.columns.normal_scores(values)
         estimates = self.correction.estimate(scores, predictive)
         region = nearest_cell(self.partition, region_axes(estimates, self.limit))
         if self.second_opinion:
             second = self.second_opinion.estimate(scores, predictive)
             estimates = Estimates.gravest([estimates, second])
+
         finding = first_place(self.places, self.columns, values)
         beyond = self.columns.first_beyond(values)
         applying = {
@@ -83,7 +89,10 @@ class LearnedGate(Record):
     def reasons_outside(
         self, values: Array, predictive: Predictive, beyond: Array
     ) -> dict[Reason, Array]:
-        """How rows are unlike the evaluated ones, which no repair changes."""
+        """A mask for each way in which rows are unlike the evaluated ones, which no repair changes.
+
+        `beyond` is as from `GateColumns.first_beyond`.
+        """
         applying = {Reason.BEYOND_RANGE: beyond >= 0}
         if self.input_support:
             inputs = self.columns.filled(values[:, : len(self.columns.inputs)])
@@ -93,15 +102,21 @@ class LearnedGate(Record):
         return applying
 
     def repaired_rows(self, values: Array, predictive: Predictive) -> RepairedRows:
-        """For a gate that repairs: with what it takes to judge the result."""
+        """The repair, with what it takes to judge the result. Only for a gate that `repairs`."""
         scores = self.columns.normal_scores(values)
         return RepairedRows.by(self.correction, values, scores, predictive)
 
     def repaired(self, values: Array, predictive: Predictive) -> Predictive:
+        """The repaired prediction. A gate that makes no repair still keeps it to the range."""
         if not self.repairs:
             return self.correction.within_range(predictive)
         return self.correction.repair(self.columns.normal_scores(values), predictive)
 
 
 def region_axes(estimates: Estimates, limit: float) -> Array:
-    return np.column_stack([_APART * (estimates.size > limit), estimates.axes])
+    """The coordinates, (rows, 1 + axes), along which rows are cut into regions.
+
+    The first only says whether a row's estimated fault exceeds the `limit`.
+    """
+    is_beyond = estimates.size > limit
+    return np.column_stack([np.where(is_beyond, _APART, 0.0), estimates.axes])

@@ -12,6 +12,8 @@ TRUSTED, INCONCLUSIVE, REJECTED, OUTSIDE = range(len(VERDICTS))
 
 
 class Reason(Enum):
+    """A reason to deny a row trust. `VERDICT_BY_REASON` has their order."""
+
     INVALID_PREDICTION = auto()  # such as a negative sd
     FOREIGN_REPAIR = auto()  # by another gate, or for other inputs
     OTHER_CONSTANT = auto()  # another value of a column that never varied

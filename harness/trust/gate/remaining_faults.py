@@ -10,9 +10,9 @@ from typing import Self
 import numpy as np
 
 from harness.base.arrays import Array
-from harness.predictives import Bernoulli, Categorical, Predictive
+from harness.predictives import Predictive
 from harness.trust.evidence.events import allowed_gap
-from harness.trust.gate.corrections.classes import TOP_LABEL, ClassCorrection
+from harness.trust.gate.corrections.classes import TOP_LABEL, ClassCorrection, probabilities_of
 from harness.trust.gate.corrections.interface import Correction
 from harness.trust.gate.corrections.scores import ScoreCorrection
 
@@ -34,6 +34,7 @@ class RepairedRows:
 
     @classmethod
     def by(cls, correction: Correction, values: Array, scores: Array, given: Predictive) -> Self:
+        """The rows once the `correction` has repaired their `given` prediction."""
         adjustments = None
         if isinstance(correction, ScoreCorrection):
             adjustments = correction.adjustments(scores)
@@ -47,7 +48,7 @@ class RepairedRows:
 
 @dataclass(frozen=True, kw_only=True)
 class RepairComparison:
-    """Each array has one row a point.
+    """A repair, beside the one that a second learner would make. Each array has one row a point.
 
     moves: the signed sizes of the repair's changes: a shift and a scale for each output, or a
         change of probability for each event.
@@ -65,67 +66,73 @@ class RepairComparison:
 
 
 def compare_repairs(first: Correction, second: Correction, rows: RepairedRows) -> RepairComparison:
-    """`first` made the repair. `second` is of the same kind, and may be the same."""
+    """Compare the repair that `first` made of the `rows` with the one that `second` would make.
+
+    The two are of the same class, and may be the same.
+    """
     if isinstance(first, ClassCorrection):
         other = rows.repaired if second is first else second.repair(rows.scores, rows.given)
-        return _of_classes(first, rows.given, rows.repaired, other)
+        return _compare_classes(first, rows.given, rows.repaired, other)
     assert isinstance(first, ScoreCorrection) and isinstance(second, ScoreCorrection)
-    return _of_numbers(first, second, rows)
+    return _compare_numbers(first, second, rows)
 
 
-def _of_numbers(
+def _compare_numbers(
     first: ScoreCorrection, second: ScoreCorrection, rows: RepairedRows
 ) -> RepairComparison:
-    def sizes(shift: Array, scale: Array) -> Array:
-        """Shape (2, points, outputs)."""
-        return np.array([shift / first.tolerance, np.log(scale) / math.log1p(first.tolerance)])
+    """Compare the shifts and the scales of each output."""
+
+    def sizes(shift: Array, scale: Array) -> tuple[Array, Array]:
+        return shift / first.tolerance, np.log(scale) / math.log1p(first.tolerance)
 
     assert rows.adjustments is not None
     # Each has shape (points, outputs).
     shift, scale = rows.adjustments.transpose(1, 2, 0)
     other_shift, other_scale = second.adjustments(rows.scores).transpose(1, 2, 0)
+
     # Shifts count in the repaired prediction's own sds.
-    moves = sizes(shift / scale, scale)
-    other_moves = sizes(other_shift / other_scale, other_scale)
-    gaps = np.abs(sizes((other_shift - shift) / scale, other_scale / scale)).max(axis=0)
-    gravest = np.arange(len(gaps)), gaps.argmax(axis=1)
+    sd_ratios = other_scale / scale
+    shift_gaps, scale_gaps = sizes((other_shift - shift) / scale, sd_ratios)
+    gaps = np.maximum(np.abs(shift_gaps), np.abs(scale_gaps))
+    output = gaps.argmax(axis=1)
+    points = np.arange(len(gaps))
+
     # The gate's last columns are the centre and the spread of each output.
-    spreads = rows.values[:, -2 * len(first.outputs) :][:, 1::2]
+    centres_and_spreads = rows.values[:, -2 * len(first.outputs) :]
+    biases = (shift - other_shift) * centres_and_spreads[:, 1::2]
     return RepairComparison(
-        moves=np.hstack(list(moves)),
-        other_moves=np.hstack(list(other_moves)),
-        gap=gaps[gravest],
-        subject=gaps.argmax(axis=1),
-        bias=((shift - other_shift) * spreads)[gravest],
-        sd_ratio=(other_scale / scale)[gravest],
+        moves=np.hstack(sizes(shift / scale, scale)),
+        other_moves=np.hstack(sizes(other_shift / other_scale, other_scale)),
+        gap=gaps[points, output],
+        subject=output,
+        bias=biases[points, output],
+        sd_ratio=sd_ratios[points, output],
     )
 
 
-def _of_classes(
+def _compare_classes(
     first: ClassCorrection, given: Predictive, repaired: Predictive, other: Predictive
 ) -> RepairComparison:
-    rows = np.arange(len(given))[:, None]
+    """Compare the probabilities of each event. The top label is the `repaired` prediction's."""
+    points = np.arange(len(given))
     probabilities = probabilities_of(repaired)
     events = np.array(first.events)
-    columns = np.where(events == TOP_LABEL, probabilities.argmax(axis=1)[:, None], events)
-    before = probabilities_of(given)[rows, columns]
-    after = probabilities[rows, columns]
-    by_other = probabilities_of(other)[rows, columns]
+    # Each has shape (points, events).
+    classes = np.where(events == TOP_LABEL, probabilities.argmax(axis=1)[:, None], events)
+    before = probabilities_of(given)[points[:, None], classes]
+    after = probabilities[points[:, None], classes]
+    by_other = probabilities_of(other)[points[:, None], classes]
 
     rarer = np.clip(np.minimum(after, 1 - after), first.rarer_rates, 1)
     allowed = allowed_gap(first.tolerance, rarer)
-    gaps = np.abs(after - by_other) / allowed
-    gravest = rows[:, 0], gaps.argmax(axis=1)
+    biases = after - by_other
+    gaps = np.abs(biases) / allowed
+    gravest = gaps.argmax(axis=1)
     return RepairComparison(
         moves=(after - before) / allowed,
         other_moves=(by_other - before) / allowed,
-        gap=gaps[gravest],
-        subject=events[gaps.argmax(axis=1)],
-        bias=(after - by_other)[gravest],
+        gap=gaps[points, gravest],
+        subject=events[gravest],
+        bias=biases[points, gravest],
         sd_ratio=np.full(len(given), np.nan),
     )
-
-
-def probabilities_of(predictive: Predictive) -> Array:
-    assert isinstance(predictive, Bernoulli | Categorical)
-    return predictive.probabilities(slice(None))

@@ -21,10 +21,10 @@ from harness.trust.gate.remaining_faults import RepairComparison, RepairedRows, 
 from harness.trust.places import Place
 from harness.trust.regions.partition import Partition, kd_partition
 
-# Both in units of the tolerance; see `Agreement`.
-_SLIGHT = 0.6
-_ERROR_PER_GAP = 3.0
+_SLIGHT = 0.6  # a move or a gap, where the tolerance is 1
+_ERROR_PER_GAP = 3.0  # the learners' likely error, over their usual gap; see `Agreement`
 _LEAST_SIGNAL = 2.5  # the spread of the repair's moves, over the learners' usual gap
+# Of the cells in which the usual gap is measured.
 _ROWS_A_CELL = 150
 _MOST_CELLS = 64
 
@@ -50,31 +50,42 @@ class Agreement(Record):
 
     @classmethod
     def measured(cls, compared: RepairComparison) -> Self:
-        cells = kd_partition(
-            compared.moves, max(_ROWS_A_CELL, 2 * len(compared.gap) // _MOST_CELLS), "raw"
-        )
+        """The agreement in the rows that the gate was made from."""
+        leaf_size = max(_ROWS_A_CELL, 2 * len(compared.gap) // _MOST_CELLS)
+        cells = kd_partition(compared.moves, leaf_size, sides="raw")
         cell = nearest_cell(cells, compared.moves)
         squares = compared.gap**2
         usual_gaps = np.sqrt(np.bincount(cell, squares) / np.bincount(cell))
+
         signal = compared.moves.std(axis=0).max()
         is_telling = bool(signal > _LEAST_SIGNAL * np.sqrt(squares.mean()))
-        least_moves = np.clip(0, *np.quantile(compared.moves, [0.1, 0.9], axis=0))
+
+        lowest_decile, highest_decile = np.quantile(compared.moves, [0.1, 0.9], axis=0)
+        least_moves = np.clip(0, lowest_decile, highest_decile)
         return cls(cells, least_moves, usual_gaps, is_telling)
 
     def is_sure_of(self, compared: RepairComparison) -> Array:
-        """Where both learners move a row little more than all, or their likely error is small."""
-        both = np.array([compared.moves, compared.other_moves])
-        is_slight = np.abs(both - self.least_moves).max(axis=(0, 2)) < _SLIGHT
+        """For each row, whether its own repair can be relied on.
+
+        That is so where both learners move it little more than they move all rows, or where their
+        likely error is within the tolerance.
+        """
+        of_both_learners = np.array([compared.moves, compared.other_moves])
+        furthest_move = np.abs(of_both_learners - self.least_moves).max(axis=(0, 2))
+        is_slight = furthest_move < _SLIGHT
         if not self.is_telling:
             return is_slight
         usual_gap = self.usual_gaps[nearest_cell(self.cells, compared.moves)]
-        return is_slight | (compared.gap + _ERROR_PER_GAP * usual_gap < 1)
+        likely_error = compared.gap + _ERROR_PER_GAP * usual_gap
+        return is_slight | (likely_error < 1)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class RepairCheck(Record):
-    """`partition` cuts the repair's moves into regions, with `verdicts` on the repaired rows.
+    """What a gate knows of its repaired predictions.
 
+    partition: cuts the repair's moves into regions.
+    verdicts: for each region, that on its repaired rows, as a position in `VERDICTS`.
     second_opinion: a correction that saw all rows, unless the gate holds it already, or there were
         too few rows to learn one.
     agreement: None for a repair that is the same everywhere.
@@ -91,11 +102,13 @@ class RepairCheck(Record):
     unsure_regions: list[int] = field(default_factory=list)
 
     def decide(self, gate: LearnedGate, rows: RepairedRows) -> RepairDecisions:
+        """Which reasons deny each row trust, once the `gate` has repaired it."""
         second = self.second_opinion or gate.second_opinion
         compared = compare_repairs(gate.correction, second or gate.correction, rows)
         region = nearest_cell(self.partition, compared.moves)
         finding = first_place(self.places, gate.columns, rows.values)
         beyond = gate.columns.first_beyond(rows.values)
+
         is_sure = self.agreement.is_sure_of(compared) if self.agreement else compared.gap < _SLIGHT
         is_sure &= ~np.isin(region, self.unsure_regions)
         applying = {
@@ -104,6 +117,7 @@ class RepairCheck(Record):
             Reason.UNSURE_REPAIR: ~is_sure | is_near_an_edge(gate.correction, rows),
             Reason.FAULTY_PLACE: finding >= 0,
         }
+
         unknown = np.full(len(region), np.nan)
         return RepairDecisions(
             applying=applying,

@@ -19,4 +19,5 @@ _BY_TASK: dict[str, type[Correction]] = {
 
 
 def correction_for(predictive: Predictive) -> type[Correction]:
+    """The class of correction that suits this form of prediction."""
     return _BY_FORM.get(type(predictive), _BY_TASK[predictive.task_kind])

@@ -1,15 +1,19 @@
-"""Recalibrate class probabilities: overall first, then one event's odds at a time, locally."""
+"""Recalibrate class probabilities: overall first, then one event's odds at a time, locally.
+
+An *event* is that the true class is a given one, or that it is the likeliest one: the top label.
+Probabilities are (rows, classes) throughout, also for two classes.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from scipy.special import entr, expit, logit
 
 from harness.base.arrays import Array
 from harness.base.settings import Settings
-from harness.predictives import Predictive
+from harness.predictives import Bernoulli, Categorical, Predictive
 from harness.predictives.parts.repairs import TargetValues
 from harness.stats.dependence import standard_error
 from harness.trust.evidence.events import allowed_gap
@@ -18,17 +22,25 @@ from harness.trust.gate.corrections.temperature import Temperature
 from harness.trust.gate.learner.losses import LogOdds
 from harness.trust.gate.learner.model import LearningRows, LocalModel, learn
 
-TOP_LABEL = -1
-_MOST_CLASSES, _LEAST_SHARE = 20, 0.025  # that get a correction of their own
+TOP_LABEL = -1  # as an event; any other event is the position of its class
+# So many classes get a correction of their own. Of more, each needs this share of the rows.
+_MOST_CLASSES = 20
+_LEAST_SHARE = 0.025
 _TREES_OF_ALL_EVENTS = 600  # a booster; it bounds the file's size
-_SURE = 1e-12
+_LEAST_PROBABILITY = 1e-12  # so that logs and log odds are finite
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ClassCorrection(Correction):
-    """`events` are classes, or `TOP_LABEL`. Each has its rarer outcome's rate, and a model.
+    """The correction of class probabilities.
 
-    The rows that taught it nothing decide whether the repair uses the models, and `adjust` it.
+    overall: the recalibration that comes first, and is the same in all rows.
+    events: the positions of classes, or `TOP_LABEL`.
+    rarer_rates: for each event, how often it happened or failed to, whichever is rarer.
+    models: for each event, what to add to its log odds.
+    is_confirmed: whether rows that taught it nothing bore the models out. Only then does the repair
+        use them.
+    adjust: a last overall recalibration, from those rows.
     """
 
     overall: Temperature
@@ -41,51 +53,61 @@ class ClassCorrection(Correction):
     @classmethod
     def columns(
         cls,
-        predictive: Any,
+        predictive: Predictive,
         target: Sequence[TargetValues],
         outputs: Sequence[str],
     ) -> dict[str, Array]:
-        p = predictive.probabilities(slice(None))
-        if p.shape[1] == 2:
+        """How sure the prediction is and, unless the classes are many, the probability of each."""
+        p = probabilities_of(predictive)
+        n_classes = p.shape[1]
+        if n_classes == 2:
             return {"predicted p": p[:, 1]}
+
+        assert isinstance(predictive, Categorical)
         columns = {"confidence": p.max(axis=1), "entropy": entr(p).sum(axis=1)}
-        each = zip(predictive.classes, p.T, strict=True) if p.shape[1] <= _MOST_CLASSES else ()
-        return columns | {f"probability of '{name}'": values for name, values in each}
+        if n_classes <= _MOST_CLASSES:
+            for name, of_class in zip(predictive.classes, p.T, strict=True):
+                columns[f"probability of '{name}'"] = of_class
+        return columns
 
     @classmethod
     def learned(
         cls,
         rows: LearningRows,
-        predictive: Any,
+        predictive: Predictive,
         y: Array,
         target: list[TargetValues],
         settings: Settings,
         seed: int,
     ) -> Self:
-        given, label = predictive.probabilities(slice(None)), y.astype(int)
+        """Learn the events in turn, each from the probabilities that those before it left."""
+        given = probabilities_of(predictive)
+        label = y.astype(int)
         overall = Temperature.fitted(given, label, rows.dependence)
-        events, p = _events(np.bincount(label, minlength=given.shape[1])), overall.apply(given)
-        rows = replace(
-            rows,
-            most_trees=min(rows.most_trees, _TREES_OF_ALL_EVENTS // len(events)),
-            rivals=len(events),
-        )
-        rates, models = [], []
+        events = _events_to_learn(np.bincount(label, minlength=given.shape[1]))
+        most_trees = min(rows.most_trees, _TREES_OF_ALL_EVENTS // len(events))
+        rows = replace(rows, most_trees=most_trees, rivals=len(events))
+
+        p = overall.apply(given)
+        rarer_rates = []
+        models = []
         for event in events:
-            column = _column(event, given)
-            happened, odds = (label == column) * 1.0, _log_odds(p, column)
-            model, held_out = learn(rows, happened, LogOdds(), odds)
+            classes = _classes_of(event, given)
+            happened = (label == classes).astype(float)
+            log_odds = _log_odds(p, classes)
+            model, held_out = learn(rows, happened, LogOdds(), start=log_odds)
             if model.is_local:
-                p = _with_log_odds(p, column, odds + held_out)
-            rates.append(max(min(happened.mean(), 1 - happened.mean()), 1 / len(y)))
+                _set_log_odds(p, classes, log_odds + held_out)
+            rate = happened.mean()
+            rarer_rates.append(max(min(rate, 1 - rate), 1 / len(y)))
             models.append(model)
-        common: dict[str, Any] = {"level": settings.level, "tolerance": settings.tolerance}
         return cls(
             target=target,
-            **common,
+            level=settings.level,
+            tolerance=settings.tolerance,
             overall=overall,
             events=events,
-            rarer_rates=rates,
+            rarer_rates=rarer_rates,
             models=models,
         )
 
@@ -93,75 +115,107 @@ class ClassCorrection(Correction):
     def is_local(self) -> bool:
         return any(model.is_local for model in self.models)
 
-    def estimate(self, x: Array, predictive: Any) -> Estimates:
-        given, each = predictive.probabilities(slice(None)), list[Estimates]()
-        repaired, rows = self._repaired(x, given), np.arange(len(x))
-        for event, rate, model in zip(self.events, self.rarer_rates, self.models, strict=True):
-            claimed, true = (p[rows, _column(event, given)] for p in (given, repaired))
-            allowed = allowed_gap(self.tolerance, np.clip(0.5 - np.abs(claimed - 0.5), rate, 1))
-            size = (claimed - true) / allowed
-            estimates = Estimates(
-                axes=size[:, None][:, : model.is_local or not each],
-                size=np.abs(size),
-                subject=np.full(len(x), event),
-                direction=np.where(size > 0, TOO_HIGH, TOO_LOW),
-                bias=claimed - true,
-                sd_ratio=np.full(len(x), np.nan),
-                rate=true,
-            )
-            each.append(estimates)
-        return Estimates.gravest(each)
-
     @property
     def repairs_locally(self) -> bool:
         return self.is_local and self.is_confirmed
 
-    def calibrated(self, rows: LearningRows, predictive: Any, y: Array, seed: int) -> Self:
-        given, label = predictive.probabilities(slice(None)), y.astype(int)
-        plain, local = self.overall.apply(given), self._repaired(rows.x, given)
-        before, after = (np.log(p[np.arange(len(y)), label] + _SURE) for p in (plain, local))
-        is_confirmed = self.is_local and np.mean(after - before) > standard_error(
-            after - before, rows.dependence
-        )
+    def estimate(self, x: Array, predictive: Predictive) -> Estimates:
+        given = probabilities_of(predictive)
+        corrected = self._locally_corrected(x, given)
+        by_event: list[Estimates] = []
+        for event, rate, model in zip(self.events, self.rarer_rates, self.models, strict=True):
+            classes = _classes_of(event, given)
+            claimed = _probability(given, classes)
+            true = _probability(corrected, classes)
+            rarer_claimed = 0.5 - np.abs(claimed - 0.5)
+            allowed = allowed_gap(self.tolerance, np.clip(rarer_claimed, rate, 1))
+            excess = (claimed - true) / allowed
+
+            # Regions are cut along the first event, and along each whose fault is local.
+            has_axis = model.is_local or not by_event
+            estimates = Estimates(
+                axes=excess[:, None] if has_axis else np.empty((len(x), 0)),
+                size=np.abs(excess),
+                subject=np.full(len(x), event),
+                direction=np.where(excess > 0, TOO_HIGH, TOO_LOW),
+                bias=claimed - true,
+                sd_ratio=np.full(len(x), np.nan),
+                rate=true,
+            )
+            by_event.append(estimates)
+        return Estimates.gravest(by_event)
+
+    def calibrated(self, rows: LearningRows, predictive: Predictive, y: Array, seed: int) -> Self:
+        """A copy that keeps the local models only if they gain a standard error in these rows."""
+        given = probabilities_of(predictive)
+        label = y.astype(int)
+        plain = self.overall.apply(given)
+        local = self._locally_corrected(rows.x, given)
+        gains = _log_likelihoods(local, label) - _log_likelihoods(plain, label)
+        is_confirmed = self.is_local and gains.mean() > standard_error(gains, rows.dependence)
+
+        remaining = Temperature.fitted(local if is_confirmed else plain, label, rows.dependence)
         # Both halves of the rows have an equal say in the overall correction.
-        adjust = Temperature.fitted(
-            local if is_confirmed else plain, label, rows.dependence
-        ).halved()
-        return replace(self, is_confirmed=bool(is_confirmed), adjust=adjust)
+        return replace(self, is_confirmed=bool(is_confirmed), adjust=remaining.halved())
 
-    def repair(self, x: Array, predictive: Any) -> Predictive:
-        given = predictive.probabilities(slice(None))
-        p = self._repaired(x, given) if self.is_confirmed else self.overall.apply(given)
-        return predictive.with_probabilities(self.adjust.apply(p) if self.adjust else p)
+    def repair(self, x: Array, predictive: Predictive) -> Predictive:
+        assert isinstance(predictive, Bernoulli | Categorical)
+        given = probabilities_of(predictive)
+        p = self._locally_corrected(x, given) if self.is_confirmed else self.overall.apply(given)
+        if self.adjust:
+            p = self.adjust.apply(p)
+        return predictive.with_probabilities(p)
 
-    def _repaired(self, x: Array, given: Array) -> Array:
+    def _locally_corrected(self, x: Array, given: Array) -> Array:
+        """The `given` probabilities after the overall recalibration, and then each local model."""
         p = self.overall.apply(given)
         for event, model in zip(self.events, self.models, strict=True):
             if model.is_local:
-                column = _column(event, given)
-                p = _with_log_odds(p, column, _log_odds(p, column) + model.predict(x))
+                classes = _classes_of(event, given)
+                _set_log_odds(p, classes, _log_odds(p, classes) + model.predict(x))
         return p
 
 
-def _events(counts: Array) -> list[int]:
+def probabilities_of(predictive: Predictive) -> Array:
+    """The probabilities in a prediction of classes, shape (rows, classes)."""
+    assert isinstance(predictive, Bernoulli | Categorical)
+    return predictive.probabilities(slice(None))
+
+
+def _events_to_learn(counts: Array) -> list[int]:
+    """The events that get a local model, from the number of rows in each class."""
     if len(counts) == 2:
         return [1]
-    frequent = np.argsort(-counts, kind="stable")[:_MOST_CLASSES]
-    is_kept = (counts[frequent] >= _LEAST_SHARE * counts.sum()) | (len(counts) <= _MOST_CLASSES)
-    return [TOP_LABEL, *np.sort(frequent[is_kept]).tolist()]
+    classes = np.argsort(-counts, kind="stable")[:_MOST_CLASSES]
+    if len(counts) > _MOST_CLASSES:
+        classes = classes[counts[classes] >= _LEAST_SHARE * counts.sum()]
+    return [TOP_LABEL, *np.sort(classes).tolist()]
 
 
-def _column(event: int, given: Array) -> Array:
-    return given.argmax(axis=1) if event == TOP_LABEL else np.full(len(given), event)
+def _classes_of(event: int, given: Array) -> Array:
+    """For each row, the class that the event is about."""
+    if event == TOP_LABEL:
+        return given.argmax(axis=1)
+    return np.full(len(given), event)
 
 
-def _log_odds(p: Array, column: Array) -> Array:
-    return logit(np.clip(p[np.arange(len(p)), column], _SURE, 1 - _SURE))
+def _probability(p: Array, classes: Array) -> Array:
+    """Each row's probability of its own one of the `classes`."""
+    return p[np.arange(len(p)), classes]
 
 
-def _with_log_odds(p: Array, column: Array, log_odds: Array) -> Array:
-    """The other classes keep their proportions. It overwrites `p`."""
-    p[np.arange(len(p)), column] = 0
-    p *= (expit(-log_odds) / np.maximum(p.sum(axis=1), 1e-300))[:, None]
-    p[np.arange(len(p)), column] = expit(log_odds)
-    return p
+def _log_likelihoods(p: Array, label: Array) -> Array:
+    return np.log(_probability(p, label) + _LEAST_PROBABILITY)
+
+
+def _log_odds(p: Array, classes: Array) -> Array:
+    return logit(np.clip(_probability(p, classes), _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY))
+
+
+def _set_log_odds(p: Array, classes: Array, log_odds: Array) -> None:
+    """Give one class in each row of `p` these log odds. The others keep their proportions."""
+    rows = np.arange(len(p))
+    p[rows, classes] = 0
+    of_others = np.maximum(p.sum(axis=1), 1e-300)
+    p *= (expit(-log_odds) / of_others)[:, None]
+    p[rows, classes] = expit(log_odds)

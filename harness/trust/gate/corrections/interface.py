@@ -1,4 +1,4 @@
-"""What the gate needs of a correction."""
+"""What the gate needs of a correction: it learns a prediction's faults, and repairs them."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -16,6 +16,7 @@ from harness.trust.gate.learner.model import LearningRows
 
 DIRECTIONS = ("too narrow", "too wide", "too high", "too low")
 TOO_NARROW, TOO_WIDE, TOO_HIGH, TOO_LOW = range(len(DIRECTIONS))
+SHIFTS = (TOO_HIGH, TOO_LOW)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,19 +41,29 @@ class Estimates:
     rate: Array
 
     @classmethod
-    def gravest(cls, each: Sequence["Estimates"]) -> "Estimates":
-        """Of several outputs or events, with the axes of all."""
-        if len(each) == 1:
-            return each[0]
-        chosen = np.argmax([one.size for one in each], axis=0), np.arange(len(each[0].size))
-        names = vars(each[0]).keys() - {"axes"}
-        fields = {name: np.array([vars(one)[name] for one in each])[chosen] for name in names}
-        return cls(axes=np.hstack([one.axes for one in each]), **fields)
+    def gravest(cls, rivals: Sequence["Estimates"]) -> "Estimates":
+        """In each row, the estimate with the largest fault. It keeps the axes of all.
+
+        The rivals are those of several outputs, events or learners.
+        """
+        if len(rivals) == 1:
+            return rivals[0]
+        winner = np.argmax([rival.size for rival in rivals], axis=0)
+        rows = np.arange(len(winner))
+        chosen = {}
+        for name in vars(rivals[0]).keys() - {"axes"}:
+            of_all = np.array([getattr(rival, name) for rival in rivals])
+            chosen[name] = of_all[winner, rows]
+        return cls(axes=np.hstack([rival.axes for rival in rivals]), **chosen)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Correction(Record, ABC):
-    """In its methods, `x` holds the normal scores of the inputs and of `columns`."""
+    """The learned faults of one model's predictions, and the repair that takes them out.
+
+    It is made in two steps: `learned` on some rows, then `calibrated` on others. In its methods,
+    `x` is (rows, columns), and holds the normal scores of the inputs and of `columns`.
+    """
 
     target: list[TargetValues]  # one an output
     level: float
@@ -66,7 +77,7 @@ class Correction(Record, ABC):
         target: Sequence[TargetValues],
         outputs: Sequence[str],
     ) -> dict[str, Array]:
-        """What describes the prediction to the learner."""
+        """The numbers that describe each row's prediction to the learner, by name."""
 
     @classmethod
     def chance_variances(cls, predictive: Predictive) -> Array | float:
@@ -83,7 +94,8 @@ class Correction(Record, ABC):
         target: list[TargetValues],
         settings: Settings,
         seed: int,
-    ) -> Self: ...
+    ) -> Self:
+        """Learn the faults of `predictive` against `y`. It must be `calibrated` to repair."""
 
     @property
     @abstractmethod
@@ -92,6 +104,7 @@ class Correction(Record, ABC):
 
     @property
     def repairs_locally(self) -> bool:
+        """Whether the repair differs from row to row, or is one overall correction."""
         return self.is_local
 
     @property
@@ -105,15 +118,17 @@ class Correction(Record, ABC):
         return False
 
     @abstractmethod
-    def estimate(self, x: Array, predictive: Predictive) -> Estimates: ...
+    def estimate(self, x: Array, predictive: Predictive) -> Estimates:
+        """How far off each row's prediction is thought to be."""
 
     def calibrated(self, rows: LearningRows, predictive: Predictive, y: Array, seed: int) -> Self:
-        """With the repair made exact on rows that taught the learner nothing."""
+        """A copy whose repair is made exact on these rows, which taught the learner nothing."""
         return self
 
     @abstractmethod
-    def repair(self, x: Array, predictive: Predictive) -> Predictive: ...
+    def repair(self, x: Array, predictive: Predictive) -> Predictive:
+        """The prediction with its faults taken out."""
 
     def within_range(self, predictive: Predictive) -> Predictive:
-        """With no quantile beyond the target's range. Even a gate that mends nothing does this."""
+        """The prediction kept to the target's range. Even a gate that repairs nothing does this."""
         return predictive

@@ -16,27 +16,31 @@ from harness.trust.gate.corrections.errors import Errors
 from harness.trust.gate.learner.losses import LogVariance, Mean
 from harness.trust.gate.learner.model import LearningRows, LocalModel, learn
 
-SHAPE_SCORES = np.linspace(-3, 3, 25)
+SHAPE_SCORES = np.linspace(-3, 3, 25)  # the normal scores at which `OutputFaults.shape` is stored
 CLIP = 6.0  # in the scores' own robust sds, so that a few wild rows teach little
 # Fewer censored rows than this share hardly move the bias and the scale.
 _NOTABLY_CENSORED = 0.02
 _FEWEST_EXACT = 20  # rows off the bound; fewer cannot tell how far beyond it the others lie
+_LEAST_SQUARE = 1e-6  # of a residual, since the loss of a variance takes no 0
+# Of drawing the censored errors: from a linear fit, and then from the learner's.
 _LINEAR_ROUNDS = 30
 _LEARNED_ROUNDS = 3
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class OutputFaults(Record):
-    """z = bias + scale × rest, where bias and scale are learned in units of `centre` and `spread`.
+    """What is known of one output's normal scores z = bias + scale × rest.
 
+    centre, spread: a robust mean and sd of z over all rows.
+    mean, log_variance: the local ones of (z − centre) / spread, which give the bias and the scale.
     shape: the rest's quantiles at `SHAPE_SCORES`.
     anchors: its conformal quantiles at the levels that the repair gets right.
     overall: the bias and scale that the repair uses instead, if other rows did not bear these out.
     mended_shape: the rest's whole distribution, where the repair uses that and not the anchors.
     shape_gain: the log likelihood that it gained over a normal, on rows that were held out.
     uncensored: for a target that often lies on a bound, the faults of the value that it would have
-        had without the bound. The repair mends those, and moves what lies beyond onto the bound.
-        The prediction as it was given is still judged by the targets as they are.
+        had without the bound. The repair takes those out, and moves what lies beyond onto the
+        bound. The prediction as it was given is still judged by the targets as they are.
     """
 
     centre: float
@@ -52,6 +56,7 @@ class OutputFaults(Record):
 
     @classmethod
     def learned(cls, rows: LearningRows, errors: Errors, seed: int) -> "OutputFaults":
+        """Learn the bias and the scale; where many errors are censored, also the `uncensored`."""
         faults = _learn(rows, errors.point).faults
         is_censored = errors.is_censored
         if is_censored.mean() < _NOTABLY_CENSORED or np.sum(~is_censored) < _FEWEST_EXACT:
@@ -63,28 +68,33 @@ class OutputFaults(Record):
         return self.mean.is_local or self.log_variance.is_local
 
     @property
-    def to_mend(self) -> "OutputFaults":
+    def to_repair(self) -> "OutputFaults":
         """The faults whose bias and scale a local repair takes out."""
         return self.uncensored or self
 
     def bias_and_scale(self, x: Array) -> tuple[Array, Array]:
+        """The learned bias and scale in each row of `x`."""
         scale = self.spread * np.exp(self.log_variance.predict(x) / 2)
         return self.centre + self.spread * self.mean.predict(x), scale
 
     def for_repair(self, x: Array) -> tuple[Array, Array]:
+        """The bias and the scale that the repair takes out of each row: local, or `overall`."""
         if self.overall is None:
-            return self.to_mend.bias_and_scale(x)
+            return self.to_repair.bias_and_scale(x)
         bias, scale = self.overall
         return np.full(len(x), bias), np.full(len(x), scale)
 
     def checked(self, x: Array, errors: Errors) -> Self:
-        """On rows that taught it nothing: does it predict them better than its own averages do?"""
-        bias, scale = self.to_mend.bias_and_scale(x)
+        """These faults, with an `overall` bias and scale unless the local ones predict better.
+
+        The rows must have taught it nothing.
+        """
+        bias, scale = self.to_repair.bias_and_scale(x)
         overall_bias = float(bias.mean())
         overall_scale = float(np.sqrt(np.mean(scale**2) + bias.var()))
         local_loss = self._loss(errors, bias, scale)
         flat_loss = self._loss(errors, np.array(overall_bias), np.array(overall_scale))
-        if self.to_mend.is_local and local_loss < flat_loss:
+        if self.to_repair.is_local and local_loss < flat_loss:
             return self
         return replace(self, overall=[overall_bias, overall_scale])
 
@@ -108,22 +118,29 @@ class _Learned:
 
 
 def _learn(rows: LearningRows, z: Array) -> _Learned:
+    """Learn the local mean of the scores `z`, and then the local variance around that."""
     low, centre, high = np.quantile(z, [0.05, 0.5, 0.95]).tolist()
-    spread = (high - low) / (2 * ndtri(0.95)) or float(z.std()) or 1.0
+    robust_sd = (high - low) / (2 * ndtri(0.95))
+    spread = robust_sd or float(z.std()) or 1.0
     scores = (z - centre) / spread
-    mean, bias = learn(rows, np.clip(scores, -CLIP, CLIP), Mean())
-    squares = np.clip((scores - bias) ** 2, 1e-6, CLIP**2)
-    log_variance, fitted = learn(rows, squares, LogVariance())
-    shape = np.quantile((scores - bias) * np.exp(-fitted / 2), ndtr(SHAPE_SCORES))
+
+    mean, row_means = learn(rows, np.clip(scores, -CLIP, CLIP), Mean())
+    residuals = scores - row_means
+    squares = np.clip(residuals**2, _LEAST_SQUARE, CLIP**2)
+    log_variance, row_log_variances = learn(rows, squares, LogVariance())
+    rest = residuals * np.exp(-row_log_variances / 2)
+
     faults = OutputFaults(
         centre=centre,
         spread=spread,
         mean=mean,
         log_variance=log_variance,
-        shape=shape,
+        shape=np.quantile(rest, ndtr(SHAPE_SCORES)),
         anchors=np.zeros(0),
     )
-    return _Learned(faults, centre + spread * bias, spread * np.exp(fitted / 2))
+    return _Learned(
+        faults, bias=centre + spread * row_means, scale=spread * np.exp(row_log_variances / 2)
+    )
 
 
 def _learn_uncensored(rows: LearningRows, errors: Errors, seed: int) -> OutputFaults:
@@ -143,7 +160,7 @@ def _learn_uncensored(rows: LearningRows, errors: Errors, seed: int) -> OutputFa
 
 
 def _imputed_by_a_line(rows: LearningRows, errors: Errors, shares: Array) -> Errors:
-    """Under a bias that is linear in the columns, and one scale for all rows."""
+    """The errors with the censored ones drawn under a linear bias, and one scale for all rows."""
     design = np.ones((len(errors), 1))
     if rows.fold is not None:
         design = np.hstack([design, rows.x])

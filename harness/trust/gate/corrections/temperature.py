@@ -11,9 +11,14 @@ from harness.base.arrays import Array, evenly_spaced
 from harness.base.records import Record
 from harness.stats.dependence import Dependence, overall_inflation
 
+# A fit takes rows up to so many probabilities in all, but no fewer than so many rows.
 _MOST_VALUES = 3_000_000
+_FEWEST_ROWS = 1000
 _BIAS_SD = 3.0  # a weak prior, which keeps a class that never occurred possible
-_LOG_FLOORS = (-30.0, -1.0)
+_LOG_POWER_RANGE = (-8, 4)
+_LOG_FLOOR_RANGE = (-30.0, -1.0)
+_FIRST_FLOORS = 1e-3  # of all classes together, where the search starts
+_MOST_STEPS = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,41 +33,66 @@ class Temperature(Record):
     bias: Array
 
     def apply(self, p: Array) -> Array:
+        """The recalibrated probabilities. Both they and `p` are (rows, classes)."""
         return softmax(self.power * np.log(p + self.floor) + self.bias, axis=1)
 
     def halved(self) -> "Temperature":
+        """A recalibration that goes about half as far."""
         return Temperature(math.sqrt(self.power), self.floor / 2, self.bias / 2)
 
     @classmethod
     def fitted(cls, p: Array, label: Array, dependence: Dependence) -> Self:
-        """By maximum likelihood, with a bias for each class if Akaike's criterion asks for it."""
-        rows, count = evenly_spaced(len(p), max(_MOST_VALUES // p.shape[1], 1000)), p.shape[1]
-        p, label = p[rows], label[rows]
-        inflation = overall_inflation((label == p.argmax(axis=1)) * 1.0, dependence.take(rows))
-        (plain, plain_loss), (biased, loss) = (_fit(p, label, k, inflation) for k in (0, count))
-        best = biased if plain_loss - loss > count - 1 else np.r_[plain, np.zeros(count)]
-        return cls(math.exp(best[0]), math.exp(best[1]), best[2:])
+        """The likeliest one, with a bias for each class if Akaike's criterion asks for it."""
+        n_classes = p.shape[1]
+        rows = evenly_spaced(len(p), max(_MOST_VALUES // n_classes, _FEWEST_ROWS))
+        p = p[rows]
+        label = label[rows]
+        is_right = label == p.argmax(axis=1)
+        inflation = overall_inflation(is_right.astype(float), dependence.take(rows))
+
+        plain, plain_loss = _fit(p, label, inflation, n_biases=0)
+        biased, biased_loss = _fit(p, label, inflation, n_biases=n_classes)
+        biases_pay = plain_loss - biased_loss > n_classes - 1
+        best = biased if biases_pay else np.r_[plain, np.zeros(n_classes)]
+        return cls(power=math.exp(best[0]), floor=math.exp(best[1]), bias=best[2:])
 
 
-def _fit(p: Array, label: Array, biases: int, inflation: float) -> tuple[Array, float]:
-    """The log power, the log floor and the biases; and the loss at that optimum."""
+def _fit(p: Array, label: Array, inflation: float, n_biases: int) -> tuple[Array, float]:
+    """The best parameters, and their loss. They are the log power, the log floor and the biases.
+
+    The loss is the negative log posterior, in which `inflation` rows count as one. The log power
+    has a standard normal prior, and the log floor a flat one.
+    """
     from scipy.optimize import minimize  # slow to import
 
-    own = np.arange(len(p)), label
+    rows = np.arange(len(p))
 
-    def loss_and_gradient(values: Array) -> tuple[float, Array]:
-        (power, floor), bias = np.exp(values[:2]), values[2:]
-        logs = np.log(p + floor)
-        log_p = log_softmax(power * logs + (bias if biases else 0), axis=1)
+    def loss_and_gradient(parameters: Array) -> tuple[float, Array]:
+        log_power = parameters[0]
+        power, floor = np.exp(parameters[:2])
+        bias = parameters[2:]
+        log_given = np.log(p + floor)
+        log_p = log_softmax(power * log_given + (bias if n_biases else 0), axis=1)
+        penalty = (log_power**2 + bias @ bias / _BIAS_SD**2) / 2
+        loss = penalty - log_p[rows, label].sum() / inflation
+
+        # The loss's slope in each logit is the probability minus the outcome.
         excess = np.exp(log_p)
-        excess[own] -= 1
-        slopes = power * np.vdot(excess, logs), power * floor * np.sum(excess / (p + floor))
-        gradient = np.r_[slopes, excess.sum(axis=0)[:biases]] / inflation
-        gradient += np.r_[values[0], 0, bias / _BIAS_SD**2]
-        prior = (values[0] ** 2 + bias @ bias / _BIAS_SD**2) / 2
-        return prior - log_p[own].sum() / inflation, gradient
+        excess[rows, label] -= 1
+        by_log_power = power * np.vdot(excess, log_given)
+        by_log_floor = power * floor * np.sum(excess / (p + floor))
+        by_bias = excess.sum(axis=0)[:n_biases]
+        gradient = np.r_[by_log_power, by_log_floor, by_bias] / inflation
+        gradient += np.r_[log_power, 0, bias / _BIAS_SD**2]
+        return loss, gradient
 
-    start = np.r_[0, math.log(1e-3 / p.shape[1]), np.zeros(biases)]
-    bounds = [(-8, 4), _LOG_FLOORS, *[(None, None)] * biases]
-    found = minimize(loss_and_gradient, start, jac=True, bounds=bounds, options={"maxiter": 100})
+    start = np.r_[0, math.log(_FIRST_FLOORS / p.shape[1]), np.zeros(n_biases)]
+    unbounded = [(None, None)] * n_biases
+    found = minimize(
+        loss_and_gradient,
+        start,
+        jac=True,
+        bounds=[_LOG_POWER_RANGE, _LOG_FLOOR_RANGE, *unbounded],
+        options={"maxiter": _MOST_STEPS},
+    )
     return found.x, float(found.fun)

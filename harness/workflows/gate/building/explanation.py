@@ -16,11 +16,11 @@ from harness.results.trust.reasons import description, reason, with_coverage
 from harness.trust import faults
 from harness.trust.evidence.events import allowed_gap
 from harness.trust.evidence.tolerance import Tolerance
-from harness.trust.gate.building import FEWEST_TO_LEARN, FEWEST_UNITS, BuiltGate
-from harness.trust.gate.drivers import drivers
+from harness.trust.gate.building.builder import FEWEST_TO_LEARN, FEWEST_UNITS, BuiltGate
+from harness.trust.gate.building.drivers import drivers
+from harness.trust.gate.building.repair_judging import JudgedRepair
 from harness.trust.gate.learned_gate import LearnedGate
 from harness.trust.gate.reasons import VERDICTS, Reason, deciding_rows, verdicts_of
-from harness.trust.gate.repair_judging import JudgedRepair
 from harness.trust.trust_map import Finding, Judgement
 from harness.workflows.gate.answering.answers import has_opposite_fault
 from harness.workflows.gate.building.faulty_labels import (

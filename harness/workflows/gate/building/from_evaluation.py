@@ -10,9 +10,9 @@ from harness.results.trust.left_out import LeftOut
 from harness.scoring.pipeline import Score
 from harness.tabular.forms.saved import SavedColumns
 from harness.tabular.predictions import Predictions
-from harness.trust.gate.building import build_gate
-from harness.trust.gate.evaluated_rows import EvaluatedRows
-from harness.trust.gate.repair_judging import judge_repair
+from harness.trust.gate.building.builder import build_gate
+from harness.trust.gate.building.evaluated_rows import EvaluatedRows
+from harness.trust.gate.building.repair_judging import judge_repair
 from harness.trust.monitor.forms import crowding_by_output
 from harness.trust.monitor.ties import RowTies
 from harness.workflows.gate.building.explanation import explain, explain_repair

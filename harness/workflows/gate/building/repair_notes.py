@@ -6,7 +6,7 @@ from harness.base.wording import counted, exact_percent, listing, percents
 from harness.report.content.common.numbers import decimals_for
 from harness.scoring.metrics.registry import describe_metric
 from harness.stats.dependence import overall_inflation
-from harness.trust.gate.building import BuiltGate
+from harness.trust.gate.building.builder import BuiltGate
 from harness.workflows.gate.building.repair_trial import (
     COVERAGE,
     TAIL_LEVEL,

@@ -10,7 +10,7 @@ from harness.predictives.parts.summary import Summary
 from harness.scoring.metrics.scores import MAIN_SCORES
 from harness.scoring.pipeline import scores_by_row
 from harness.stats.dependence import Dependence, standard_error
-from harness.trust.gate.building import BuiltGate
+from harness.trust.gate.building.builder import BuiltGate
 
 COVERAGE = "coverage"
 TAIL_MISSES = "tail_misses"

@@ -12,8 +12,9 @@ from harness.stats.dependence import Dependence
 
 @dataclass(frozen=True, kw_only=True)
 class EvaluatedRows:
-    """Without inputs, `x` has no columns.
+    """Inputs, targets and predictions, with what the evaluation made of them.
 
+    x: (rows, features). Without inputs, it has no columns.
     is_denied: whether a column that is no input, such as a label or a date, denies a row trust.
     stated_bounds: for each output, the range that the user gave it, if any.
     """

@@ -5,13 +5,14 @@ from collections import defaultdict
 import numpy as np
 
 from harness.base.arrays import evenly_spaced
-from harness.trust.gate.evaluated_rows import EvaluatedRows
+from harness.trust.gate.building.evaluated_rows import EvaluatedRows
 from harness.trust.gate.learned_gate import LearnedGate
 
+# The rows that are shuffled: up to so many values in all, within these limits.
+_MOST_VALUES = 50_000
 _MOST_ROWS = 1500  # enough to hold some of a small patch
 _FEWEST_ROWS = 300
-_MOST_VALUES = 50_000
-_LEAST_SHARE = 0.02
+_LEAST_SHARE = 0.02  # of a column that is named, unless even the largest share is small
 
 
 def drivers(gate: LearnedGate, rows: EvaluatedRows) -> dict[str, float]:
@@ -33,9 +34,9 @@ def drivers(gate: LearnedGate, rows: EvaluatedRows) -> dict[str, float]:
     for position, feature in enumerate(features):
         positions[feature.column].append(position)
     moved = {}
-    for column, own in positions.items():
+    for column, of_column in positions.items():
         changed = scores.copy()
-        changed[:, own] = shuffled[:, own]
+        changed[:, of_column] = shuffled[:, of_column]
         estimated = correction.estimate(changed, rows.predictive).axes
         moved[column] = float(np.sum((estimated - usual) ** 2))
 
