@@ -39,6 +39,7 @@ def trees_of(booster: Booster, count: int, probes: Array) -> Trees:
 
 
 def _read(booster: Booster, count: int) -> Trees:
+    """The first `count` trees, from the booster's private table of nodes for each."""
     trees = Trees.none(count)
     for index, (predictor,) in enumerate(booster._predictors[:count]):
         nodes = predictor.nodes
@@ -64,6 +65,7 @@ def _public_sum(booster: Booster, count: int, x: Array) -> Array:
 
 
 def _unreadable() -> InputError:
+    """The error for a scikit-learn whose trees cannot be read."""
     return InputError(
         f"A gate cannot be made with scikit-learn {metadata.version('scikit-learn')}, which "
         "stores its trees in a way that this version of bayes-harness does not know. Upgrade "

@@ -15,7 +15,7 @@ Booster: TypeAlias = "HistGradientBoostingRegressor | HistGradientBoostingClassi
 
 
 class Loss(ABC):
-    """`fitted` is the learned number for each row."""
+    """How one learned number a row, `fitted`, is set against that row's `target`."""
 
     steps = 4  # of Fisher scoring
     usual_pull = 0.0  # a residual × weight of this size is never wild, however small most are
@@ -40,10 +40,12 @@ class Loss(ABC):
 
     @abstractmethod
     def booster(self, **options: object) -> Booster:
-        """One for the targets of `for_boosting`, with these options of scikit-learn."""
+        """An unfitted booster for the targets of `for_boosting`, with scikit-learn's options."""
 
 
 class Mean(Loss):
+    """Squared error, which learns the mean of the targets."""
+
     steps = 1
 
     def of(self, target: Array, fitted: Array) -> Array:
@@ -62,7 +64,7 @@ class Mean(Loss):
 
 
 class LogVariance(Mean):
-    """The targets are squared residuals, above 0."""
+    """The gamma loss, which learns the log of a variance from squared residuals, above 0."""
 
     steps = 4
 
@@ -80,7 +82,7 @@ class LogVariance(Mean):
 
 
 class LogOdds(Loss):
-    """The targets are 0 or 1."""
+    """The logistic loss, which learns the log odds of targets that are 0 or 1."""
 
     usual_pull = 1.0
 
@@ -92,7 +94,7 @@ class LogOdds(Loss):
         return (target - expit(fitted)) / variance, variance
 
     def for_boosting(self, target: Array, fitted: Array) -> tuple[Array, Array]:
-        """Weighted by their surprise, the rows' odds are those that `fitted` leaves to explain.
+        """The targets, weighted by their surprise, so that their odds are those left to explain.
 
         Fithian and Hastie (2014), local case-control sampling.
         """

@@ -8,10 +8,10 @@ import numpy as np
 from harness.base.arrays import Array, row_blocks
 from harness.base.records import Record
 
-LEAVES = 6
+LEAVES = 6  # of one tree
 CUTS = LEAVES - 1
-CODES = np.arange(2**CUTS)
-_MANY_ROWS = 4000
+CODES = np.arange(2**CUTS)  # every way in which a row can fall on the two sides of each cut
+_MANY_ROWS = 4000  # from here on, the trees are evaluated one by one
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,12 +49,16 @@ class Trees(Record):
         )
 
     def predict(self, x: Array) -> Array:
-        total = np.zeros(len(x))
-        count = len(self.value)
-        if not count:
-            return total
+        """The sum of all trees in each row of `x`."""
+        if not len(self.value):
+            return np.zeros(len(x))
         if len(x) >= _MANY_ROWS:
             return self._tree_by_tree(x)
+        return self._all_trees_at_once(x)
+
+    def _all_trees_at_once(self, x: Array) -> Array:
+        total = np.zeros(len(x))
+        count = len(self.value)
         starts = np.arange(count, dtype=np.int32)[:, None] * len(CODES)  # in the flat values
         for rows in row_blocks(len(x), max(count // 8, 1)):
             columns = np.ascontiguousarray(x[rows].T, dtype=np.float32)

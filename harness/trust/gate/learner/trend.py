@@ -8,7 +8,7 @@ from scipy.special import logsumexp, softmax
 from harness.base.arrays import Array
 from harness.trust.gate.learner.losses import Loss
 
-_SUBSET_SIZES = (1, 2, 3, 4, 5, 6, 8, 11, 15, 20, 30)
+_SUBSET_SIZES = (1, 2, 3, 4, 5, 6, 8, 11, 15, 20, 30)  # how many of the clearest inputs are tried
 _PRIOR_VARIANCES = np.geomspace(1e-4, 3, 14)  # of the whole trend
 _LARGEST_STEP = 1.0  # as a root mean square: far from the optimum, Fisher scoring overshoots
 
@@ -21,7 +21,10 @@ def log_subsets(count: int, size: int) -> float:
 def fit_trend(
     x: Array, target: Array, start: Array, loss: Loss, inflation: float
 ) -> tuple[float, Array]:
-    """The intercept and the slopes to add to `start`. `inflation` rows count as one."""
+    """The intercept and the slopes to add to `start`. `inflation` rows count as one.
+
+    Each step of Fisher scoring is a weighted regression, whose slopes `posterior_slopes` shrinks.
+    """
     intercept = 0.0
     slopes = np.zeros(x.shape[1])
     for _ in range(loss.steps):
@@ -49,9 +52,10 @@ def fit_trend(
 
 
 def posterior_slopes(precision: Array, pull: Array) -> Array:
-    """Ridge regressions on none, the few clearest, or all of the inputs, weighted by evidence.
+    """The posterior mean of a regression's slopes.
 
-    A ridge on all would drown five inputs that matter among a hundred that do not.
+    It averages ridge regressions on none, the few clearest, or all of the inputs, by their
+    evidence. A ridge on all would drown five inputs that matter among a hundred that do not.
     `precision` is X'X and `pull` is X'y, both over the noise's variance.
     """
     count = len(pull)
@@ -65,16 +69,21 @@ def posterior_slopes(precision: Array, pull: Array) -> Array:
     candidates = [np.zeros(count)]
     for size in sizes:
         chosen = clearest_first[:size]
-        evidence, own_slopes = _ridge(precision[np.ix_(chosen, chosen)], pull[chosen])
+        evidence, chosen_slopes = _ridge(precision[np.ix_(chosen, chosen)], pull[chosen])
         log_weights.append(evidence - math.log(len(sizes)) - log_subsets(count, size))
         slopes = np.zeros(count)
-        slopes[chosen] = own_slopes
+        slopes[chosen] = chosen_slopes
         candidates.append(slopes)
     return softmax(log_weights) @ np.array(candidates)
 
 
 def _ridge(precision: Array, pull: Array) -> tuple[float, Array]:
-    """The log Bayes factor against no trend, and the slopes, averaged over the prior variances."""
+    """The log Bayes factor against no trend, and the slopes, averaged over the prior variances.
+
+    Along an eigenvector of the precision with the eigenvalue λ, let the pull be b and the prior
+    variance v. The slope is then b v / (1 + v λ), and the log Bayes factor gains
+    (b² v / (1 + v λ) − log(1 + v λ)) / 2.
+    """
     prior = _PRIOR_VARIANCES[:, None] / len(pull)
     strengths, directions = np.linalg.eigh(precision)
     along = directions.T @ pull

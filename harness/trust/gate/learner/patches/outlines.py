@@ -31,11 +31,16 @@ FREE = len(BASIS)
 # Parameters of one group share a prior variance, which is learned. Each of the first `BENT`
 # functions is a group, across all inputs. The last group's variance is fixed.
 BUMP_GROUP, PAIR_GROUP, FIXED_GROUP = range(BENT, BENT + 3)
+# The positions of a curved outline's first parameters. The coefficients of its curves follow.
+_OFFSET, _GAIN, _FIRST_COEFFICIENT = range(3)
 _OPEN_END = 4.0  # a box's side that lies here shuts no row out
 
 
 def coefficients_of(curves: Array, functions: Array) -> Array:
-    """Of `curves` in some `functions`, both on the grid, by least squares where most rows lie."""
+    """The weights of some `functions` whose sum is nearest to each of the `curves`.
+
+    Both are given on the grid. The least squares count each cell by its share of the rows.
+    """
     weighted = functions * np.gradient(ndtr(GRID))
     ridge = 1e-3 * np.eye(len(functions))
     return np.linalg.solve(weighted @ functions.T + ridge, weighted @ curves.T).T
@@ -43,7 +48,11 @@ def coefficients_of(curves: Array, functions: Array) -> Array:
 
 @dataclass(frozen=True, kw_only=True)
 class Outline(ABC):
-    """`cells` is (inputs, rows), of the outline's own `inputs`."""
+    """The form of a patch, whose parameters are yet to be fitted.
+
+    inputs: the positions of those that it uses.
+    cells: (inputs, rows), each row's position in the grid along those inputs.
+    """
 
     inputs: Array
     cells: Array
@@ -62,12 +71,17 @@ class Outline(ABC):
         """(parameters, rows): the derivatives of the depth."""
 
     @abstractmethod
-    def patch(self, parameters: Array, height: float, depth_error: float) -> Patch: ...
+    def patch(self, parameters: Array, height: float, depth_error: float) -> Patch:
+        """The patch that it is with these parameters, as it is stored."""
 
 
 @dataclass(frozen=True)
 class Coefficients:
-    """`curves` is (inputs, functions of `BASIS`). `pairs` is an upper triangle, or None."""
+    """The parameters of a `Curved` outline, by name. `Patch` says what they mean.
+
+    curves: (inputs, functions of `BASIS`).
+    pairs: (inputs, inputs), of which the upper triangle counts; or None.
+    """
 
     curves: Array
     pairs: Array | None = None
@@ -75,6 +89,7 @@ class Coefficients:
     gain: float = 0.0
 
     def flat(self) -> Array:
+        """As one vector: the offset, the gain, the curves, and the pairs."""
         pairs = np.zeros(0)
         if self.pairs is not None:
             pairs = self.pairs[np.triu_indices(len(self.pairs), 1)]
@@ -94,6 +109,7 @@ class Curved(Outline):
 
     @classmethod
     def of(cls, kind: Kind, inputs: Array, all_cells: Array, like: Coefficients) -> Self:
+        """The outline in these `inputs`, with as many parameters as the coefficients `like` has."""
         return cls(
             kind=kind,
             inputs=inputs,
@@ -104,17 +120,22 @@ class Curved(Outline):
 
     @property
     def is_free(self) -> bool:
+        """Whether its curves use all of `BASIS`."""
         return self.functions == FREE
 
     def coefficients(self, parameters: Array) -> Coefficients:
+        """The inverse of `Coefficients.flat`."""
         count = len(self.inputs)
-        end = 2 + count * self.functions
         pairs = None
         if self.has_pairs:
             pairs = np.zeros((count, count))
-            pairs[np.triu_indices(count, 1)] = parameters[end:]
-        curves = parameters[2:end].reshape(count, self.functions)
-        return Coefficients(curves, pairs, offset=float(parameters[0]), gain=float(parameters[1]))
+            pairs[np.triu_indices(count, 1)] = parameters[self._of_pairs]
+        return Coefficients(
+            curves=parameters[self._of_curves].reshape(count, self.functions),
+            pairs=pairs,
+            offset=float(parameters[_OFFSET]),
+            gain=float(parameters[_GAIN]),
+        )
 
     @cached_property
     def groups(self) -> Array:
@@ -123,17 +144,20 @@ class Curved(Outline):
         return np.r_[FIXED_GROUP, FIXED_GROUP, np.tile(of_curve, len(self.inputs)), of_pairs]
 
     def depth(self, parameters: Array) -> Array:
-        return depth_of(self.kind, self.combined(parameters), *parameters[:2].tolist())
+        offset = float(parameters[_OFFSET])
+        gain = float(parameters[_GAIN])
+        return depth_of(self.kind, self.combined(parameters), offset, gain)
 
     def combined(self, parameters: Array) -> Array:
+        """In each row, the product of the curves, or else their sum with the pairs."""
         values = self.curve_values(parameters)
         if self.kind == "product":
             return values.prod(axis=0)
-        pairs = parameters[len(parameters) - len(self._pair_products) :]
-        return values.sum(axis=0) + pairs.astype(np.float32) @ self._pair_products
+        pairs = parameters[self._of_pairs].astype(np.float32)
+        return values.sum(axis=0) + pairs @ self._pair_products
 
     def curve_values(self, parameters: Array) -> Array:
-        """(inputs, rows)."""
+        """Each curve's value in each row, shape (inputs, rows)."""
         return self._curves(parameters).take(self._flat_cells)
 
     def slope_of_new_curve(self, parameters: Array) -> Array:
@@ -144,24 +168,26 @@ class Curved(Outline):
         if self.kind == "band":
             return -2 * combined
         if self.kind == "wave":
-            return -float(parameters[1]) * np.sin(combined)
+            return -float(parameters[_GAIN]) * np.sin(combined)
         return np.ones_like(combined)
 
     def slopes(self, parameters: Array, rows: Array) -> Array:
         slopes = np.zeros((len(parameters), len(rows)), np.float32)
-        slopes[0] = 1
+        slopes[_OFFSET] = 1
         if self.kind == "wave":
-            slopes[1] = np.cos(self.combined(parameters)[rows])
-        end = len(parameters) - len(self._pair_products)
-        of_curves = slopes[2:end].reshape(len(self.inputs), self.functions, len(rows))
-        of_curves[:] = self._design.take(rows, axis=2)
+            slopes[_GAIN] = np.cos(self.combined(parameters)[rows])
+
+        # A view, so that writing to it fills the slopes.
+        by_curve = slopes[self._of_curves].reshape(len(self.inputs), self.functions, len(rows))
+        by_curve[:] = self._design.take(rows, axis=2)
         if self.kind == "product":
             values = self.curve_values(parameters)[:, rows]
-            for position, own in enumerate(of_curves):
-                own *= np.delete(values, position, axis=0).prod(axis=0)
+            for position in range(len(self.inputs)):
+                other_factors = np.delete(values, position, axis=0)
+                by_curve[position] *= other_factors.prod(axis=0)
         else:
-            slopes[end:] = self._pair_products.take(rows, axis=1)
-            slopes[2:] *= self.slope_of_new_curve(parameters)[rows]
+            slopes[self._of_pairs] = self._pair_products.take(rows, axis=1)
+            slopes[_FIRST_COEFFICIENT:] *= self.slope_of_new_curve(parameters)[rows]
         return slopes
 
     def patch(self, parameters: Array, height: float, depth_error: float) -> Patch:
@@ -177,30 +203,42 @@ class Curved(Outline):
             depth_error=depth_error,
         )
 
+    @property
+    def _of_curves(self) -> slice:
+        """Where the curves' coefficients are among the parameters."""
+        return slice(_FIRST_COEFFICIENT, _FIRST_COEFFICIENT + len(self.inputs) * self.functions)
+
+    @property
+    def _of_pairs(self) -> slice:
+        return slice(self._of_curves.stop, None)
+
     def _curves(self, parameters: Array) -> Array:
-        weights = parameters[2 : 2 + len(self.inputs) * self.functions].astype(np.float32)
+        """The curves on the grid, shape (inputs, len(GRID))."""
+        weights = parameters[self._of_curves].astype(np.float32)
         return weights.reshape(-1, self.functions) @ BASIS[: self.functions]
 
     @cached_property
     def _flat_cells(self) -> Array:
+        """The `cells` as positions in the flattened curves."""
         return self.cells + len(GRID) * np.arange(len(self.inputs))[:, None]
 
     @cached_property
     def _design(self) -> Array:
-        """(inputs, functions, rows)."""
+        """Each function of the basis at each row's cell, shape (inputs, functions, rows)."""
         return np.array([BASIS[: self.functions].take(cells, axis=1) for cells in self.cells])
 
     @cached_property
     def _pair_products(self) -> Array:
-        """(pairs, rows)."""
+        """The product of each pair of normal scores, shape (pairs, rows). There may be none."""
         first, second = np.triu_indices(len(self.inputs) if self.has_pairs else 0, 1)
         return BASIS[LINEAR][self.cells[first]] * BASIS[LINEAR][self.cells[second]]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Box(Outline):
-    """Its parameters are the steepness of the edge, then how far each end has moved.
+    """A box, whose depth is the steepness of its edge times a row's margin to the nearest end.
 
+    Its parameters are that steepness, then how far each end has moved.
     first_ends: (2, inputs), lower and upper. The prior centres on them, so an open end stays open.
     """
 
@@ -215,6 +253,7 @@ class Box(Outline):
         return np.r_[steepness, np.zeros(self.first_ends.size)]
 
     def ends(self, parameters: Array) -> Array:
+        """The lower and the upper ends, shape (2, inputs)."""
         return self.first_ends + parameters[1:].reshape(2, -1)
 
     @cached_property
@@ -222,7 +261,8 @@ class Box(Outline):
         return np.r_[FIXED_GROUP, np.full(2 * len(self.inputs), CONSTANT)]
 
     def depth(self, parameters: Array) -> Array:
-        return parameters[0] * self._margins(parameters, self._scores).min(axis=0)
+        steepness = parameters[0]
+        return steepness * self._margins(parameters, self._scores).min(axis=0)
 
     def slopes(self, parameters: Array, rows: Array) -> Array:
         margins = self._margins(parameters, self._scores[:, rows])
@@ -230,6 +270,7 @@ class Box(Outline):
         is_upper = nearest >= len(self.inputs)
         slopes = np.zeros((len(parameters), len(rows)), np.float32)
         slopes[0] = margins.min(axis=0)
+        # Only the nearest end moves a row's depth.
         slopes[1 + nearest, np.arange(len(rows))] = np.where(is_upper, 1, -1) * parameters[0]
         return slopes
 
@@ -248,7 +289,7 @@ class Box(Outline):
         )
 
     def _margins(self, parameters: Array, scores: Array) -> Array:
-        """(2 × inputs, rows): how far inside each end a row lies."""
+        """How far inside each end a row lies, shape (2 × inputs, rows), lower ends first."""
         lows, highs = self.ends(parameters)[:, :, None]
         return np.vstack([scores - lows, highs - scores])
 

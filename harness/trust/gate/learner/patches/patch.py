@@ -34,8 +34,9 @@ def depth_of(kind: Kind, combined: Array, offset: float, gain: float) -> Array:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Patch(Record):
-    """It adds height × sigmoid(depth), where the depth comes from one curve for each input.
+    """A part of the input space, with a soft edge, in which the fault has another height.
 
+    It adds height × sigmoid(depth), where the depth comes from one curve for each of its `inputs`.
     With s = the sum of the curves + z' `pairs` z, in the inputs' normal scores z:
 
     | kind    | depth − offset        | for example                         |
@@ -60,6 +61,7 @@ class Patch(Record):
     depth_error: float
 
     def depth(self, x: Array) -> Array:
+        """How far inside each row lies, as log odds. `x` is (rows, columns), of normal scores."""
         cells = grid_cells(x.T[self.inputs])
         values = np.take_along_axis(self.curves, cells, axis=1).astype(float)
         if self.kind == "product":

@@ -13,7 +13,7 @@ _WILD = 5.0  # in sds: a search that followed larger pulls would chase single ro
 
 @dataclass(frozen=True)
 class Residuals:
-    """The targets, and what has been `fitted` so far.
+    """The targets, and what has been `fitted` to them so far.
 
     cells: (inputs, rows), each row's position in the grid of normal scores.
     inflation: how many rows count as one.
@@ -55,5 +55,6 @@ class Residuals:
 
     @cached_property
     def _raw_pulls(self) -> Array:
+        """Minus the slope of each row's loss in its fitted number."""
         residuals, weights = self.loss.linearised(self.target, self.fitted)
         return residuals * weights

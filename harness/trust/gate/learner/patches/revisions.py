@@ -30,7 +30,7 @@ _FAINT_CURVE = 0.4  # its spread, as a share of the largest curve's
 
 
 def on_one_scale(residuals: Residuals, outline: Curved, fit: Fit) -> list[Start]:
-    """With curves in the normal scores alone, and in the uniform ones alone.
+    """Two starts: with curves in the normal scores alone, and in the uniform ones alone.
 
     The searches start midway between the two, and an edge that is steep by then gets stuck there.
     """
@@ -43,14 +43,15 @@ def on_one_scale(residuals: Residuals, outline: Curved, fit: Fit) -> list[Start]
         used = [function for function in scale if function < outline.functions]
         curves = np.zeros_like(old.curves)
         curves[:, used] = coefficients_of(on_grid, BASIS[used])
-        starts.append(_revised(residuals, outline, outline.inputs, replace(old, curves=curves)))
+        starts.append(_start_like(residuals, outline, outline.inputs, replace(old, curves=curves)))
     return starts
 
 
 def with_an_end_opened(residuals: Residuals, outline: Box, fit: Fit) -> Start | None:
-    """The one that the loss misses least. An input whose ends are both open is left out.
+    """The box without the end that the loss misses least, if it has two or more.
 
     The search takes all rows for equally noisy, so it gives a small, noisy box too many sides.
+    An input whose ends are both open is left out.
     """
     ends = outline.ends(fit.parameters)
     is_closed = np.array([ends[0] > GRID[0], ends[1] < GRID[-1]])
@@ -69,13 +70,16 @@ def with_an_end_opened(residuals: Residuals, outline: Box, fit: Fit) -> Start | 
         added = replace(fit, outline=start.outline, parameters=start.parameters).added()
         return float(residuals.loss.of(residuals.target, residuals.fitted + added).sum())
 
-    return min((opened(side, position) for side, position in np.argwhere(is_closed)), key=loss)
+    candidates = (opened(side, position) for side, position in np.argwhere(is_closed))
+    return min(candidates, key=loss)
 
 
 def with_another_input(residuals: Residuals, outline: Curved, fit: Fit) -> Start | None:
-    """The one that would move the edge most clearly, if any would."""
+    """The outline with the further input that would move its edge most clearly, if any would."""
     if len(outline.inputs) >= min(MOST_CURVES, len(residuals.cells)):
         return None
+
+    # A curve in a further input is weighed as one on its own is, by the rows near the edge.
     left = replace(residuals, fitted=residuals.fitted + fit.added())
     inside = fit.inside()
     slopes = inside * (1 - inside) * outline.slope_of_new_curve(fit.parameters)
@@ -93,11 +97,14 @@ def with_another_input(residuals: Residuals, outline: Curved, fit: Fit) -> Start
         curves[-1, CONSTANT] = 1
     pairs = None if old.pairs is None else np.pad(old.pairs, (0, 1))
     inputs = np.append(outline.inputs, evidence.argmax())
-    return _revised(residuals, outline, inputs, replace(old, curves=curves, pairs=pairs))
+    return _start_like(residuals, outline, inputs, replace(old, curves=curves, pairs=pairs))
 
 
 def without_an_input(residuals: Residuals, outline: Curved, fit: Fit) -> Start | None:
-    """The one whose curve varies least, if it is faint. The others take over its mean."""
+    """The outline without the input whose curve varies least, if that curve is faint.
+
+    The other curves take over its mean.
+    """
     values = outline.curve_values(fit.parameters)
     spreads = values.std(axis=1)
     if outline.kind == "product":
@@ -115,11 +122,11 @@ def without_an_input(residuals: Residuals, outline: Curved, fit: Fit) -> Start |
         curves[:, CONSTANT] += values[faintest].mean() / len(kept)
     pairs = None if old.pairs is None else old.pairs[np.ix_(kept, kept)]
     new = replace(old, curves=curves, pairs=pairs)
-    return _revised(residuals, outline, outline.inputs[kept], new)
+    return _start_like(residuals, outline, outline.inputs[kept], new)
 
 
 def with_freer_curves(residuals: Residuals, outline: Curved, fit: Fit) -> Start | None:
-    """With all of the basis, and with products of two inputs, which can tilt an ellipse."""
+    """The outline with all of the basis, and with pairs of inputs, which can tilt an ellipse."""
     count = len(outline.inputs)
     old = outline.coefficients(fit.parameters)
     curves = np.pad(old.curves, ((0, 0), (0, FREE - outline.functions)))
@@ -129,8 +136,9 @@ def with_freer_curves(residuals: Residuals, outline: Curved, fit: Fit) -> Start 
     new = replace(old, curves=curves, pairs=pairs)
     if count > MOST_CURVES or len(new.flat()) == len(fit.parameters):
         return None
-    return _revised(residuals, outline, outline.inputs, new)
+    return _start_like(residuals, outline, outline.inputs, new)
 
 
-def _revised(residuals: Residuals, old: Curved, inputs: Array, new: Coefficients) -> Start:
+def _start_like(residuals: Residuals, old: Curved, inputs: Array, new: Coefficients) -> Start:
+    """A start of the `old` outline's kind, with these inputs and coefficients."""
     return Start(Curved.of(old.kind, inputs, residuals.cells, new), new.flat())
