@@ -27,8 +27,13 @@ class PlaceWords(Record):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class GateContents(Record):
-    """A gate that was made without inputs has no `encoding`. `record` is what it says of itself.
+    """What was learned, how new rows are read, and the words for both. A gate's file is this.
 
+    encoding: how the user's columns become inputs. None for a gate without inputs.
+    left_out: what the columns that are no inputs say of new rows.
+    saved_columns: where a file has the prediction. None for a form that needs Python.
+    places: the words for each of the learned gate's places.
+    record: what it says of itself.
     ties, crowding, positive: how the evaluated rows depended on each other, how their errors
         crowded near 0, and the label that the user named as class 1. A monitor needs them, and
         version 1 kept none.

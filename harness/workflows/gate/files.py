@@ -23,7 +23,7 @@ from harness.workflows.gate.answering.serving import Server
 from harness.workflows.gate.contents import GateContents
 from harness.workflows.gate.storage import load_gate
 
-_REPAIRED = "repaired_"
+_REPAIRED = "repaired_"  # begins the name of each column that `--repair` adds
 
 
 def look_up_file(
@@ -49,7 +49,9 @@ def look_up_file(
         first = columns.table.place(int(rows.is_invalid.argmax()))
         count = counted(int(rows.is_invalid.sum()), "row")
         notes.append(f"The prediction is invalid in {count}, called outside. The first is {first}.")
+
     if repair:
+        # Asking a version-1 gate for levels is refused, with the cure, by its `Server`.
         if server.can_judge_repair or levels is not None:
             cells = _served_cells(gate, columns, rows, USUAL_LEVELS if levels is None else levels)
         else:
@@ -61,12 +63,15 @@ def look_up_file(
         added |= {_REPAIRED + name: values for name, values in cells.items()}
     if gate.learned.repairs:
         refuse_repaired(columns)
+
+    # A file with several rows a prediction was read into one with a single row for each.
     is_widened = len(columns.table.frame) != len(table.frame)
-    return replace(columns.table if is_widened else table, notes=notes), pd.DataFrame(added)
+    shown = columns.table if is_widened else table
+    return replace(shown, notes=notes), pd.DataFrame(added)
 
 
 def prediction_columns_in(table: Table, gate: GateContents, gate_file: Path) -> PredictionColumns:
-    """Those that held the prediction when the gate was made."""
+    """The table's columns that held the prediction when the gate was made."""
     form = gate.form
     if gate.saved_columns is None:
         raise InputError(
@@ -80,14 +85,19 @@ def prediction_columns_in(table: Table, gate: GateContents, gate_file: Path) -> 
 
 
 def refuse_repaired(columns: PredictionColumns) -> None:
-    """A file cannot say that a prediction is repaired, but the copy beside it can."""
+    """Raise InputError if the prediction's columns were overwritten with their repair.
+
+    A file cannot say that a prediction is repaired, but the copy beside it can.
+    """
     table = columns.table
     if not all(table.has(_REPAIRED + name) for name in columns.names):
         return
     for name in columns.names:
-        own = read_numbers(table, name).values
+        given = read_numbers(table, name).values
         repaired = read_numbers(table, table.find(_REPAIRED + name)).values
-        if np.isnan(own).all() or not np.allclose(own, repaired, rtol=1e-6, atol=0, equal_nan=True):
+        if np.isnan(given).all():
+            return
+        if not np.allclose(given, repaired, rtol=1e-6, atol=0, equal_nan=True):
             return
     raise InputError(
         f"The columns {listed_quoted(columns.names)} hold the same as their {_REPAIRED} columns, "
@@ -97,13 +107,14 @@ def refuse_repaired(columns: PredictionColumns) -> None:
 
 
 def _repaired(gate: GateContents, rows: NewRows) -> Predictive | None:
+    """The repaired prediction, or None where no row has a valid one."""
     return None if rows.is_invalid.all() else gate.learned.repaired(rows.values, rows.predictive)
 
 
 def _served_cells(
     gate: GateContents, columns: PredictionColumns, rows: NewRows, levels: Sequence[float]
 ) -> dict[str, Array]:
-    """The prediction's own columns, then those of `predict` that they lack."""
+    """The repair in the prediction's own columns, then the columns of `predict` that they lack."""
     table = PredictionTable(gate, levels)
     served = Server(gate).served(rows)
     cells = _cells_as_given(gate, columns, rows, served.repaired, served.is_invalid)
@@ -115,13 +126,16 @@ def _served_cells(
 
 
 def _are_quantiles_named_q(columns: PredictionColumns) -> bool:
-    """If so, the pattern `repaired_q*` matches their repairs and the quantiles of `predict`."""
+    """Whether the file's columns are quantiles whose names begin with q.
+
+    If so, the pattern `repaired_q*` matches their repairs and the quantiles of `predict`.
+    """
     is_named_q = all(name.casefold().startswith("q") for name in columns.names)
     return isinstance(columns, QuantileColumns) and is_named_q
 
 
 def _spelled_as_in_file(quantiles: dict[str, Array], own_names: list[str]) -> dict[str, Array]:
-    """Those at levels that the file lacks. Beside its q10 and q90, q0.25 becomes q25."""
+    """The `quantiles` at levels that the file lacks. Beside its q10 and q90, q0.25 becomes q25."""
     own_levels = levels_in(own_names)
     by_level = dict(zip(levels_in(list(quantiles)), quantiles.values(), strict=True))
     lacking = []

@@ -16,8 +16,9 @@ from harness.stats.conformal import fewest_for_interval
 
 @dataclass(frozen=True)
 class Form(Record):
-    """What was evaluated.
+    """The kind of prediction that was evaluated. A new one must have an equal form.
 
+    name: that of its class, such as `Normal`.
     outputs: how many, or 0 for a form that has only one.
     levels: those of intervals or quantiles.
     family: that of a `Distribution`. Where it is empty, any will do.
@@ -37,6 +38,7 @@ class Form(Record):
 
     @classmethod
     def of(cls, predictive: Predictive) -> "Form":
+        # Quantiles have `levels`, an interval has a `level`, and other forms have neither.
         levels = getattr(predictive, "levels", getattr(predictive, "level", []))
         has_outputs = predictive.task_kind == "several outputs"
         return cls(
@@ -78,7 +80,8 @@ class Form(Record):
         if isinstance(predictive, Categorical) and len(order) and given.column_names:
             predictive = predictive.with_classes(self.classes)
         form = Form.of(predictive)
-        if replace(form, family=self.family and form.family) != self:
+        compared = form if self.family else replace(form, family="")
+        if compared != self:
             raise InputError(
                 f"The gate is for {self}, but got {form}. Pass predictions of the model that was "
                 "evaluated, or make a gate for this one."
@@ -103,7 +106,7 @@ class Form(Record):
         )
 
     def _order_of(self, given: Predictive, outputs: list[str]) -> Array:
-        """Empty where there is nothing to put in order."""
+        """Where each of the gate's classes or outputs is in `given`. Empty for nothing to order."""
         form = Form.of(given)
         if form.name == self.name and form.columns and (self.classes or outputs):
             whose = "the gate's classes" if self.classes else "the gate's outputs"

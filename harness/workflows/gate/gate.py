@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -47,7 +47,7 @@ class Gate:
         self._contents = contents
         self._record = contents.record
         self._server = Server(contents)
-        self._has_said_so = False
+        self._has_warned_of_no_repair = False
         self.notes = tuple(self._record.lines)
         self.shares = dict(self._record.shares)
         self.drivers = dict(self._record.drivers)
@@ -64,7 +64,7 @@ class Gate:
         return _as_frame(self._record.repaired_regions) if repairs else self.regions
 
     def predict(
-        self, x: Any, predictive: Predictive, levels: Sequence[float] = USUAL_LEVELS
+        self, x: object, predictive: Predictive, levels: Sequence[float] = USUAL_LEVELS
     ) -> pd.DataFrame:
         """The repaired prediction and the verdict on it, with one row an input.
 
@@ -85,7 +85,7 @@ class Gate:
         numbers = table.columns(served.repaired, served.is_invalid)
         return pd.DataFrame(numbers | served.answers.columns(), index=rows.index, copy=False)
 
-    def lookup(self, x: Any, predictive: Predictive) -> pd.DataFrame:
+    def lookup(self, x: object, predictive: Predictive) -> pd.DataFrame:
         """The verdict on the prediction as it is passed, with one row an input.
 
         - `verdict`: `trusted`, `inconclusive`, `rejected` or `outside`.
@@ -108,7 +108,7 @@ class Gate:
             answers = self._server.judged(rows)
         return pd.DataFrame(answers.columns(), index=rows.index, copy=False)
 
-    def repair(self, x: Any, predictive: Predictive) -> Predictive:
+    def repair(self, x: object, predictive: Predictive) -> Predictive:
         """A better prediction, whose intervals at the gate's level are conformal.
 
         Where held-out rows show other skew or tails, a normal, a mixture or a distribution comes
@@ -126,9 +126,10 @@ class Gate:
         rows = read_new_rows(self._contents, x, predictive, strict=True)
         given = self._contents.form.before_repair(predictive)
         stamps = self._server.stamps(rows)
-        if not self._contents.learned.repairs and not self._has_said_so:
-            self._has_said_so = True
+        if not self._contents.learned.repairs and not self._has_warned_of_no_repair:
+            self._has_warned_of_no_repair = True
             logging.getLogger("harness").warning(self._contents.why_unrepaired)
+
         repaired = self._contents.learned.repaired(rows.values, rows.predictive)
         repaired.require_valid()
         as_given = repaired.reordered(np.argsort(rows.order)).named_as(given)
@@ -149,9 +150,8 @@ class Gate:
 
     def plot(self) -> "Figure":
         """The learned regions with their coverage before repair, as a Matplotlib figure."""
-        from harness.report.figures.trust.gate import (
-            titled_gate_drawing,  # Matplotlib is slow to import
-        )
+        # Matplotlib is slow to import.
+        from harness.report.figures.trust.gate import titled_gate_drawing
         from harness.workflows.plots import figure_of
 
         return figure_of(lambda: titled_gate_drawing(self._record))
@@ -176,11 +176,14 @@ class Gate:
         return cls(load_gate(Path(path)))
 
     def _is_repair(self, predictive: Predictive) -> bool:
-        """A gate that was made from repaired predictions takes those as its model's own."""
+        """Whether this is a repair of the model's prediction, and not that prediction itself.
+
+        A gate that was made from repaired predictions takes those as its model's own.
+        """
         return predictive.times_repaired > self._contents.form.times_repaired
 
     def _served(self, rows: NewRows, passed: Predictive) -> Served:
-        """A repair that this gate did not make for these rows is `outside`."""
+        """The repair and its answers. A `passed` repair that is not its own is `outside`."""
         served = self._server.served(rows)
         if self._is_repair(passed):
             is_foreign = np.asarray(self._server.stamps(rows) != passed.repair_stamps)
@@ -198,6 +201,7 @@ class Gate:
 
 
 def _as_frame(regions: Sequence[GateRegion]) -> pd.DataFrame:
+    """One row a region. There is a column `output` only where the regions name one."""
     names = [name for name in GateRegion.model_fields if name != "tolerated"]
     if not any(region.output for region in regions):
         names.remove("output")

@@ -37,12 +37,16 @@ def with_names_of_today(stored: Any) -> Any:
 
 
 def from_version_1(gate: GateContents) -> GateContents:
-    """The fields that it lacks have their defaults: any family, and no column that is left out."""
+    """A version-1 gate as this version would hold it, with its notes in today's words.
+
+    The fields that it lacks have their defaults: any family, and no column that is left out.
+    """
     learned = gate.learned
     if gate.form.name == "Quantiles":
         learned = replace(learned, crossing=_ALL_BUT_REVERSED)
 
     lines = gate.record.lines
+    # Its notes end with those on the repair.
     start = next(index for index, line in enumerate(lines) if line.startswith("Repair "))
     on_repair = lines[start:]
     if any(line.startswith(_HARM_IN_VERSION_1) for line in on_repair):

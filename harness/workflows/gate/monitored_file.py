@@ -24,11 +24,13 @@ def monitor_file(
 ) -> tuple[Monitor, list[str]]:
     """The monitor after the file, which has been saved, and notes on what was read."""
     gate = load_gate(gate_file)
-    columns = prediction_columns_in(read_table(file, encoding, as_text=True), gate, gate_file)
+    as_read = read_table(file, encoding, as_text=True)
+    columns = prediction_columns_in(as_read, gate, gate_file)
     if gate.learned.repairs:
         refuse_repaired(columns)
     values, invalid = columns.read_each_row()
     predictive = columns.predictive(values)
+
     table = columns.table
     notes = list(table.notes)
     if targets is None and not any(map(table.has, gate.targets)):
@@ -45,6 +47,7 @@ def monitor_file(
         monitor = Monitor(WatchedGate(gate, repaired=repaired), state_file, error_rate)
         known = monitor.update_from_table(table, target_columns, predictive, invalid)
         monitor.save(state_file)
+
     if known == len(predictive):
         notes.append(f"{file} was given before, and is not counted again.")
     elif known:

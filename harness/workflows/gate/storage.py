@@ -27,13 +27,14 @@ def save_gate(gate: GateContents, path: Path) -> None:
 
 
 def load_gate(path: Path) -> GateContents:
-    """Raises InputError unless the file is a whole gate, of a version that this release reads."""
+    """Open a gate's file. Raises InputError unless it is whole, and of a version that we read."""
     if path.is_dir():
         raise InputError(f"{path} is a folder, and a gate is one file. Open it with load().")
     return _FILE.load(path, _gate_in)
 
 
 def _gate_in(inner: Archive, version: int) -> GateContents:
+    """The gate in an archive of this `version`, brought up to today's."""
     arrays = inner.group("arrays")
     if version == 1:
         return from_version_1(GateContents.from_json(with_names_of_today(inner.header), arrays))
@@ -41,7 +42,7 @@ def _gate_in(inner: Archive, version: int) -> GateContents:
 
 
 def check_place(path: Path, source: Path, *, overwrite: bool) -> None:
-    """Before any work: `--gate` replaces a file only when asked to, and never the input."""
+    """Refuse a `--gate` path before any work: a file is replaced only if asked, the input never."""
     if not path.exists():
         return
     if path.is_dir() or (source.exists() and path.samefile(source)):

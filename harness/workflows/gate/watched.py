@@ -13,7 +13,7 @@ from harness.results.storage.schema import GateRegion
 from harness.trust.gate.corrections.classes import TOP_LABEL, ClassCorrection
 from harness.trust.gate.corrections.interface import DIRECTIONS, TOO_WIDE
 from harness.trust.gate.decisions import Decisions, ModelDecisions
-from harness.trust.gate.reasons import Reason
+from harness.trust.gate.reasons import OUTSIDE, VERDICT_BY_REASON, Reason
 from harness.trust.monitor.cells import Cells, outer_quartiles
 from harness.trust.monitor.forms import Subjects
 from harness.trust.monitor.ties import RowTies
@@ -23,12 +23,16 @@ from harness.workflows.gate.answering.new_rows import NewRows, read_new_rows
 from harness.workflows.gate.contents import GateContents
 from harness.workflows.monitor.targets import TargetReader
 
+# What can put a row outside, beside a single column.
 _TOGETHER = "the inputs together"
 _PREDICTION = "the prediction"
 
 
 class WatchedGate:
-    """See `Watched`."""
+    """A gate as the `Watched` that a monitor takes: its promise, and its verdicts on new rows.
+
+    With `repaired`, the prediction that is watched is the repaired one, if the gate makes any.
+    """
 
     def __init__(self, gate: GateContents, *, repaired: bool) -> None:
         self._gate = gate
@@ -58,6 +62,10 @@ class WatchedGate:
     def judge(
         self, x: object, predictive: Predictive, invalid: Array | None = None
     ) -> tuple[JudgedRows, Predictive]:
+        """The gate's verdicts on new rows, and the prediction to set against their targets.
+
+        `invalid` holds a file's own words for each row whose prediction is invalid, or ''.
+        """
         rows = read_new_rows(self._gate, x, predictive, strict=False)
         if invalid is not None:
             rows = rows.with_words_of_file(invalid)
@@ -73,7 +81,7 @@ class WatchedGate:
         judged = JudgedRows(
             values=rows.values,
             region=decided.region,
-            cause=self._causes(rows, decided, said["reason"], is_outside),
+            cause=self._causes(rows, decided, answers, said["reason"]),
             reason=np.where(is_outside, said["reason"], ""),
             is_rejected=is_rejected,
             is_too_wide=self._harmlessly_wide(said["direction"], is_rejected),
@@ -84,10 +92,10 @@ class WatchedGate:
         """The decisions, which it also adds to the `answers`, and the prediction to watch."""
         learned = self._gate.learned
         if self._check:
-            passing = learned.repaired_rows(rows.values, rows.predictive)
-            of_repair = self._check.decide(learned, passing)
+            repaired_rows = learned.repaired_rows(rows.values, rows.predictive)
+            of_repair = self._check.decide(learned, repaired_rows)
             answers.add_of_repair(of_repair)
-            return of_repair, passing.repaired
+            return of_repair, repaired_rows.repaired
         of_model = learned.decide(rows.values, rows.predictive)
         if not self._repairs:
             answers.add_of_model(of_model)
@@ -104,22 +112,35 @@ class WatchedGate:
             is_too_wide &= ~is_rejected  # another output may be rejected for a harmful fault
         return np.asarray(is_too_wide)
 
-    def _causes(self, rows: NewRows, decided: Decisions, reason: Array, is_outside: Array) -> Array:
-        """What puts each row outside, as a position in the promise's causes."""
+    def _causes(self, rows: NewRows, decided: Decisions, answers: Answers, words: Array) -> Array:
+        """What puts each row outside, as a position in the promise's causes.
+
+        `words` are each row's reason, as `lookup` gives it.
+        """
+        causes = self.promise.causes
         cause = np.full(len(rows), INSIDE)
-        outside = np.flatnonzero(is_outside)
-        for words in set(reason[outside].tolist()):
-            cause[outside[reason[outside] == words]] = self._column_named_in(words)
+        for reason, positions in answers.rows_by_reason().items():
+            if reason is Reason.BEYOND_RANGE:
+                features = self._gate.learned.columns.features
+                by_feature = np.array([causes.index(feature.column) for feature in features])
+                cause[positions] = by_feature[decided.beyond[positions]]
+            elif reason in (Reason.UNKNOWN_INPUT, Reason.OTHER_CONSTANT):
+                for text in set(words[positions].tolist()):
+                    cause[positions[words[positions] == text]] = self._column_named_in(text)
+            elif VERDICT_BY_REASON[reason] == OUTSIDE:
+                cause[positions] = causes.index(_TOGETHER)
+
         has_crossed = decided.applying.get(Reason.CROSSED_QUANTILES, False)
-        cause[rows.is_invalid | has_crossed] = self.promise.causes.index(_PREDICTION)
+        cause[rows.is_invalid | has_crossed] = causes.index(_PREDICTION)
         return cause
 
-    def _column_named_in(self, reason: str) -> int:
-        """A reason that is about one column begins with its name."""
-        named = [name for name in self._columns if reason.startswith((f"{name} is", f"{name} has"))]
+    def _column_named_in(self, text: str) -> int:
+        """The cause for an odd cell, which comes with words alone. They begin with its column."""
+        named = [name for name in self._columns if text.startswith((f"{name} is", f"{name} has"))]
         return self.promise.causes.index(max(named, key=len, default=_TOGETHER))
 
     def _cells(self) -> Cells:
+        """The rows that the monitor bets on: each column's outer quartiles, and each region."""
         columns = self._gate.learned.columns
         sides = []
         for index in np.flatnonzero(columns.is_informative).tolist():
@@ -131,7 +152,10 @@ class WatchedGate:
 
 
 def _without_rejected_regions(decided: ModelDecisions) -> ModelDecisions:
-    """Version 1 has no verdicts on its repair, which is to mend every learned fault."""
+    """The decisions with each rejected region undecided, for the repair of a version-1 gate.
+
+    That has no verdicts on its repair, which is meant to take out every learned fault.
+    """
     is_rejected = decided.applying[Reason.REJECTED_REGION]
     undecided = {
         Reason.REJECTED_REGION: np.zeros_like(is_rejected),
@@ -141,7 +165,7 @@ def _without_rejected_regions(decided: ModelDecisions) -> ModelDecisions:
 
 
 def _ranges(gate: GateContents) -> dict[str, Bounds]:
-    """Empty where no output has one, as for classes."""
+    """The range of each output, by name. Empty where none has one, as for classes."""
     bounds = [target.bounds for target in gate.learned.correction.target]
     if not any(bounds):
         return {}
@@ -149,28 +173,35 @@ def _ranges(gate: GateContents) -> dict[str, Bounds]:
 
 
 def _column_names(gate: GateContents) -> list[str]:
+    """The names of the columns that can put a row outside, each once."""
     names = [feature.column for feature in gate.learned.columns.features]
     names += [constant.column for constant in gate.left_out.constants]
     return list(dict.fromkeys(names))
 
 
 def _fingerprint(gate: GateContents) -> str:
-    """Of what was measured when the gate was made, which no later migration of its file changes."""
+    """A hash of what was measured when the gate was made, which no migration changes."""
     regions = [*gate.record.regions, *gate.record.repaired_regions]
-    measured = [[each.n, each.verdict, each.observed, each.bias, each.sd_ratio] for each in regions]
+    measured = [
+        [region.n, region.verdict, region.observed, region.bias, region.sd_ratio]
+        for region in regions
+    ]
     correction = gate.learned.correction
     ranges = [[target.low, target.high] for target in correction.target]
     settings = [correction.level, correction.tolerance, gate.learned.repair, *ranges]
-    names = [feature.name for feature in gate.learned.columns.features]
-    return digest(gate.learned.columns.knots.astype("<f8").tobytes(), measured, settings, names)
+    columns = gate.learned.columns
+    names = [feature.name for feature in columns.features]
+    return digest(columns.knots.astype("<f8").tobytes(), measured, settings, names)
 
 
 def _ties_of_regions(regions: Sequence[GateRegion]) -> RowTies:
+    """How the rows depended on each other, as far as the regions of a version-1 gate tell."""
     sizes = np.array([region.n for region in regions])
     return RowTies.from_regions(sizes, np.array([region.n_effective for region in regions]))
 
 
 def _subjects(gate: GateContents) -> Subjects:
+    """What the monitor needs to test each output, or each class, as the gate did."""
     correction = gate.learned.correction
     rates = {}
     if isinstance(correction, ClassCorrection):

@@ -108,7 +108,7 @@ class Correction(Record, ABC):
         return self.is_local
 
     @property
-    def mends_shape(self) -> bool:
+    def repairs_shape(self) -> bool:
         """Whether the repair gives the errors another skew or other tails than a normal's."""
         return False
 

@@ -114,7 +114,7 @@ class ScoreCorrection(Correction):
         return any(faults.overall is None for faults in self.outputs)
 
     @property
-    def mends_shape(self) -> bool:
+    def repairs_shape(self) -> bool:
         return any(faults.shape_gain > _NOTABLE_GAIN for faults in self.outputs)
 
     @property

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from harness.workflows.gate.answering.new_rows import NewRows
 from harness.workflows.gate.contents import GateContents, PlaceWords
 
 _EXPLAINS = 0.5  # the size from which a row's own estimate says why its region is rejected
+_NO_DIRECTION = -1  # as a position in `DIRECTIONS`
 _FIXED_WORDS = {
     Reason.FOREIGN_REPAIR: "it was repaired by another gate, or for other inputs",
     Reason.CROSSED_QUANTILES: "its quantiles cross as no evaluated ones did: check their order",
@@ -52,7 +54,7 @@ class Answers:
         self._gate = gate
         self._applying: dict[Reason, Array] = {}
         self._wordings: dict[Reason, Wording] = {}
-        # Of the rows that are trusted.
+        # What is said of the rows that are trusted.
         self._bias = np.full(len(rows), np.nan)
         self._sd_ratio = np.full(len(rows), np.nan)
         self._output = _filled(len(rows), "")
@@ -61,65 +63,69 @@ class Answers:
         self._add_denials(gate.left_out.denials(rows.x, len(rows)), len(rows))
 
     def add_foreign_repairs(self, is_foreign: Array) -> None:
+        """Add the rows whose repair another gate made, or that was made for other inputs."""
         self._applying[Reason.FOREIGN_REPAIR] = is_foreign
 
     def add_of_model(self, decided: ModelDecisions) -> None:
-        """What was decided about the prediction as the model made it."""
-        own = decided.estimates
+        """Add what was decided about the prediction as the model made it."""
+        estimates = decided.estimates
         regions = self._gate.record.regions
-        output = _output_names(self._gate, own.subject)
+        output = _output_names(self._gate, estimates.subject)
 
         def by_region(rows: Array) -> Words:
             return replace(_of_region_or_row(self._gate, decided, rows), output=output[rows])
 
-        def opposite(rows: Array) -> Words:
-            return Words(_OPPOSITE, "", own.bias[rows], own.sd_ratio[rows], output[rows])
-
-        self._add_shared(decided, self._gate.places, own.bias, own.sd_ratio, output)
+        self._set_estimates(estimates.bias, estimates.sd_ratio, output)
+        self._add_decisions(decided, self._gate.places)
         self._applying[Reason.OPPOSITE_FAULT] = has_opposite_fault(decided, regions)
         self._wordings |= {
-            Reason.OPPOSITE_FAULT: opposite,
+            Reason.OPPOSITE_FAULT: partial(self._with_own_estimates, _OPPOSITE),
             Reason.REJECTED_REGION: by_region,
             Reason.UNDECIDED_REGION: by_region,
             Reason.OWN_ESTIMATE: by_region,
         }
 
     def add_of_repair(self, decided: RepairDecisions) -> None:
-        """What was decided about the repaired prediction."""
+        """Add what was decided about the repaired prediction."""
         regions = self._gate.record.repaired_regions
-        measured_bias = _numbers([each.bias for each in regions])[decided.region]
-        measured_ratio = _numbers([each.sd_ratio for each in regions])[decided.region]
-        bias = np.where(np.isnan(decided.bias), measured_bias, decided.bias)
-        sd_ratio = np.where(np.isnan(decided.sd_ratio), measured_ratio, decided.sd_ratio)
-        measured_output = _texts([each.output for each in regions])[decided.region]
-        own_output = _output_names(self._gate, decided.subject)
-        output = np.where(np.isnan(decided.bias), measured_output, own_output)
+        measured_bias = _numbers([region.bias for region in regions])[decided.region]
+        measured_ratio = _numbers([region.sd_ratio for region in regions])[decided.region]
+        measured_output = _texts([region.output for region in regions])[decided.region]
 
         def by_region(rows: Array) -> Words:
-            region = decided.region[rows]
-            reasons = _texts([f"among repaired rows like it, {each.reason}" for each in regions])
-            directions = _texts([each.direction for each in regions])
+            reasons = [f"among repaired rows like it, {region.reason}" for region in regions]
+            directions = [region.direction for region in regions]
             return Words(
-                reasons[region],
-                directions[region],
-                measured_bias[rows],
-                measured_ratio[rows],
-                measured_output[rows],
+                reason=_texts(reasons)[decided.region[rows]],
+                direction=_texts(directions)[decided.region[rows]],
+                bias=measured_bias[rows],
+                sd_ratio=measured_ratio[rows],
+                output=measured_output[rows],
             )
 
-        def unsure(rows: Array) -> Words:
-            return Words(_UNSURE, "", bias[rows], sd_ratio[rows], output[rows])
-
-        self._add_shared(decided, self._gate.repaired_places, bias, sd_ratio, output)
+        # A row without an estimate of its own gets what was measured in its region.
+        lacks_bias = np.isnan(decided.bias)
+        own_output = _output_names(self._gate, decided.subject)
+        self._set_estimates(
+            bias=np.where(lacks_bias, measured_bias, decided.bias),
+            sd_ratio=np.where(np.isnan(decided.sd_ratio), measured_ratio, decided.sd_ratio),
+            output=np.where(lacks_bias, measured_output, own_output),
+        )
+        self._add_decisions(decided, self._gate.repaired_places)
         self._wordings |= {
             Reason.REJECTED_REGION: by_region,
             Reason.UNDECIDED_REGION: by_region,
-            Reason.UNSURE_REPAIR: unsure,
+            Reason.UNSURE_REPAIR: partial(self._with_own_estimates, _UNSURE),
         }
 
+    def rows_by_reason(self) -> dict[Reason, Array]:
+        """The positions of the rows that each reason decides. The other rows are trusted."""
+        return deciding_rows(self._applying)
+
     def columns(self) -> dict[str, Array]:
+        """The columns of `lookup`, by name."""
         count = len(self._bias)
-        found = {
+        columns = {
             "verdict": _filled(count, VERDICTS[TRUSTED]),
             "direction": _filled(count, ""),
             "bias": self._bias.copy(),
@@ -127,57 +133,57 @@ class Answers:
             "reason": _filled(count, ""),
             "output": self._output.copy(),
         }
-        for reason, rows in deciding_rows(self._applying).items():
+        for reason, rows in self.rows_by_reason().items():
             is_fixed = reason in _FIXED_WORDS
             words = Words(_FIXED_WORDS[reason]) if is_fixed else self._wordings[reason](rows)
-            found["verdict"][rows] = VERDICTS[VERDICT_BY_REASON[reason]]
-            found["direction"][rows] = words.direction
-            found["bias"][rows] = words.bias
-            found["sd_ratio"][rows] = words.sd_ratio
-            found["reason"][rows] = words.reason
-            found["output"][rows] = words.output
+            columns["verdict"][rows] = VERDICTS[VERDICT_BY_REASON[reason]]
+            columns["direction"][rows] = words.direction
+            columns["bias"][rows] = words.bias
+            columns["sd_ratio"][rows] = words.sd_ratio
+            columns["reason"][rows] = words.reason
+            columns["output"][rows] = words.output
         if not any(region.output for region in self._gate.record.regions):
-            del found["output"]  # there is only one, or the gate is of version 1
-        return found
+            del columns["output"]  # there is only one, or the gate is of version 1
+        return columns
 
-    def _add_shared(
-        self,
-        decided: Decisions,
-        places: Sequence[PlaceWords],
-        bias: Array,
-        sd_ratio: Array,
-        output: Array,
-    ) -> None:
-        """What is said alike before and after repair."""
-
-        def beyond(rows: Array) -> Words:
-            features = self._gate.learned.columns.features
-            causes = [f"{each.column} is beyond the evaluated range" for each in features]
-            return Words(_texts(causes)[decided.beyond[rows]])
-
-        def by_place(rows: Array) -> Words:
-            place = decided.finding[rows]
-            return Words(
-                _texts([each.reason for each in places])[place],
-                _texts([each.direction for each in places])[place],
-                _numbers([each.bias for each in places])[place],
-                _numbers([each.sd_ratio for each in places])[place],
-                _texts([each.output for each in places])[place],
-            )
-
+    def _set_estimates(self, bias: Array, sd_ratio: Array, output: Array) -> None:
         self._bias = bias
         self._sd_ratio = sd_ratio
         self._output = output
+
+    def _with_own_estimates(self, reason: str, rows: Array) -> Words:
+        return Words(
+            reason, bias=self._bias[rows], sd_ratio=self._sd_ratio[rows], output=self._output[rows]
+        )
+
+    def _add_decisions(self, decided: Decisions, places: Sequence[PlaceWords]) -> None:
+        """Add the reasons that apply, and the words that are alike before and after repair."""
+
+        def beyond(rows: Array) -> Words:
+            features = self._gate.learned.columns.features
+            causes = [f"{feature.column} is beyond the evaluated range" for feature in features]
+            return Words(_texts(causes)[decided.beyond[rows]])
+
+        def by_place(rows: Array) -> Words:
+            finding = decided.finding[rows]
+            return Words(
+                reason=_texts([place.reason for place in places])[finding],
+                direction=_texts([place.direction for place in places])[finding],
+                bias=_numbers([place.bias for place in places])[finding],
+                sd_ratio=_numbers([place.sd_ratio for place in places])[finding],
+                output=_texts([place.output for place in places])[finding],
+            )
+
         self._applying |= decided.applying
         self._wordings |= {Reason.BEYOND_RANGE: beyond, Reason.FAULTY_PLACE: by_place}
 
     def _add_texts(self, reason: Reason, texts: Array) -> None:
-        """`texts` is empty in the rows that the reason does not apply to."""
+        """Add a reason with its words for each row, which are empty where it does not apply."""
         self._applying[reason] = texts.astype(bool)
         self._wordings[reason] = lambda rows: Words(texts[rows])
 
     def _add_denials(self, denials: Sequence[Denial], count: int) -> None:
-        """These come with no estimate, which knows nothing of their columns."""
+        """Add what the columns that are no inputs deny. Such rows get no estimate."""
         for verdict in {denial.verdict for denial in denials}:
             texts = _filled(count, "")
             for denial in reversed(denials):  # the first has the last word
@@ -187,38 +193,45 @@ class Answers:
 
 
 def has_opposite_fault(decided: ModelDecisions, regions: Sequence[GateRegion]) -> Array:
-    """A region that is too narrow says nothing of a row that seems too wide, and vice versa.
+    """Whether each row seems too wide in a region that is rejected as too narrow, or the reverse.
 
-    They meet where the rows are so few that one region holds all faults.
+    Such a region says nothing of the row. They meet where the rows are so few that one region holds
+    all faults.
     """
     opposites = {DIRECTIONS[TOO_NARROW]: TOO_WIDE, DIRECTIONS[TOO_WIDE]: TOO_NARROW}
-    opposite = np.array([opposites.get(region.direction, -1) for region in regions])
+    opposite = np.array([opposites.get(region.direction, _NO_DIRECTION) for region in regions])
     is_contrary = decided.estimates.direction == opposite[decided.region]
     return is_contrary & decided.applying[Reason.REJECTED_REGION]
 
 
 def _of_region_or_row(gate: GateContents, decided: ModelDecisions, rows: Array) -> Words:
-    """A row's own estimate speaks where it is large enough, or where its region's is mixed."""
-    own = decided.estimates
+    """The words for rows that their region, or their own estimate, denies trust.
+
+    A row's own estimate speaks where it is large enough, or where its region's is mixed.
+    """
+    estimates = decided.estimates
     regions = gate.record.regions
-    region = decided.region[rows]
-    reason = _texts([f"among rows like it, {each.reason}" for each in regions])[region]
-    direction = _texts([each.direction for each in regions])[region]
+    in_region = decided.region[rows]
+    reason = _texts([f"among rows like it, {region.reason}" for region in regions])[in_region]
+    direction = _texts([region.direction for region in regions])[in_region]
+
     is_rejected = decided.applying[Reason.REJECTED_REGION][rows]
-    is_large = own.size[rows] > np.where(is_rejected, _EXPLAINS, gate.learned.limit)
-    is_own = is_large | (is_rejected & (direction == ""))
+    is_large = estimates.size[rows] > np.where(is_rejected, _EXPLAINS, gate.learned.limit)
+    speaks = is_large | (is_rejected & (direction == ""))
+    speaking_rows = rows[speaks]
 
     endings = [
-        f"; among rows like it, {each.reason}" if each.verdict == "rejected" else ""
-        for each in regions
+        f"; among rows like it, {region.reason}" if region.verdict == "rejected" else ""
+        for region in regions
     ]
-    reason[is_own] = estimates_in_words(gate, own, rows[is_own]) + _texts(endings)[region[is_own]]
-    direction[is_own] = _texts(DIRECTIONS)[own.direction[rows[is_own]]]
-    return Words(reason, direction, own.bias[rows], own.sd_ratio[rows])
+    own_words = estimates_in_words(gate, estimates, speaking_rows)
+    reason[speaks] = own_words + _texts(endings)[in_region[speaks]]
+    direction[speaks] = _texts(DIRECTIONS)[estimates.direction[speaking_rows]]
+    return Words(reason, direction, bias=estimates.bias[rows], sd_ratio=estimates.sd_ratio[rows])
 
 
 def _output_names(gate: GateContents, subjects: Array) -> Array:
-    """Of the outputs at these positions. Empty unless the gate has several."""
+    """The names of the outputs at these positions. They are empty unless the gate has several."""
     if not gate.learned.outputs:
         return _filled(len(subjects), "")
     return _texts(gate.learned.outputs)[subjects]
@@ -235,4 +248,5 @@ def _filled(count: int, text: str) -> Array:
 
 
 def _numbers(numbers: Sequence[float | None]) -> Array:
+    """As floats, with NaN for None."""
     return np.array(numbers, dtype=float)

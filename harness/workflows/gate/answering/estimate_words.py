@@ -7,13 +7,13 @@ import numpy as np
 from harness.base.arrays import Array
 from harness.base.wording import amount, exact_percent, factor, percent, percents, quoted
 from harness.trust.gate.corrections.classes import TOP_LABEL
-from harness.trust.gate.corrections.interface import DIRECTIONS, TOO_WIDE, Estimates
+from harness.trust.gate.corrections.interface import DIRECTIONS, SHIFTS, Estimates
 from harness.workflows.gate.contents import GateContents
 
 
 def estimates_in_words(gate: GateContents, estimates: Estimates, rows: Array) -> Array:
     """One text for each of the `rows`."""
-    each = zip(
+    by_row = zip(
         estimates.subject[rows].tolist(),
         estimates.direction[rows].tolist(),
         estimates.bias[rows].tolist(),
@@ -21,15 +21,19 @@ def estimates_in_words(gate: GateContents, estimates: Estimates, rows: Array) ->
         estimates.rate[rows].tolist(),
         strict=True,
     )
-    return np.array([_in_words(gate, *numbers) for numbers in each], dtype=object)
+    return np.array([_in_words(gate, *numbers) for numbers in by_row], dtype=object)
 
 
 def _in_words(
     gate: GateContents, subject: int, direction: int, bias: float, sd_ratio: float, rate: float
 ) -> str:
+    """One row's fault, from its values in `Estimates`.
+
+    Only classes have a rate and no sd ratio, and only intervals have both.
+    """
     if math.isnan(sd_ratio) and not math.isnan(rate):
         return _of_event(gate, subject, bias, rate)
-    is_shifted = direction > TOO_WIDE
+    is_shifted = direction in SHIFTS
     if is_shifted:
         fault = f"predicts about {amount(abs(bias))} {DIRECTIONS[direction]}"
     else:
@@ -42,6 +46,7 @@ def _in_words(
 
 
 def _of_event(gate: GateContents, event: int, bias: float, rate: float) -> str:
+    """The fault in the probability of a class, or of the top label."""
     claimed, true = percents(min(max(rate + bias, 0), 1), rate)
     if event == TOP_LABEL:
         return f"{claimed} sure, but right in about {true}"

@@ -46,11 +46,11 @@ class NewRows:
         return self.invalid.astype(bool)
 
     def with_words_of_file(self, invalid: Array) -> "NewRows":
-        """A file's own words for an invalid prediction name its column, so they come first."""
+        """A copy with a file's own words for an invalid prediction, which name its column."""
         return replace(self, invalid=np.where(invalid.astype(bool), invalid, self.invalid))
 
     def with_extreme(self, is_extreme: Array) -> "NewRows":
-        """With these rows invalid too, since their numbers are more than floats can carry."""
+        """A copy with these rows invalid too, as their numbers are more than floats can carry."""
         is_invalid = self.is_invalid | is_extreme
         rows = stand_ins(is_invalid)
         return replace(
@@ -62,18 +62,22 @@ class NewRows:
 
     @property
     def index(self) -> pd.Index | None:
-        """That of the DataFrame which held the rows, if any."""
+        """The index of the DataFrame which held the rows, if any."""
         if isinstance(self.x, pd.DataFrame) and len(self.x) == len(self):
             return self.x.index
         return None
 
 
 def read_new_rows(gate: GateContents, x: object, given: object, *, strict: bool) -> NewRows:
-    """Where it is `strict`, a cell or a prediction that is invalid raises InputError."""
+    """Encode the inputs `x`, and match the `given` prediction to the gate's form.
+
+    Where it is `strict`, a cell or a prediction that is invalid raises InputError.
+    """
     given = require_form(given, "A gate also takes the prediction, as")
     if strict:
         given.require_valid()
-    predictive, order = gate.form.matched(gate.form.before_repair(given), gate.learned.outputs)
+    unrepaired = gate.form.before_repair(given)
+    predictive, order = gate.form.matched(unrepaired, gate.learned.outputs)
     inputs, unseen = _inputs(gate, x, given, strict=strict)
     if len(inputs) != len(predictive) or not len(inputs):
         raise InputError(
@@ -92,8 +96,12 @@ def read_new_rows(gate: GateContents, x: object, given: object, *, strict: bool)
     rows = NewRows(
         x=x, values=values, unseen=unseen, invalid=invalid, predictive=predictive, order=order
     )
-    is_vast = ~(np.abs(values[:, inputs.shape[1] :]).max(axis=1) < _LARGEST)
-    return rows.with_extreme(is_vast) if is_vast.any() and not strict else rows
+
+    predicted = values[:, inputs.shape[1] :]
+    is_vast = ~(np.abs(predicted).max(axis=1) < _LARGEST)  # or NaN
+    if is_vast.any() and not strict:
+        return rows.with_extreme(is_vast)
+    return rows
 
 
 def _inputs(
@@ -111,6 +119,7 @@ def _inputs(
 
 
 def _values(gate: GateContents, inputs: Array, predictive: Predictive, is_invalid: Array) -> Array:
+    """The gate's columns, or NaN throughout where no prediction is valid."""
     if is_invalid.all():
         return np.full((len(inputs), len(gate.learned.columns.features)), np.nan)
     with np.errstate(over="ignore", invalid="ignore"):  # such rows are found by their values

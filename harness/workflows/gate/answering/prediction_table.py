@@ -21,11 +21,12 @@ class PredictionTable:
 
     def __init__(self, gate: GateContents, levels: object) -> None:
         form = gate.form
-        self._levels = _checked(levels)
+        self._levels = _checked_levels(levels)
         is_usual = self._levels == list(USUAL_LEVELS)
         self._has_ends = is_usual and form.name == Interval.__name__
         self._has_mean = not form.levels
-        if is_usual and form.name == Quantiles.__name__ and not {*USUAL_LEVELS} <= {*form.levels}:
+        lacks_usual = form.name == Quantiles.__name__ and not set(USUAL_LEVELS) <= set(form.levels)
+        if is_usual and lacks_usual:
             self._levels = form.levels
         self._classes = ["0", "1"] if form.name == Bernoulli.__name__ else form.classes
         self._outputs = gate.learned.outputs
@@ -45,13 +46,14 @@ class PredictionTable:
         return names
 
     def columns(self, predictive: Predictive | None, is_invalid: Array) -> dict[str, Array]:
-        """NaN in the invalid rows. Where all are, there is no `predictive`."""
+        """The columns by name, with NaN in invalid rows. Where all are, `predictive` is None."""
         if predictive is None:
             return {name: np.full(len(is_invalid), np.nan) for name in self.names}
         pairs = zip(self.names, self._values(predictive), strict=True)
         return {name: np.where(is_invalid, np.nan, values) for name, values in pairs}
 
     def _values(self, predictive: Predictive) -> Sequence[Array]:
+        """The columns, in the order of their `names`."""
         if isinstance(predictive, Bernoulli | Categorical):
             return list(predictive.probabilities(slice(None)).T)
         if isinstance(predictive, Interval) and self._has_ends:
@@ -64,9 +66,11 @@ class PredictionTable:
         return values
 
 
-def _checked(given: object) -> list[float]:
+def _checked_levels(given: object) -> list[float]:
     levels = np.round(as_floats(given, "levels"), 12).ravel().tolist()
-    if not levels or not all(0 < level < 1 for level in levels) or len({*levels}) < len(levels):
+    are_in_range = all(0 < level < 1 for level in levels)
+    are_different = len(set(levels)) == len(levels)
+    if not (levels and are_in_range and are_different):
         raise InputError(
             "The levels must be different numbers between 0 and 1, such as 0.05, 0.5 and 0.95; "
             f"got {listed(levels) or 'none'}."

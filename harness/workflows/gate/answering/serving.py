@@ -35,16 +35,18 @@ class Server:
 
     @property
     def can_judge_repair(self) -> bool:
+        """False only for a version-1 gate that repairs, which holds no verdicts on the result."""
         return self._gate.repair_check is not None or not self._gate.learned.repairs
 
     def judged(self, rows: NewRows) -> Answers:
-        """About the prediction as the model made it."""
+        """The answers about the prediction as the model made it."""
         answers = Answers(self._gate, rows)
         if not rows.is_invalid.all():
             answers.add_of_model(self._gate.learned.decide(rows.values, rows.predictive))
         return answers
 
     def served(self, rows: NewRows) -> Served:
+        """The repaired prediction, with the answers about it."""
         learned = self._gate.learned
         check = self._gate.repair_check
         if not self.can_judge_repair:
@@ -59,13 +61,14 @@ class Server:
         if check is None:
             in_range = learned.repaired(rows.values, rows.predictive)
             return Served(in_range, self.judged(rows), rows.is_invalid)
+
         with np.errstate(invalid="ignore", divide="ignore"):  # such rows have flaws
-            passing = learned.repaired_rows(rows.values, rows.predictive)
-        if passing.repaired.flaws:  # as where a tiny sd was rounded to 0
-            return self.served(rows.with_extreme(passing.repaired.is_invalid))
+            repaired_rows = learned.repaired_rows(rows.values, rows.predictive)
+        if repaired_rows.repaired.flaws:  # as where a tiny sd was rounded to 0
+            return self.served(rows.with_extreme(repaired_rows.repaired.is_invalid))
         answers = Answers(self._gate, rows)
-        answers.add_of_repair(check.decide(learned, passing))
-        return Served(passing.repaired, answers, rows.is_invalid)
+        answers.add_of_repair(check.decide(learned, repaired_rows))
+        return Served(repaired_rows.repaired, answers, rows.is_invalid)
 
     def stamps(self, rows: NewRows) -> Array:
         """A hash of this gate and of each row's inputs, by which it knows its own repairs."""
@@ -78,4 +81,5 @@ class Server:
 
     @cached_property
     def _own_stamp(self) -> np.uint64:
+        """60 bits of the correction's hash."""
         return np.uint64(int(self._gate.learned.correction.digest()[:15], 16))

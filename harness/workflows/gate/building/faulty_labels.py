@@ -9,10 +9,15 @@ from harness.trust.places import Label, MarkedPlace
 
 
 def faulty_label_lines(left_out: LeftOut) -> list[str]:
-    """One for each place. Those that deny trust to every new row come first."""
-    pairs = zip(left_out.places, left_out.descriptions, strict=True)
-    in_order = sorted(pairs, key=lambda pair: verdict_of_all_new_rows(pair[0]) is None)
-    return [_line(place, description) for place, description in in_order]
+    """A line for each place. Those that deny trust to every new row come first."""
+    about_all_rows = []
+    about_some_rows = []
+    for place, description in zip(left_out.places, left_out.descriptions, strict=True):
+        if verdict_of_all_new_rows(place) is None:
+            about_some_rows.append(_line(place, description))
+        else:
+            about_all_rows.append(_line(place, description))
+    return about_all_rows + about_some_rows
 
 
 def reasons_of_faulty_labels(left_out: LeftOut, is_denied: Array) -> dict[Reason, Array]:
@@ -29,6 +34,7 @@ def reasons_of_faulty_labels(left_out: LeftOut, is_denied: Array) -> dict[Reason
 
 
 def _line(place: MarkedPlace, description: str) -> str:
+    """What this place means for new rows, which depends on whether they can name it."""
     if is_named(place):
         return f"It rejects the rows where {description}."
     verdict = verdict_of_all_new_rows(place)

@@ -32,7 +32,10 @@ def gate_contents(
     seed: int,
     target_range: TargetRange | None = None,
 ) -> GateContents:
-    """`left_out` is what the evaluation found in the columns that are no inputs."""
+    """Build a gate, try its repair, judge the repaired rows, and put it all into words.
+
+    `left_out` is what the evaluation found in the columns that are no inputs.
+    """
     encoding = given.encoding if given.has_inputs else None
     rows = EvaluatedRows(
         x=given.x if encoding else given.x[:, :0],
@@ -44,18 +47,18 @@ def gate_contents(
         is_denied=_denied_rows(given, left_out),
         stated_bounds=stated_bounds(target_range, given, scored.summary.outputs),
     )
-    made = build_gate(rows, scored.trust.whole, settings, seed)
-    trial = try_repair(made, settings.level, seed) if made.held_out_repairs else None
+    built = build_gate(rows, scored.trust.whole, settings, seed)
+    trial = try_repair(built, settings.level, seed) if built.held_out_repairs else None
     is_harmful = trial is not None and trial.worsened() is not None
 
     form = Form.of(given.predictive)
-    record, places = explain(made, left_out, settings)
+    record, places = explain(built, left_out, settings)
     record.lines += labels_lines(encoding, left_out, form.classes)
-    record.lines += range_lines(made.gate, rows.stated_bounds)
-    on_repair = repair_lines(made, trial)
+    record.lines += range_lines(built.gate, rows.stated_bounds)
+    on_repair = repair_lines(built, trial)
     record.lines += on_repair
     gate = GateContents(
-        learned=replace(made.gate, repair="harmful") if is_harmful else made.gate,
+        learned=replace(built.gate, repair="harmful") if is_harmful else built.gate,
         form=form,
         encoding=encoding,
         left_out=left_out,
@@ -70,12 +73,14 @@ def gate_contents(
     )
     if not gate.learned.repairs:
         return replace(gate, why_unrepaired=on_repair[0])
-    judged = judge_repair(made, settings, seed)
-    record, places = explain_repair(judged, made.gate, left_out, record, settings)
+
+    judged = judge_repair(built, settings, seed)
+    record, places = explain_repair(judged, built.gate, left_out, record, settings)
     return replace(gate, repair_check=judged.check, repaired_places=places, record=record)
 
 
 def _denied_rows(given: Predictions, left_out: LeftOut) -> Array:
+    """Whether each evaluated row has a label, or lies in a period, that is off."""
     markers = {marker.key: marker.values for marker in given.markers}
     is_denied = np.zeros(len(given.y), dtype=bool)
     for place in left_out.places:

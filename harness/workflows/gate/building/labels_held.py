@@ -6,12 +6,15 @@ from harness.tabular.features.encoding import Encoding
 
 
 def labels_lines(encoding: Encoding | None, left_out: LeftOut, classes: list[str]) -> list[str]:
-    """The labels are counted and not listed, since they may be people's names."""
+    """A line on the labels in the file, if any. It counts them, as they may be people's names."""
     by_column = {name: set(labels) for name, labels in left_out.labels().items()}
     for column in encoding.columns if encoding else ():
         if column.levels:
             by_column[column.name] = set(column.levels)
-    held = [f"{counted(len(own), 'label')} of {quoted(name)}" for name, own in by_column.items()]
+
+    held = []
+    for name, labels in by_column.items():
+        held.append(f"{counted(len(labels), 'label')} of {quoted(name)}")
     if not all(name.isdecimal() for name in classes):
         held.append(f"the names of {len(classes):,} classes")
     if not held:

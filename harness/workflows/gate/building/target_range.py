@@ -13,13 +13,13 @@ from harness.predictives.parts.bounds import Bounds
 from harness.tabular.predictions import Predictions
 from harness.trust.gate.learned_gate import LearnedGate
 
-Ends = Sequence[float | None]
+Ends = Sequence[float | None]  # low and high, with None for no bound
 # One for all outputs, or one for each output by its name.
 TargetRange = Ends | Mapping[str, Ends]
 
 
 def range_in(typed: str) -> Ends:
-    """What was typed for `--target-range`, as LOW,HIGH. Either may be left out."""
+    """The ends that were typed for `--target-range`, as LOW,HIGH. Either may be left out."""
     try:
         low, high = (float(end) if end.strip() else None for end in typed.split(","))
     except ValueError:
@@ -34,7 +34,10 @@ def range_in(typed: str) -> Ends:
 def stated_bounds(
     stated: TargetRange | None, given: Predictions, outputs: list[str]
 ) -> list[Bounds | None]:
-    """For each output, or None where nothing is stated. `outputs` are the names of several."""
+    """The bounds that the user gave each output, or None. `outputs` are the names of several.
+
+    Raises InputError for a range that an evaluated target breaks.
+    """
     predictive = given.predictive
     is_of_angles = isinstance(predictive, Distribution) and predictive.univariate.is_of_angles
     if is_of_angles or predictive.task_kind not in ("regression", "several outputs"):
@@ -54,8 +57,9 @@ def stated_bounds(
             f"target_range names {listed_quoted(unknown)}, but the targets are "
             f"{listed_quoted(names)}. Use these names."
         )
-    each = [_as_bounds(by_name[name]) if name in by_name else None for name in names]
-    for name, bounds, y in zip(names, each, targets, strict=True):
+
+    by_output = [_as_bounds(by_name[name]) if name in by_name else None for name in names]
+    for name, bounds, y in zip(names, by_output, targets, strict=True):
         if bounds is None:
             continue
         beyond = np.flatnonzero(bounds.excludes(y))
@@ -65,11 +69,11 @@ def stated_bounds(
                 f"{counted(len(beyond), 'row')}, such as {y[beyond[0]].item()!r}. Widen "
                 "target_range (--target-range), or correct those rows."
             )
-    return each
+    return by_output
 
 
 def range_lines(gate: LearnedGate, stated: Sequence[Bounds | None]) -> list[str]:
-    """Where a range was only inferred, the line says how to lift it."""
+    """The notes on the target's range. Where it was only inferred, they say how to lift it."""
     outputs = gate.outputs
     lines = []
     never_negative = []
@@ -89,6 +93,7 @@ def range_lines(gate: LearnedGate, stated: Sequence[Bounds | None]) -> list[str]
 
 
 def _as_bounds(ends: Ends) -> Bounds:
+    """The `ends` as bounds. Raises InputError unless they are a pair that runs from low to high."""
     is_listed = isinstance(ends, tuple | list | np.ndarray)
     is_pair = is_listed and np.array(ends, object).shape == (2,)
     if not is_pair or not all(end is None or isinstance(end, Real) for end in ends):

@@ -114,7 +114,7 @@ class _Posterior:
         return 0.0
 
     def learn_variances(self) -> None:
-        """Set each group's variance to its sum of squares over how many values rows fix."""
+        """Set each group's variance: its sum of squares over how many values the rows fix."""
         if isinstance(self._outline, Box):  # its ends are normal scores, whose spread is known
             return
         groups = self._outline.groups
@@ -160,7 +160,7 @@ class _Posterior:
         return self._bounded(squares / np.maximum(counts, 1), _FIRST_VARIANCE)
 
     def _bounded(self, of_groups: Array, least_share: float) -> Array:
-        """Each parameter's variance: its group's, but at least that share of the largest group's."""
+        """Each parameter's variance: its group's, but at least that share of the largest."""
         largest = np.clip(of_groups[LINEAR:FIXED_GROUP].max(), 1e-4, _WIDEST_SD**2)
         of_groups = np.clip(of_groups, least_share * largest, _WIDEST_SD**2)
         of_groups[FIXED_GROUP] = _WIDEST_SD**2
