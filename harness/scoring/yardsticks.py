@@ -1,4 +1,8 @@
-"""What a fit's numbers are held against: the error of a plain fit, and the noise of draws."""
+"""What a fit's numbers are held against: the error of a plain fit, and the noise of draws.
+
+Two sets of draws of one posterior lie some distance apart by chance. A fit's *floor* measures its
+own part in that, and the *noise* of a distance combines the floors of both fits.
+"""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -13,8 +17,8 @@ from harness.scoring.metrics.registry import NOISE, Metric, compute_metrics, des
 
 ONE_TARGET = ("regression", "classification")  # the kinds of task that have a `plain_error`
 
-_MOST_FITTED_ROWS = 5000
-_FEWEST_TO_HALVE = 4
+_MOST_FITTED_ROWS = 5000  # by least squares
+_FEWEST_TO_HALVE = 4  # draws: each half needs an sd
 
 
 def plain_error(task: Task) -> float:
@@ -31,19 +35,22 @@ def plain_error(task: Task) -> float:
     spread = known.std(axis=0).filled(0)
 
     def standardised(x: Array) -> Array:
+        """With 0 for a missing value, and for all of a constant input."""
         return np.nan_to_num((x - centre) / np.where(spread > 0, spread, np.inf))
 
+    def rmse(x: Array, y: Array, slopes: Array) -> float:
+        residuals = y - y_train.mean() - standardised(x) @ slopes
+        return float(np.sqrt(np.mean(residuals**2)))
+
     def larger_error(slopes: Array) -> float:
-        parts = ((x_train, y_train), (task.x_test, task.y_test))
-        residuals = (y - y_train.mean() - standardised(x) @ slopes for x, y in parts)
-        return max(float(np.sqrt(np.mean(each**2))) for each in residuals)
+        return max(rmse(x_train, y_train, slopes), rmse(task.x_test, task.y_test, slopes))
 
     slopes = np.linalg.lstsq(standardised(x_train), y_train - y_train.mean())[0]
     return min(larger_error(slopes), larger_error(np.zeros_like(slopes)))
 
 
 def floors_of_parameters(posterior: Posterior) -> dict[str, float]:
-    """Their distances between the two halves of its draws, by names such as `mean_error_{}`."""
+    """The parameters' distances between the two halves of the draws, named like `mean_error_{}`."""
     if len(posterior) < _FEWEST_TO_HALVE:
         return {}
     first, second = map(Marginals.of, posterior.halves())
@@ -53,11 +60,14 @@ def floors_of_parameters(posterior: Posterior) -> dict[str, float]:
 def noise_of_distances(
     floors: Mapping[str, float], reference_floors: Mapping[str, float], reference: str
 ) -> dict[str, float]:
-    """What each distance between a fit and that reference would be, were both exact."""
+    """What each distance between a fit and that reference would be, were both exact.
+
+    The floors go by names such as `kl_{}`, and the result by names such as `noise_of_kl_nuts`.
+    """
     noise = {}
-    for key in {**floors, **reference_floors}:
-        distance = describe_metric(key.format(reference))
-        known = [side[key] for side in (floors, reference_floors) if key in side]
+    for template in {**floors, **reference_floors}:
+        distance = describe_metric(template.format(reference))
+        known = [side[template] for side in (floors, reference_floors) if template in side]
         # A side without draws adds no noise to other distances, but has no KL at all.
         if len(known) == 2 or not distance.has_own_floor:
             noise[NOISE + distance.name] = noise_from_floors(distance, known)
@@ -66,7 +76,7 @@ def noise_of_distances(
 
 def noise_from_floors(distance: Metric, floors: Sequence[float]) -> float:
     """What a distance between two exact fits would be, from the floor of each."""
-    if distance.is_squared:
+    if distance.power == 2:
         return noise_of_kl(floors)
     return noise_of_distance(floors)
 
@@ -77,10 +87,10 @@ def noise_of_kl(floors: Sequence[float]) -> float:
 
 
 def noise_of_distance(between_halves: Sequence[float]) -> float:
-    """The same for a distance that falls as 1/√draws, from that between each set's two halves.
+    """The length to expect between two sets of draws, from that between each set's two halves.
 
-    Halves of n draws lie 2/√n apart, where the whole lies 1/√n from the truth. The errors of two
-    sets are independent, so their squares add.
+    It falls as 1/√draws: halves of n draws lie 2/√n apart, where the whole lies 1/√n from the
+    truth. The errors of two sets are independent, so their squares add.
     """
     return math.hypot(*between_halves) / 2
 
@@ -91,21 +101,27 @@ def relative_precision(distance: Metric, noise: float, floor: float) -> float:
     `noise` is what both give the distance between them, and `floor` is the reference's own. The
     variances add, so the method's is the rest. Infinite where the method draws nothing.
     """
-    power = 1 if distance.is_squared else 2
-    of_reference = noise_from_floors(distance, [floor]) ** power
-    of_method = noise**power - of_reference
+    to_variance = 2 // distance.power  # a length is squared, and the KL already is
+    of_reference = noise_from_floors(distance, [floor]) ** to_variance
+    of_method = noise**to_variance - of_reference
     return math.inf if of_method <= 0 else of_reference / of_method
 
 
 def shared_test_rows(test_rows: Sequence[Array]) -> list[float]:
-    """For the first 1, 2, ... repeats: the part of their test rows that two share, on average."""
+    """For the first 1, 2, ... repeats: the part of their test rows that two share, on average.
+
+    `test_rows` has, for each repeat, the numbers of its test rows in the table.
+    """
     rows, positions = np.unique(np.concatenate(test_rows), return_inverse=True)
-    ends = np.cumsum([len(each) for each in test_rows])
+    ends = np.cumsum([len(of_repeat) for of_repeat in test_rows])
+    positions_by_repeat = np.split(positions, ends[:-1])
+
     times_tested = np.zeros(len(rows))
     shares = []
-    for earlier_repeats, own in enumerate(np.split(positions, ends[:-1])):
-        times_tested[own] += 1
-        pairs_with_a_row = np.sum(times_tested * (times_tested - 1))
+    for earlier_repeats, tested in enumerate(positions_by_repeat):
+        times_tested[tested] += 1
+        # Over all pairs of a repeat's test row and another repeat: how often that tests it too.
+        shared_pairs = np.sum(times_tested * (times_tested - 1))
         pairs = times_tested.sum() * earlier_repeats
-        shares.append(float(pairs_with_a_row / pairs) if pairs else 0.0)
+        shares.append(float(shared_pairs / pairs) if pairs else 0.0)
     return shares

@@ -1,4 +1,9 @@
-"""Judge one fit's draws against the reference."""
+"""Judge one fit's draws against the reference.
+
+Each draw becomes a normal score, by its rank among the reference's draws. How far those scores are
+from standard normal gives both the verdict and the fit's `true_ess`. A *prefix* is the first part
+of every chain: what the fit would have been, had it stopped there.
+"""
 
 import math
 from dataclasses import dataclass, field
@@ -54,7 +59,12 @@ class FitAccuracy(Record):
 def judge(
     posterior: Posterior, reference: Reference, cost: Cost, *, has_warned: bool, tolerance: float
 ) -> FitAccuracy:
-    """`has_warned` is whether the method itself said that it had not converged."""
+    """The verdict, the metrics and the picture of one fit, by the names that both sides have.
+
+    Args:
+        has_warned: whether the method itself said that it had not converged.
+        tolerance: how far the mean of a quantity's scores may lie from 0 in an accurate fit.
+    """
     drawn = set(posterior.names)
     compared = [name for name in reference.names if name in drawn]
     not_compared = [name for name in reference.names if name not in drawn]
@@ -71,22 +81,30 @@ def judge(
     lengths = _prefix_lengths(posterior, cost)
     errors = [ScoreErrors.of(scores[..., :length]) for length in lengths]
     whole = errors[-1]
+
     finder = FaultFinder(
-        scores, whole, reference.effective_sizes, reference.scale.largest_score, tolerance
+        scores,
+        whole,
+        reference_sizes=reference.effective_sizes,
+        largest_score=reference.scale.largest_score,
+        tolerance=tolerance,
     )
     verdict = verdict_on(finder, compared, posterior.values, has_warned=has_warned)
 
-    least_error = reference.typical_error / reference.ceiling
-    worth = reference.typical_error / max(float(whole.largest_squares.max()), least_error)
+    largest_error = float(whole.largest_squares.max())
+    least_error = reference.typical_error / reference.ceiling  # that the reference can show
+    true_ess = reference.typical_error / max(largest_error, least_error)
+
     worst = verdict.quantity
     if worst is None:
         worst = worst_parameters(compared, whole.largest_squares)[0]
     pair = worst_pair(whole.largest_squares, flat_scores, reference)
+
     remarks = [verdict.reason, *_limits(posterior, not_compared)]
     return FitAccuracy(
         reason=" ".join(filter(None, remarks)),
         verdict=verdict.word,
-        metrics=_metrics(worth, cost, _squared_bias(posterior, reference)),
+        metrics=_metrics(true_ess, cost, _squared_bias(posterior, reference)),
         compared=compared,
         not_compared=not_compared,
         errors=errors,
@@ -98,19 +116,24 @@ def judge(
 
 
 def _prefix_lengths(posterior: Posterior, cost: Cost) -> list[int]:
-    """Rising. Only the whole has a known cost, unless these are chains with a known warm-up."""
+    """The draws a chain of each prefix to judge, rising to the whole.
+
+    Only the whole has a known cost, unless these are chains with a known warm-up.
+    """
     chains = posterior.chains or 1
     whole = len(posterior) // chains
     if not posterior.chains or cost.warmup is None or cost.evaluations is None:
         return [whole]
     if not 0 <= cost.warmup < cost.evaluations:
         return [whole]
+
     shorter = [whole // 2**halvings for halvings in range(_PREFIXES - 1, 0, -1)]
-    return [*(length for length in shorter if length * chains >= _FEWEST_IN_A_PREFIX), whole]
+    long_enough = [length for length in shorter if length * chains >= _FEWEST_IN_A_PREFIX]
+    return [*long_enough, whole]
 
 
 def _prefix_costs(lengths: list[int], cost: Cost) -> list[float]:
-    """After the warm-up, every draw is taken to cost the same."""
+    """The evaluations that each prefix took. After the warm-up, all draws count the same."""
     if not cost.evaluations:
         return []
     if len(lengths) == 1 or cost.warmup is None:
@@ -122,27 +145,28 @@ def _prefix_costs(lengths: list[int], cost: Cost) -> list[float]:
 def _squared_bias(posterior: Posterior, reference: Reference) -> float:
     """The largest (E[θ²] − the true one)² / Var[θ²] of a parameter. NaN if a draw is."""
     is_parameter = np.array([name != LOG_DENSITY for name in posterior.names])
-    counts = is_parameter & (reference.square_variances > 0)  # that of a sign is 0
-    if not counts.any():
+    is_counted = is_parameter & (reference.square_variances > 0)  # that of a sign is 0
+    if not is_counted.any():
         return math.nan
     with np.errstate(over="ignore", invalid="ignore"):
         biases = np.mean(posterior.values**2, axis=0) - reference.square_means
-        return float(np.max(biases[counts] ** 2 / reference.square_variances[counts]))
+        return float(np.max(biases[is_counted] ** 2 / reference.square_variances[is_counted]))
 
 
-def _metrics(worth: float, cost: Cost, squared_bias: float) -> dict[str, float]:
-    metrics = {"true_ess": worth}
+def _metrics(true_ess: float, cost: Cost, squared_bias: float) -> dict[str, float]:
+    """The fit's metrics by name. Those for its cost exist only where that is known."""
+    metrics = {"true_ess": true_ess}
     if cost.evaluations:
-        metrics["true_ess_per_1000_gradients"] = 1000 * worth / cost.evaluations
+        metrics["true_ess_per_1000_gradients"] = 1000 * true_ess / cost.evaluations
     if cost.seconds:
-        metrics["true_ess_per_second"] = worth / cost.seconds
+        metrics["true_ess_per_second"] = true_ess / cost.seconds
     if not math.isnan(squared_bias):
         metrics["squared_bias"] = squared_bias
     return metrics
 
 
 def _limits(posterior: Posterior, not_compared: list[str]) -> list[str]:
-    """What the verdict does not cover."""
+    """Sentences on what the verdict does not cover."""
     limits = []
     if not_compared:
         limits.append(f"Not compared, as the draws lack them: {listed_quoted(not_compared)}.")

@@ -1,12 +1,13 @@
 """One method's accuracy on one task, pooled over the repeats. Tables and figures show this."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from harness.base.arrays import Array
+from harness.core.names import positions_of
 from harness.scoring.accuracy.one_fit import FitAccuracy
 from harness.scoring.accuracy.picture import Picture
 from harness.scoring.accuracy.reference import Reference
@@ -69,9 +70,12 @@ class Accuracy:
 
 
 def pool(by_repeat: Mapping[int, FitAccuracy], reference: Reference) -> Accuracy | None:
-    """Of the fits that were judged, if any. `reference` is that of one of the repeats."""
+    """Pool the fits that were judged. None if there are none, or they share no quantity.
+
+    `reference` is that of one of the repeats.
+    """
     judged = {repeat: fit for repeat, fit in by_repeat.items() if fit.verdict}
-    fits = list({fit.errors[-1].signed.tobytes(): fit for fit in judged.values()}.values())
+    fits = _distinct(judged.values())
     shared = set(reference.names).intersection(*(fit.compared for fit in fits))
     if not (fits and shared):
         return None
@@ -83,6 +87,7 @@ def pool(by_repeat: Mapping[int, FitAccuracy], reference: Reference) -> Accuracy
     whole = worths[-1]
     is_lower_bound = whole.value >= _NEAR_CEILING * reference.ceiling
     is_lower_bound |= any(fit.is_thinned for fit in fits)
+
     repeat = _pictured_repeat(judged)
     picture = judged[repeat].picture
     assert picture is not None
@@ -100,18 +105,23 @@ def pool(by_repeat: Mapping[int, FitAccuracy], reference: Reference) -> Accuracy
     )
 
 
+def _distinct(fits: Iterable[FitAccuracy]) -> list[FitAccuracy]:
+    """The fits, with only one of those that have the same draws, as their errors show."""
+    by_errors = {fit.errors[-1].signed.tobytes(): fit for fit in fits}
+    return list(by_errors.values())
+
+
 def _worths_of_prefixes(
     fits: Sequence[FitAccuracy], names: Sequence[str], reference: Reference
 ) -> list[Worth]:
-    """Of the prefixes that all fits have, the whole last. None exceeds the ceiling."""
+    """The pooled `true_ess`, up to the ceiling, of each prefix that all fits have, rising."""
     calibration = Calibration(reference.own_scores(np.arange(len(names))))
-    places = []
-    for fit in fits:
-        place = {name: index for index, name in enumerate(fit.compared)}
-        places.append(np.array([place[name] for name in names]))
+    positions = [np.array(positions_of(names, fit.compared)) for fit in fits]
+    shared_prefixes = min(len(fit.errors) for fit in fits)
+
     worths = []
-    for prefix in range(-min(len(fit.errors) for fit in fits), 0):
-        errors = [fit.errors[prefix].take(kept) for fit, kept in zip(fits, places, strict=True)]
+    for prefix in range(-shared_prefixes, 0):  # counted from the whole, which every fit has
+        errors = [fit.errors[prefix].take(kept) for fit, kept in zip(fits, positions, strict=True)]
         worth = true_ess(errors, calibration)
         capped = np.minimum([worth.value, worth.low, worth.high], reference.ceiling)
         worths.append(Worth(*capped.tolist()))
@@ -119,6 +129,7 @@ def _worths_of_prefixes(
 
 
 def _curve(fits: Sequence[FitAccuracy], worths: Sequence[Worth]) -> dict[str, Array]:
+    """The columns of `Accuracy.curve`. They are empty unless every fit's cost is known."""
     costs = np.empty(0)
     if all(fit.prefix_costs for fit in fits):
         costs = np.mean([fit.prefix_costs[-len(worths) :] for fit in fits], axis=0)
@@ -132,6 +143,7 @@ def _curve(fits: Sequence[FitAccuracy], worths: Sequence[Worth]) -> dict[str, Ar
 
 
 def _pictured_repeat(fits: Mapping[int, FitAccuracy]) -> int:
+    """The repeat with the median `true_ess`, among those with the gravest verdict."""
     gravest = max((fit.verdict for fit in fits.values()), key=VERDICTS.index)
     repeats = [repeat for repeat, fit in fits.items() if fit.verdict == gravest]
     repeats.sort(key=lambda repeat: fits[repeat].metrics["true_ess"])
@@ -139,5 +151,6 @@ def _pictured_repeat(fits: Mapping[int, FitAccuracy]) -> int:
 
 
 def _mean_if_known(values: Sequence[float | None]) -> float | None:
+    """The mean, or None if any value is unknown."""
     known = [value for value in values if value is not None]
     return float(np.mean(known)) if len(known) == len(values) else None

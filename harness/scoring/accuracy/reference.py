@@ -18,7 +18,7 @@ from harness.stats.posteriors.faults import effective_size
 from harness.stats.posteriors.rank_scale import RankScale
 from harness.stats.posteriors.true_ess import Calibration
 
-_SAMPLE = 1000  # draws
+_KEPT_DRAWS = 1000
 _MOST_WEIGHTS = 200  # for the KL, whose room grows as their square and whose time as their cube
 
 
@@ -46,19 +46,24 @@ class Reference(Record):
 
     @classmethod
     def of(cls, posterior: Posterior, *, is_exact: bool) -> Self:
-        """From finite draws without constants. Exact draws are independent; others may not be."""
+        """Reduce a reference's draws, which must be finite and hold no constant.
+
+        Exact draws are independent; others may not be.
+        """
         values = posterior.values
         scale = RankScale.of(values)
         if is_exact:
             sizes = np.full(values.shape[1], float(len(values)))
         else:
             sizes = _effective_sizes(scale.scores(values), posterior.chains or 1)
-        sample = values[evenly_spaced(len(values), _SAMPLE)]
+        sample = values[evenly_spaced(len(values), _KEPT_DRAWS)]
+
         floors = floors_of_parameters(posterior)
         weight_moments = None
         if posterior.weights is not None and posterior.weights.shape[1] <= _MOST_WEIGHTS:
             weight_moments = gaussian_moments(posterior.weights)
             floors[KL] = kl_floor(posterior.weights)
+
         return cls(
             scale=scale,
             sample=Posterior(None, posterior.names, sample),
@@ -81,7 +86,7 @@ class Reference(Record):
         return float(self.effective_sizes.min())
 
     def select(self, names: Sequence[str]) -> Self:
-        """With only these quantities, in this order."""
+        """The reference of only these quantities, in this order."""
         if list(names) == self.names:
             return self
         kept = np.array(positions_of(names, self.names))
@@ -96,11 +101,15 @@ class Reference(Record):
         )
 
     def own_scores(self, quantities: Array) -> Array:
-        """Of its sample, for the quantities in these places. The shape is (quantities, draws)."""
+        """The normal scores of its kept draws, for the quantities at these positions.
+
+        The shape is (quantities, draws).
+        """
         return self.scale.take(quantities).scores(self.sample.values[:, quantities])
 
 
 def _effective_sizes(scores: Array, chains: int) -> Array:
+    """For each quantity, the lesser ESS of its scores z and of z², at most the number of draws."""
     by_chain = scores.reshape(len(scores), chains, -1)
-    sizes = [min(effective_size(each), effective_size(each**2)) for each in by_chain]
+    sizes = [min(effective_size(z), effective_size(z**2)) for z in by_chain]
     return np.minimum(sizes, scores.shape[1])

@@ -22,7 +22,12 @@ _FAR_SCORE = 2.5
 
 @dataclass(frozen=True)
 class Verdict:
-    """`quantity` is the place of the one that the reason names, if any."""
+    """What is said of one posterior.
+
+    word: one of `VERDICTS`.
+    reason: a sentence, or empty for an accurate fit.
+    quantity: the position of the one that the reason names, if any.
+    """
 
     word: str
     reason: str
@@ -32,7 +37,10 @@ class Verdict:
 def verdict_on(
     finder: FaultFinder, names: Sequence[str], draws: Array, *, has_warned: bool
 ) -> Verdict:
-    """`draws` has shape (draws, quantities). `has_warned` is whether the method itself did."""
+    """Judge a fit by its gravest fault that is beyond chance, or else by one that may not be.
+
+    `draws` has shape (draws, quantities). `has_warned` is whether the method itself did.
+    """
     off = FLAGGED if has_warned else SILENT
     missing = np.isnan(draws).sum(axis=0)
     if missing.any():
@@ -46,7 +54,9 @@ def verdict_on(
     fault = shown or next(filter(finder.is_suspect, faults), None)
     if fault is None:
         return Verdict(ACCURATE, "")
-    words = _in_words(fault, faults, _called(names[fault.quantity]), draws[:, fault.quantity])
+
+    name = _called(names[fault.quantity])
+    words = _in_words(fault, faults, name, draws[:, fault.quantity])
     if shown is None:
         reason = f"{words}, which so few effective draws could give by chance."
         return Verdict(UNDECIDED, reason, fault.quantity)
@@ -54,10 +64,14 @@ def verdict_on(
 
 
 def _in_words(fault: Fault, faults: Sequence[Fault], name: str, draws: Array) -> str:
+    """A sentence on the `fault` of one quantity, which has this `name` and these `draws`.
+
+    Where both its mean and its sd are among the fit's `faults`, it tells of both.
+    """
     if draws.min() == draws.max():
         return f"Every draw of {name} is {draws[0]:.4g}"
     if fault.kind in ("mean", "sd"):
-        sizes = {each.kind: each.size for each in faults if each.quantity == fault.quantity}
+        sizes = {other.kind: other.size for other in faults if other.quantity == fault.quantity}
         return f"The draws of {name} are {_moments_in_words(sizes.get('mean'), sizes.get('sd'))}"
     if fault.kind == "outliers":
         return f"The draws of {name} stray: {percent(fault.size)} lie far out in the tails"
@@ -68,7 +82,7 @@ def _in_words(fault: Fault, faults: Sequence[Fault], name: str, draws: Array) ->
 
 
 def _moments_in_words(mean: float | None, sd: float | None) -> str:
-    """Of the scores, where they are beyond the tolerance."""
+    """Such as "too high by 0.4 sds", from the scores' moments. None is within the tolerance."""
     parts = []
     if mean is not None:
         side = "high" if mean > 0 else "low"

@@ -40,11 +40,13 @@ class DrawNoise:
         return self._moved(distances, metric, direction=1)
 
     def _moved(self, distances: Array, metric: Metric, direction: int) -> Array:
-        """By the triangle inequality, the reference's error moves a length by at most itself.
+        """The distances, moved up (1) or down (-1) as far as the reference's error can move them.
 
-        length ± 2 × length of `repeated`, where the length of a squared distance is its root
+        By the triangle inequality, that error moves a length by at most itself. So they become
+
+            length ± 2 × length of `repeated`, where the length of a squared distance is its root
         """
-        power = 2 if metric.is_squared else 1
+        power = metric.power
         slack = _NOISE_FACTOR * self.repeated ** (1 / power)
         lengths = distances ** (1 / power) + direction * slack
         return np.maximum(lengths, 0) ** power

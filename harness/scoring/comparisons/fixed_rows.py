@@ -30,6 +30,7 @@ def row_influences(terms: Array, metric: Metric, level: float) -> Array:
     """
     if not np.isfinite(terms).all():
         return np.zeros(len(terms))
+
     mean = float(terms.mean())
     step = _STEP * (abs(mean) or 1.0)
     values = np.array([[metric.finish(mean), metric.finish(mean + step)]])
@@ -48,9 +49,9 @@ def errors_from_rows(influences: Sequence[Array], dependence: Dependence) -> Est
     shape = (len(influences), len(influences))
     errors = np.zeros(shape)
     degrees = np.zeros(shape)
+    all_rows = np.arange(len(influences[0]))
     for first, second in combinations(range(len(influences)), 2):
         differences = influences[first] - influences[second]
-        all_rows = np.arange(len(differences))
         estimate = Estimate.over_rows(differences, dependence, [all_rows])
         errors[first, second] = estimate.error.item()
         degrees[first, second] = estimate.degrees.item()

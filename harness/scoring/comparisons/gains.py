@@ -10,14 +10,15 @@ from harness.base.arrays import Array
 from harness.stats.comparison import Thresholds, Verdict, weigh
 from harness.stats.estimates import MIN_REPEATS, Estimate
 
-_RESAMPLES = 1000
+_RESAMPLES = 1000  # of the repeats, for the range of the labels needed
 _ANY_DIFFERENCE_COUNTS = Thresholds(rounding=0, least=0, margin=0)
 
 
 @dataclass(frozen=True)
 class Change:
-    """In the area under the learning curve, as a share of random's. Below 0 is better.
+    """A rule's change in the area under the learning curve.
 
+    share: the change, as a share of random's area. Below 0 is better.
     reach: half the width of its confidence interval. NaN without a test.
     """
 
@@ -43,7 +44,9 @@ class LabelsNeeded:
 def change_in_area(
     differences: Array, random_area: float, *, overlap: float, rules: int, error_rate: float
 ) -> Change:
-    """From the rule's area minus random's, in each repeat on different data: (repeats,).
+    """Test whether a rule changes the area under the learning curve.
+
+    `differences` is its area minus random's, in each repeat on different data: (repeats,).
 
     The test and the interval hold for all of a method's `rules` together, by Bonferroni's
     correction. `overlap` is as in `Estimate.over_repeats`.
@@ -51,6 +54,7 @@ def change_in_area(
     shares = differences / random_area
     if len(shares) < MIN_REPEATS:
         return Change(float(shares.mean()), math.nan, "undecided")
+
     count = np.array(len(shares))
     excess = Estimate.over_repeats(shares.mean(), shares.std(ddof=1), count, overlap)
     evidence = weigh(excess, _ANY_DIFFERENCE_COUNTS)
@@ -82,9 +86,11 @@ def labels_to_match(
     budget = int(sizes[-1])
     if distinct < MIN_REPEATS:
         return LabelsNeeded(count, math.nan, math.nan, budget)
+
     independent = max(round(1 / (1 / distinct + overlap)), 1)
     resamples = np.random.default_rng(0).integers(len(curves), size=(_RESAMPLES, independent))
     counts = [needed_in(repeats) for repeats in resamples]
+
     t = stdtrit(distinct - 1, error_rate / 2)
     tail = ndtr(t * math.sqrt(distinct / (distinct - 1)))
     low, high = np.quantile(counts, [tail, 1 - tail], method="nearest")
@@ -92,7 +98,10 @@ def labels_to_match(
 
 
 def labels_needed(sizes: Array, curve: Array, goal: float) -> float:
-    """Where the curve comes down to `goal` for the last time, between its points."""
+    """The number of labels at which the curve comes down to `goal` for the last time.
+
+    It is interpolated between the `sizes`, and infinite where the curve ends above the goal.
+    """
     above = np.flatnonzero(curve > goal)
     if not len(above):
         return float(sizes[0])

@@ -21,14 +21,14 @@ _LEAST_LOGGED = 1e-300  # a score of 0 has no log
 
 @dataclass(frozen=True)
 class LogScale:
-    """That of one metric."""
+    """The log scale of one metric. `usual_nll` matters only for a metric in nats."""
 
     metric: Metric
     usual_nll: float
 
     @property
     def logged_metric(self) -> Metric:
-        """By which to rank the logged values."""
+        """The metric by which to rank the logged values, whose differences count as nats do."""
         return self.metric if self._stays else replace(self.metric, scale="nats")
 
     def logged(self, values: Array) -> Array:
@@ -39,7 +39,7 @@ class LogScale:
         return np.arcsinh(values - self.usual_nll)
 
     def slopes(self, values: Array) -> Array:
-        """Of `logged` at these values, by which their errors carry over."""
+        """The derivative of `logged` at these values, by which their errors carry over."""
         if self._stays:
             return np.ones_like(values)
         if self.metric.scale == "ratio":
@@ -48,6 +48,7 @@ class LogScale:
 
     @property
     def _stays(self) -> bool:
+        """Whether the metric's values are left as they are."""
         metric = self.metric
         is_unbounded = metric.goal in ("lower", "higher") and metric.decimals is None
         return not is_unbounded or metric.scale == "log"

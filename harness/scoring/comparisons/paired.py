@@ -33,22 +33,22 @@ class Paired:
 
     @property
     def p_value(self) -> float:
-        """Two-sided, of the claim that the two are not equally good."""
+        """The two-sided p-value of the claim that the two are not equally good."""
         return float(self.evidence.p_differs)
 
     def corrected(self, p_value: float) -> "Paired":
-        """With a p-value that allows for other tests."""
+        """A copy with this p-value, which allows for other tests."""
         return replace(self, evidence=replace(self.evidence, p_differs=np.array(p_value)))
 
     def verdict(self, error_rate: float) -> Verdict | Literal[""]:
-        """On the new model. Empty where the metric has no best value."""
+        """The verdict on the new model. Empty where the metric has no best value."""
         if self.metric.goal == "none":
             return ""
         return self.evidence.verdicts(error_rate).item()
 
 
 def paired(metric: Metric, old: Array, new: Array, dependence: Dependence, level: float) -> Paired:
-    """From each row's finite term of the metric, for both models: (rows,)."""
+    """Test a new model against an old one, from each row's finite term of the metric: (rows,)."""
     all_rows = np.arange(len(old))
     (test,) = paired_in_sets(metric, old, new, dependence, level, [all_rows])
     return test
@@ -62,12 +62,13 @@ def paired_in_sets(
     level: float,
     members: Sequence[Array],
 ) -> list[Paired]:
-    """The same in each set of rows that `members` lists."""
+    """The test of `paired`, in each set of rows that `members` lists."""
     gaps = Estimate.over_rows(new - old, dependence, members)
     ideal = {"level": level, "one": 1.0}.get(metric.goal)
     sides = None
     if ideal is not None:
         sides = Estimate.over_rows(new + old - 2 * ideal, dependence, members)
+
     tests = []
     for index, rows in enumerate(members):
         before = float(metric.finish(old[rows].mean()))
@@ -102,7 +103,9 @@ def _in_metric_units(gap: Estimate, before: float, after: float) -> Estimate:
 def _weigh_change(
     metric: Metric, difference: Estimate, before: float, side: Estimate | None
 ) -> Evidence:
-    """`side` is new + old - 2 ideal, for a metric that is best at some ideal value.
+    """The evidence that the new model is better, worse or tied, whatever the metric's goal.
+
+    `side` is new + old - 2 ideal, for a metric that is best at some ideal value. There
 
         (new - ideal)² - (old - ideal)² = (new - old) (new + old - 2 ideal)
 
@@ -112,6 +115,9 @@ def _weigh_change(
     rounding = _ROUNDING * margin
     thresholds = Thresholds(rounding=rounding, least=rounding, margin=margin)
     if side is None:
-        return weigh(-difference if metric.goal == "higher" else difference, thresholds)
-    evidence = weigh(-difference if side.mean < 0 else difference, thresholds)
+        excess = -difference if metric.goal == "higher" else difference
+        return weigh(excess, thresholds)
+
+    excess = -difference if side.mean < 0 else difference
+    evidence = weigh(excess, thresholds)
     return replace(evidence, p_differs=np.maximum(evidence.p_differs, side.p_not_zero()))

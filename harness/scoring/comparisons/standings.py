@@ -7,6 +7,7 @@ metric's whole margin: among many methods, one that is steadily but slightly beh
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -27,6 +28,7 @@ from harness.stats.shown_dependence import shown_ties
 Outcome = Literal["best", "tied", "undecided", "worse"]
 
 _ROUNDING = 1e-4  # of the margin: methods that compute the same thing in two ways are equal
+# The numbers of repeats that may be advised, for a standing that is undecided.
 _ROUND_REPEATS = np.array([5, 10, 15, 20, 30, 50, 100, 200, 500, 1000])
 
 
@@ -53,7 +55,9 @@ class Standing:
 class _Pairs:
     """One method's loss minus another's, on the repeats that both have: (methods, methods).
 
-    count: of those repeats. won: those in which the difference is below 0.
+    mean, sd: of that difference, over those repeats.
+    count: how many they are.
+    won: in how many the difference is below 0.
     overlap, row_errors, neighbours_are_alike: as in `rank_over_repeats`.
     """
 
@@ -70,11 +74,12 @@ class _Pairs:
         cls,
         own: Array,
         rivals: Array,
+        *,
         overlap: float,
         row_errors: Estimate | None,
         neighbours_are_alike: bool,
     ) -> "_Pairs":
-        """From two sets of the methods' losses, each (methods, repeats)."""
+        """Set each method's `own` losses against each of the `rivals`: both (methods, repeats)."""
         differences = own[:, None] - rivals[None]
         count = np.sum(~np.isnan(differences), axis=-1)
         won = np.sum(differences < 0, axis=-1)
@@ -88,15 +93,17 @@ class _Pairs:
 
     @property
     def is_tested(self) -> Array:
+        """A mask of the pairs of two methods that share enough repeats for a test."""
         is_itself = np.eye(len(self.mean), dtype=bool)
         return (self.count >= MIN_REPEATS) & ~is_itself
 
     def excess(self) -> Estimate:
+        """Each pair's mean difference, with its error from the repeats and from the rows."""
         estimate = self._estimate(self.mean, self.sd, self.count)
         return estimate if self.row_errors is None else estimate + self.row_errors
 
     def excess_after(self, repeats: Array, rival: int) -> Estimate:
-        """Over one rival, after each number of `repeats` with the same mean and sd.
+        """The excess over one rival, after each number of `repeats` with the same mean and sd.
 
         The result is (numbers, methods).
         """
@@ -137,65 +144,75 @@ def rank_over_repeats(
 
     if row_errors is not None:
         row_errors = row_errors[np.ix_(finite, finite)]
-    pairs = _Pairs.of(losses[finite], losses[finite], overlap, row_errors, neighbours_are_alike)
-    real_pairs = pairs
+    pair_up = partial(
+        _Pairs.of, overlap=overlap, row_errors=row_errors, neighbours_are_alike=neighbours_are_alike
+    )
+    pairs = pair_up(losses[finite], losses[finite])
+    cautious_pairs = pairs
     if noise is not None:
         own = losses_of(noise.at_best(values, metric), metric, settings.level)
         rivals = losses_of(noise.at_worst(values, metric), metric, settings.level)
-        real_pairs = _Pairs.of(
-            own[finite], rivals[finite], overlap, row_errors, neighbours_are_alike
-        )
+        cautious_pairs = pair_up(own[finite], rivals[finite])
 
     standings = [Standing("worse")] * len(values)  # no finite loss makes up for an infinite one
-    ranked = _rank_finite(losses[finite], pairs, real_pairs, metric, settings.error_rate)
+    ranked = _rank_finite(losses[finite], pairs, cautious_pairs, metric, settings.error_rate)
     for method, standing in zip(finite, ranked, strict=True):
         standings[method] = standing
     if noise is None:
         return standings
-    return _without_noise(standings, list(map(is_within_noise, values, noise.by_method)))
+    is_noise = list(map(is_within_noise, values, noise.by_method))
+    return _without_noise(standings, is_noise)
 
 
 def _rank_finite(
-    losses: Array, pairs: _Pairs, real_pairs: _Pairs, metric: Metric, error_rate: float
+    losses: Array, pairs: _Pairs, cautious_pairs: _Pairs, metric: Metric, error_rate: float
 ) -> list[Standing]:
-    """In `real_pairs`, the noise is taken to have been against the first method of each pair."""
+    """The standings of methods whose losses, (methods, repeats), are never infinite.
+
+    In `cautious_pairs`, the noise is taken to have been against the first method of each pair. They
+    decide who is worse, and `pairs` decide all else.
+    """
     # A method that lacks repeats may lack the hard ones, so it is neither the best nor tied.
     lacking = np.isnan(losses).sum(axis=1)
     is_whole = lacking == lacking.min()
     best = _best(pairs, np.flatnonzero(is_whole))
-    margin = metric.margin(abs(float(np.nanmean(losses[best]))))
+
+    best_loss = float(np.nanmean(losses[best]))
+    margin = metric.margin(typical=abs(best_loss))
     thresholds = Thresholds(rounding=_ROUNDING * margin, least=margin, margin=margin)
     is_equal = np.abs(pairs.mean[:, best]) <= thresholds.rounding
 
     against_best = weigh(pairs.excess()[:, best], thresholds)
 
     def p_of_closeness(p: Array) -> Array:
-        """Corrected across the methods. Those that share the lead count as shown to be close."""
+        """The p-values, corrected across the methods. Those that share the lead count as close."""
         p = np.where(is_equal, 0.0, p)
         adjusted = adjusted_for_false_discoveries(np.where(pairs.is_tested[:, best], p, np.nan))
         return np.where(is_whole, adjusted, np.nan)
 
     evidence = Evidence(
         is_worse=np.ones(len(losses), dtype=bool),  # none can be better than the best
-        p_differs=adjusted_for_false_discoveries(_p_worse_than_any(real_pairs, thresholds)),
+        p_differs=adjusted_for_false_discoveries(_p_worse_than_any(cautious_pairs, thresholds)),
         p_negligible=p_of_closeness(against_best.p_negligible),
         p_tied=p_of_closeness(against_best.p_tied),
     )
     outcomes = np.where(is_whole & is_equal, "best", evidence.verdicts(error_rate))
     needed = _repeats_needed(pairs, best, thresholds, error_rate)
-    return [
-        Standing(
+
+    standings = []
+    for method, outcome in enumerate(outcomes.tolist()):
+        standing = Standing(
             outcome,
             p_value=float(evidence.p_differs[method]),
             won=int(pairs.won[method, best]),
             needed=needed[method] if outcome == "undecided" else math.nan,
         )
-        for method, outcome in enumerate(outcomes.tolist())
-    ]
+        standings.append(standing)
+    return standings
 
 
 def _best(pairs: _Pairs, candidates: Array) -> int:
-    """Each challenges the best so far, on the repeats that both have."""
+    """The best candidate. Each challenges the best so far, on the repeats that both have."""
     best, *challengers = candidates.tolist()
     for challenger in challengers:
         if pairs.mean[challenger, best] < 0:
@@ -220,6 +237,7 @@ def _repeats_needed(
     evidence = weigh(pairs.excess_after(_ROUND_REPEATS, best), thresholds)
     evidence = replace(evidence, p_differs=p_worse(evidence) * _count_rivals(pairs))
     is_decided = evidence.verdicts(error_rate) != "undecided"
+
     needed = []
     for method, count in enumerate(pairs.count[:, best]):
         has_spread = count > 1
@@ -233,7 +251,10 @@ def _count_rivals(pairs: _Pairs) -> int:
 
 
 def _without_noise(standings: list[Standing], is_noise: list[bool]) -> list[Standing]:
-    """Noise takes no standing, and no method is tied with a lead that is noise."""
+    """The standings, with `undecided` for the methods whose distance is within the noise.
+
+    Noise takes no standing, and no method is tied with a lead that is noise.
+    """
     both = list(zip(standings, is_noise, strict=True))
     has_best = any(standing.outcome == "best" and not noisy for standing, noisy in both)
     kept = []
@@ -264,15 +285,16 @@ def rank_by_row(
     best = terms[int(losses.argmin())]
     if np.isinf(best).any():
         return [Standing("undecided")] * len(terms)
+
     outcomes: dict[str, Outcome] = {"worse": "worse", "tied": "tied"}
     standings = []
-    for loss, own in zip(losses, terms, strict=True):
-        if np.isinf(own).any():
+    for loss, rival in zip(losses, terms, strict=True):
+        if np.isinf(rival).any():
             standings.append(Standing("worse"))
             continue
         # The differences may show that an id or a date ties the rows together.
-        ties = shown_ties(dependence, markers, [own - best], settings.error_rate)
-        test = paired(metric, best, own, ties.dependence, settings.level)
+        ties = shown_ties(dependence, markers, [rival - best], settings.error_rate)
+        test = paired(metric, best, rival, ties.dependence, settings.level)
         test = test.corrected(min(test.p_value * (len(terms) - 1), 1.0))
         outcome = outcomes.get(test.verdict(settings.error_rate), "undecided")
         if loss == losses.min():

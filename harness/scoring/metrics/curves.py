@@ -1,24 +1,34 @@
-"""The metrics of learning curves."""
+"""The metrics of learning curves, which follow a method's scores as it is given more rows."""
 
 import numpy as np
 
 from harness.base.arrays import Array
 from harness.predictives.parts.views import Points
-from harness.scoring.metrics.registry import METRICS, declare, row_values
+from harness.scoring.metrics.registry import METRICS, Metric, declare, row_values
 from harness.scoring.metrics.scores import MAIN_SCORES
 
-AREA, RUNNING = "area_", "running_"
+# Prefixes of a metric's name, as in `area_crps`.
+AREA = "area_"  # its mean along the curve
+RUNNING = "running_"  # its value over all rows so far, where they are predicted as they come
+
 ON_CURVES = (*MAIN_SCORES, "nll", "rmse", "accuracy", "coverage")
 
-for _each in map(METRICS.__getitem__, ON_CURVES):
+_LEAST_CHANCE = 1e-9  # an outcome of probability 0 or 1 has no variance to divide by
+
+
+def _declare_area(metric: Metric) -> None:
     declare(
-        AREA + _each.name,
-        f"{_each.heading} along the curve",
-        _each.goal,
-        f"{_each.heading} averaged along the learning curve: the area under it, over its length",
-        decimals=_each.decimals,
-        scale=_each.scale,
+        AREA + metric.name,
+        f"{metric.heading} along the curve",
+        metric.goal,
+        f"{metric.heading} averaged along the learning curve: the area under it, over its length",
+        decimals=metric.decimals,
+        scale=metric.scale,
     )
+
+
+for _name in ON_CURVES:
+    _declare_area(METRICS[_name])
 declare(
     "update_seconds",
     "Update (s)",
@@ -37,12 +47,22 @@ def curve_terms(points: Points, level: float) -> dict[str, Array]:
 
 
 def squared_errors(points: Points, level: float) -> Array:
-    """Standardised, so that they average 1 for any form of calibrated prediction."""
+    """Each row's squared error, standardised to average 1 for any form of calibrated prediction.
+
+    normal scores                   z², averaged over the outputs
+    an event of probability p       (happened − p)² / (p (1 − p))
+    an interval                     missed / (1 − level)
+    none of these                   NaN
+    """
     scores = [values for name, values in points.items() if name.partition(":")[0] == "z"]
     if scores:
         return np.mean(np.square(scores), axis=0)
+
     for happened, chance in (("y", "p"), ("right", "confidence")):
         if chance in points:
-            p = np.clip(points[chance], 1e-9, 1 - 1e-9)
+            p = np.clip(points[chance], _LEAST_CHANCE, 1 - _LEAST_CHANCE)
             return (points[happened] - p) ** 2 / (p * (1 - p))
-    return (1 - points.get("inside", np.full(len(points["y"]), np.nan))) / (1 - level)
+
+    if "inside" in points:
+        return (1 - points["inside"]) / (1 - level)
+    return np.full(len(points["y"]), np.nan)

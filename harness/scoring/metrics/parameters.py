@@ -27,6 +27,7 @@ SD_RATIO = "sd_ratio"
 class Marginals(Record):
     """Each parameter's posterior by itself, in little room. The log density is no parameter.
 
+    means, sds: shape (parameters,), in the order of `names`.
     units: the sds, with NaN for a constant, such as the diagonal of a correlation matrix.
     """
 
@@ -38,12 +39,14 @@ class Marginals(Record):
 
     @classmethod
     def of(cls, posterior: Posterior) -> Self:
+        """Summarise the draws, a block of parameters at a time."""
         names = [name for name in posterior.names if name != LOG_DENSITY]
         columns = posterior.values.T[: len(names)]  # the log density is the last
         means = np.empty(len(names))
         sds = np.empty(len(names))
         does_vary = np.empty(len(names), bool)
         quantiles = CompactQuantiles.blank(len(names))
+
         with np.errstate(invalid="ignore", over="ignore"):  # a diverged fit's draws are infinite
             for block in row_blocks(len(names), len(posterior)):
                 ordered = np.sort(columns[block], axis=1)
@@ -51,24 +54,35 @@ class Marginals(Record):
                 sds[block] = ordered.std(axis=1)
                 does_vary[block] = varies(ordered.T)
                 quantiles.fill(block, ordered)
-        return cls(names, means, sds, np.where(does_vary, sds, np.nan), quantiles)
+
+        units = np.where(does_vary, sds, np.nan)
+        return cls(names, means, sds, units, quantiles)
 
     def select(self, names: Sequence[str]) -> Self:
+        """The marginals of only these parameters, in this order."""
         kept = positions_of(names, self.names)
         quantiles = CompactQuantiles(self.quantiles.centre[kept], self.quantiles.quantiles[kept])
-        numbers = (self.means[kept], self.sds[kept], self.units[kept])
-        return type(self)(list(names), *numbers, quantiles)
+        return type(self)(
+            names=list(names),
+            means=self.means[kept],
+            sds=self.sds[kept],
+            units=self.units[kept],
+            quantiles=quantiles,
+        )
 
 
 def matched(marginals: Marginals, reference: Marginals) -> tuple[Marginals, Marginals]:
-    """Both, with just the parameters that both have."""
+    """The two marginals, each cut down to the parameters that both have, in one order."""
     in_reference = set(reference.names)
     names = [name for name in marginals.names if name in in_reference]
     return marginals.select(names), reference.select(names)
 
 
 def as_known(marginals: Marginals, reference: Marginals) -> dict[str, Marginals]:
-    """What the metrics of parameters ask for. None applies unless the reference varies in one."""
+    """The two marginals, under the names by which the metrics of parameters ask for them.
+
+    It is empty, so that none of these applies, unless the reference varies in some parameter.
+    """
     if np.isnan(reference.units).all():
         return {}
     return {"marginals": marginals, "reference_marginals": reference}
@@ -104,9 +118,10 @@ def metrics_against(marginals: Marginals, reference: Marginals, label: str) -> d
 
 
 def _by_name(names: list[str], columns: Mapping[str, Array]) -> dict[str, float]:
-    return {
-        f"{metric}[{name}]": float(value)
-        for metric, values in columns.items()
-        for name, value in zip(names, values, strict=True)
-        if np.isfinite(value)
-    }
+    """The finite values of each metric's column, under `metric[parameter]`."""
+    metrics = {}
+    for metric, values in columns.items():
+        for name, value in zip(names, values, strict=True):
+            if np.isfinite(value):
+                metrics[f"{metric}[{name}]"] = float(value)
+    return metrics

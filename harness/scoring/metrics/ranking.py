@@ -35,12 +35,13 @@ class RiskCoverage:
 
     @classmethod
     def of(cls, points: Points) -> Self | None:
-        """From a summary's arrays of one output. None where they hold no centre or no spread."""
+        """Read both from a summary's arrays of one output. None without a centre or a spread."""
         if "confidence" in points:
             return cls(1.0 - points["right"], 1 - points["confidence"])
         if "p" in points:
             right, _ = top_label(points["y"], points["p"])
             return cls(1 - right, np.minimum(points["p"], 1 - points["p"]))
+
         centre = _centre(points)
         spread = _first_of(points, "sd", "width", "predicted width")
         if centre is None or spread is None:
@@ -55,9 +56,9 @@ class RiskCoverage:
         Tied rows each count with the mean loss of their tie, which gives the average over all the
         orders that they could come in. So a constant sd gives the flat line of a random order.
         """
-        ties = _ties(self.doubts)
-        sizes = np.bincount(ties)
-        mean_losses = np.bincount(ties, self.losses) / sizes
+        ranks = _dense_ranks(self.doubts)
+        sizes = np.bincount(ranks)
+        mean_losses = np.bincount(ranks, self.losses) / sizes
         return _running_mean(np.repeat(mean_losses, sizes))
 
     def best_risks(self) -> Array:
@@ -67,12 +68,18 @@ class RiskCoverage:
 
 @metric("AURC", "lower", (UNCERTAINTY, 0))
 def aurc(risk_coverage: RiskCoverage) -> float:
-    """Area under risk against coverage: the mean loss of the surest rows, over all shares kept."""
+    """Area under risk against coverage: the mean loss of the surest rows, over all shares kept.
+
+    The mean over k = 1, …, n of the mean loss of the k surest rows.
+    """
     return risk_coverage.risks().mean()
 
 
 def _centre(points: Points) -> Array | None:
-    """Quantiles without a median have the middle of their central interval, as an interval has."""
+    """The point prediction whose error counts as the loss, if the form has one.
+
+    Quantiles without a median have the middle of their central interval, as an interval has.
+    """
     centre = _first_of(points, "mean", "median", "predicted median", "predicted centre")
     if centre is None and "wis" in points and "low" in points:
         return points["low"] / 2 + points["high"] / 2
@@ -92,14 +99,14 @@ def _running_mean(values: Array) -> Array:
     return np.cumsum(values) / np.arange(1, len(values) + 1)
 
 
-def _ties(values: Array) -> Array:
-    """For values of 0 or more, each one's place among the distinct ones, counting from 0."""
+def _dense_ranks(values: Array) -> Array:
+    """Each value's rank among the distinct ones, from 0. The values must not be negative."""
     order = np.argsort(values)
     rising = values[order]
     is_step = rising[1:] > rising[:-1] * (1 + _ROUNDING)
-    places = np.empty(len(values), dtype=int)
-    places[order] = np.concatenate([[0], np.cumsum(is_step)])
-    return places
+    ranks = np.empty(len(values), dtype=int)
+    ranks[order] = np.concatenate([[0], np.cumsum(is_step)])
+    return ranks
 
 
 # ---- Telling a shifted set from the ordinary rows
@@ -143,9 +150,12 @@ def shift_metrics(
         return {}
     of_total = shift_auroc(*totals)
 
-    epistemic = [_epistemic(ordinary_parts), _epistemic(shifted_parts)]
-    is_epistemic = all(epistemic)
-    value = shift_auroc(*map(np.column_stack, epistemic)) if is_epistemic else of_total
+    of_ordinary = _epistemic(ordinary_parts)
+    of_shifted = _epistemic(shifted_parts)
+    is_epistemic = bool(of_ordinary and of_shifted)
+    value = of_total
+    if is_epistemic:
+        value = shift_auroc(np.column_stack(of_ordinary), np.column_stack(of_shifted))
     return {
         SHIFT_AUROC: value,
         SHIFT_AUROC_OF_TOTAL: of_total,
@@ -164,38 +174,46 @@ def shift_auroc(ordinary: Array, shifted: Array) -> float:
     if both.shape[1] > 1:
         units = ordinary.mean(axis=0)
         both = both / np.where(units > 0, units, 1.0)
-    ties = _ties(both.sum(axis=1))
-    of_ordinary, of_shifted = np.split(ties, [len(ordinary)])
+    ranks = _dense_ranks(both.sum(axis=1))
+    of_ordinary, of_shifted = np.split(ranks, [len(ordinary)])
 
-    tied = np.bincount(of_ordinary, minlength=ties.max() + 1)
+    # For each distinct uncertainty: the ordinary rows that have it, and those that have less.
+    tied = np.bincount(of_ordinary, minlength=ranks.max() + 1)
     below = np.cumsum(tied) - tied
     return float(np.mean(below[of_shifted] + tied[of_shifted] / 2) / len(ordinary))
 
 
 def _epistemic(parts: Points) -> list[Array]:
-    """One array an output."""
+    """The epistemic uncertainty, as one array an output. Empty where the fit has only a total."""
     return [values for name, values in parts.items() if name.startswith("epistemic")]
 
 
 def _totals(predictives: Sequence[Predictive]) -> list[Array] | None:
-    """Of each set, by one measure: the entropy, the variance, or else the width."""
-    if isinstance(predictives[0], Bernoulli | Categorical):
-        labelled = [each for each in predictives if isinstance(each, Bernoulli | Categorical)]
-        return [entropy(each.probabilities(slice(None))) for each in labelled]
+    """Each predictive's total uncertainty by row. None for a form without a spread.
 
-    sds = [_spreads(each, "predicted sd") for each in predictives]
-    if all(np.isfinite(each).all() for each in sds):
-        return [each**2 for each in sds]
-    widths = [_spreads(each, "predicted width") for each in predictives]
+    All get the same measure: the entropy of classes, or the variance, or else the width.
+    """
+    of_classes = [one for one in predictives if isinstance(one, Bernoulli | Categorical)]
+    if of_classes:
+        return [entropy(predictive.probabilities(slice(None))) for predictive in of_classes]
+
+    sds = [_spreads(predictive, "predicted sd") for predictive in predictives]
+    if all(np.isfinite(sd).all() for sd in sds):
+        return [sd**2 for sd in sds]
+
+    widths = [_spreads(predictive, "predicted width") for predictive in predictives]
     together = np.concatenate(widths)
     if not np.isfinite(together).any():
         return None
-    return [np.ones_like(each) for each in widths] if _is_one_width(together) else widths
+    if _is_one_width(together):
+        return [np.ones_like(width) for width in widths]
+    return widths
 
 
-def _spreads(predictive: Predictive, label: str) -> Array:
-    """One of its coordinates, shape (points, outputs). It is infinite where a row has none."""
+def _spreads(predictive: Predictive, coordinate: str) -> Array:
+    """The sd or the width that `coordinate` names: (points, outputs), infinite where absent."""
     missing = np.full(len(predictive), np.nan)
-    columns = [each.all_coordinates().get(label, missing) for each in predictive.marginals()]
+    outputs = predictive.marginals()
+    columns = [output.all_coordinates().get(coordinate, missing) for output in outputs]
     spreads = np.column_stack(columns)
     return np.where(np.isnan(spreads), np.inf, spreads)

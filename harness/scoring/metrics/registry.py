@@ -1,4 +1,9 @@
-"""The one registry of metrics: for each its name, heading, best value, meaning and formula."""
+"""The one registry of metrics: for each its name, heading, best value, meaning and formula.
+
+The other modules of this folder enter their metrics with `metric` and `declare`. `compute_metrics`
+then gives every one that applies to what is known of a fit. `describe_metric` goes the other way,
+from a stored name such as `kl_nuts_floor` or `rmse[NO2]@gap` to the `Metric` that it stands for.
+"""
 
 import fnmatch
 import inspect
@@ -18,9 +23,13 @@ from harness.stats.dependence import Dependence, standard_error
 Goal = Literal["lower", "higher", "level", "one", "none"]
 Formula = Callable[..., Any]
 
+# A distance's floor is what the chance in the reference's draws alone gives it: `kl_nuts_floor`.
+# Its noise is what the chance in both fits' draws does: `noise_of_kl_nuts`.
 FLOOR = "_floor"
 NOISE = "noise_of_"
-TIE_MARGIN, _WIDE_MARGIN = 0.01, 0.1
+
+TIE_MARGIN = 0.01  # two values this close are tied: relatively, or in a share's units or in nats
+_WIDE_MARGIN = 0.1  # the same for values that are compared by their logs
 
 
 @dataclass(frozen=True)
@@ -34,6 +43,7 @@ class Metric:
     is_contest: False where a direction exists but "best" would mean nothing.
     scale: what it takes to compare two values: their `ratio`, their difference in `nats`, or the
         difference of their `log`s, as for distances that span orders of magnitude.
+    power: a distance grows as this power of a small error: 1 for a length, and 2 for the KL.
     is_coarse: one repeat gives only a few values, so only their mean is set against the ideal.
     is_time: it is measured anew in each repeat, whatever the data.
     has_sign: its values for single parameters have one, and must not cancel over the repeats.
@@ -61,6 +71,7 @@ class Metric:
     decimals: int | None = None
     is_contest: bool = True
     scale: Literal["ratio", "nats", "log"] = "ratio"
+    power: Literal[1, 2] = 1
     is_coarse: bool = False
     is_time: bool = False
     has_sign: bool = False
@@ -94,27 +105,23 @@ class Metric:
         """
         return self.family + FLOOR in METRICS
 
-    @property
-    def is_squared(self) -> bool:
-        """Whether a distance grows as the square of a small error, so that floors add.
-
-        That is so of the KL, the one distance with a floor of its own.
-        """
-        return self.has_own_floor
-
     def margin(self, typical: float) -> float:
         """The difference from a `typical` value below which two count as tied."""
         if self.scale == "log" or self.goal == "one":
             return _WIDE_MARGIN
         is_share = self.decimals is not None
-        return TIE_MARGIN * (1 if is_share or self.scale == "nats" else typical)
+        if is_share or self.scale == "nats":
+            return TIE_MARGIN
+        return TIE_MARGIN * typical
 
     def margin_in_words(self) -> str:
+        """The margin as reports give it: "1%" where it is relative, and else "0.01"."""
         is_relative = self.margin(typical=0) != TIE_MARGIN
         margin = self.margin(typical=1)
         return f"{margin:.0%}" if is_relative else f"{margin:g}"
 
     def direction(self, level: float) -> str:
+        """The mark beside its heading that says which value is best. Empty where none is."""
         arrows = {"lower": "↓", "higher": "↑", "level": f"→ {level:g}", "one": "→ 1"}
         return arrows.get(self.goal, "")
 
@@ -122,33 +129,42 @@ class Metric:
 METRICS: dict[str, Metric] = {}
 
 
-def declare(name: str, *about: Any, **options: Any) -> None:
-    """Enter a metric. The arguments are `Metric`'s fields."""
-    METRICS[name] = replace(Metric(name, *about, **options), family=name)
+def declare(
+    name: str, heading: str, goal: Goal = "none", meaning: str = "", **options: Any
+) -> None:
+    """Enter a metric in the registry. The `options` are `Metric`'s further fields."""
+    METRICS[name] = Metric(name, heading, goal, meaning, family=name, **options)
     describe_metric.cache_clear()
 
 
 def metric(
     heading: str, goal: Goal, column: tuple[str, int] | None = None, **options: Any
-) -> Formula:
+) -> Callable[[Formula], Formula]:
     """Declare the metric that a function computes, by default under the function's name.
 
-    Its docstring is the meaning that reports give. Its parameters say what it needs: arrays of a
-    summary, settings, or whatever else the pipeline is told. It applies wherever all of them are
-    known. It returns a number, NaN where it has none, or one number a point, which are averaged.
+    The first paragraph of its docstring is the meaning that reports give. Its parameters say what
+    it needs: arrays of a summary, settings, or whatever else the pipeline is told. It applies
+    wherever all of them are known. It returns a number, NaN where it has none, or one number a
+    point, which are averaged.
     """
 
     def enter(formula: Formula) -> Formula:
-        text = " ".join((formula.__doc__ or "").split()).removesuffix(".")
-        meaning = text if text[1:2].isupper() else text[:1].lower() + text[1:]
         name = options.pop("name", formula.__name__)
-        declare(name, heading, goal, meaning, column, formula=formula, **options)
+        declare(name, heading, goal, _meaning(formula), column=column, formula=formula, **options)
         return formula
 
     return enter
 
 
-def alternative(name: str) -> Formula:
+def _meaning(formula: Formula) -> str:
+    """The first paragraph of its docstring, as a phrase that can stand within a sentence."""
+    paragraph, _, _ = inspect.cleandoc(formula.__doc__ or "").partition("\n\n")
+    text = " ".join(paragraph.split()).removesuffix(".")
+    starts_with_acronym = text[1:2].isupper()
+    return text if starts_with_acronym else text[:1].lower() + text[1:]
+
+
+def alternative(name: str) -> Callable[[Formula], Formula]:
     """Declare another formula of a metric, for predictions that lack what the first one needs."""
 
     def enter(formula: Formula) -> Formula:
@@ -159,10 +175,12 @@ def alternative(name: str) -> Formula:
     return enter
 
 
-def apply(formula: Formula, known: Mapping[str, Any]) -> Any:
-    """The formula's result, or None if it needs something that is not known."""
-    given = [known.get(name) for name in _needs(formula)]
-    return None if any(value is None for value in given) else formula(*given)
+def apply(formula: Formula, known: Mapping[str, object]) -> Any:
+    """Call the formula with the values that its parameters name. None if one is not known."""
+    arguments = [known.get(name) for name in _needs(formula)]
+    if any(argument is None for argument in arguments):
+        return None
+    return formula(*arguments)
 
 
 @cache
@@ -170,36 +188,50 @@ def _needs(formula: Formula) -> list[str]:
     return list(inspect.signature(formula).parameters)
 
 
-def compute_metrics(known: Mapping[str, Any], reference: str = "") -> dict[str, float]:
-    """Every metric that applies. `reference` fills in the names that take one."""
-    means = {
-        each.name.format(reference): float(each.finish(np.mean(values)))
-        for each, values in _results(known)
-    }
-    return {name: value for name, value in means.items() if not math.isnan(value)}
+def compute_metrics(known: Mapping[str, object], reference: str = "") -> dict[str, float]:
+    """The value of every metric that applies. `reference` fills in the names that take one."""
+    numbers = {}
+    for entry, values in _results(known):
+        number = float(entry.finish(np.mean(values)))
+        if not math.isnan(number):
+            numbers[entry.name.format(reference)] = number
+    return numbers
 
 
 def standard_errors(known: Mapping[str, Any], dependence: Dependence) -> dict[str, float]:
-    """Of the metrics that are means over the test points, allowing for dependent rows."""
+    """The standard errors of the metrics that are means over the test points.
+
+    They allow for dependent rows. Where a metric is a function of a mean, as RMSE is, its error is
+    how far it moves when that mean rises by its own error.
+    """
     errors = {}
-    for name, values in row_values(known).items():
-        if len(values) > 1 and np.isfinite(values).all():
-            mean, error = float(np.mean(values)), standard_error(values, dependence)
-            errors[name] = float(METRICS[name].finish(mean + error) - METRICS[name].finish(mean))
+    for name, terms in row_values(known).items():
+        if len(terms) > 1 and np.isfinite(terms).all():
+            finish = METRICS[name].finish
+            mean = float(np.mean(terms))
+            error_of_mean = standard_error(terms, dependence)
+            errors[name] = float(finish(mean + error_of_mean) - finish(mean))
     return errors
 
 
 def row_values(known: Mapping[str, Any]) -> dict[str, Array]:
     """Each test point's term of the metrics that are means over them."""
-    shape = (len(known["y"]),)
-    return {each.name: v * 1.0 for each, v in _results(known) if np.shape(v) == shape}
+    one_a_point = (len(known["y"]),)
+    terms = {}
+    for entry, values in _results(known):
+        if np.shape(values) == one_a_point:
+            terms[entry.name] = values * 1.0  # a mask becomes numbers
+    return terms
 
 
-def _results(known: Mapping[str, Any]) -> Iterator[tuple[Metric, Any]]:
-    for each in METRICS.values():
-        results = (apply(formula, known) for formula in (each.formula, each.alternative) if formula)
-        if (values := next((r for r in results if r is not None), None)) is not None:
-            yield each, values
+def _results(known: Mapping[str, object]) -> Iterator[tuple[Metric, Any]]:
+    """Each metric that applies, with what its formula gives, or else its alternative."""
+    for entry in METRICS.values():
+        for formula in (entry.formula, entry.alternative):
+            values = apply(formula, known) if formula else None
+            if values is not None:
+                yield entry, values
+                break
 
 
 @cache
@@ -212,19 +244,27 @@ def describe_metric(name: str) -> Metric:
 
 
 def _on_ordinary_rows(name: str) -> Metric | None:
+    """The metric that a name without a shifted set stands for, if any."""
     return METRICS.get(name) or _of_one_part(name) or _floor(name) or _from_template(name)
 
 
 def _on_a_set(name: str) -> Metric | None:
-    """As `nll@gap`. The metrics that it refers to are on that set too."""
+    """The metric on a shifted set that a name such as `nll@gap` stands for, if any.
+
+    The metrics that it refers to are on that set too.
+    """
     plain_name, shifted_set = split_set(name)
     plain = _on_ordinary_rows(plain_name) if shifted_set else None
     if plain is None:
         return None
+
+    def on_this_set(metric_name: str) -> str:
+        return on_set(metric_name, shifted_set) if metric_name else ""
+
     derived = plain.derived
     if derived is not None:
         source, function = derived
-        derived = on_set(source, shifted_set), function
+        derived = (on_set(source, shifted_set), function)
     return replace(
         plain,
         name=name,
@@ -232,14 +272,14 @@ def _on_a_set(name: str) -> Metric | None:
         meaning=f"{plain.meaning}; on the shifted set {shifted_set}",
         column=None,
         derived=derived,
-        floor_of=plain.floor_of and on_set(plain.floor_of, shifted_set),
-        noise_of=plain.noise_of and on_set(plain.noise_of, shifted_set),
+        floor_of=on_this_set(plain.floor_of),
+        noise_of=on_this_set(plain.noise_of),
         shifted_set=shifted_set,
     )
 
 
 def _of_one_part(name: str) -> Metric | None:
-    """As `rmse[NO2]`."""
+    """The metric of one output or parameter that a name such as `rmse[NO2]` stands for, if any."""
     match = re.fullmatch(r"(?P<family>\w+)\[(?P<part>.*)\]", name, re.DOTALL)
     if not match or match["family"] not in METRICS:
         return None
@@ -249,12 +289,13 @@ def _of_one_part(name: str) -> Metric | None:
 
 
 def _floor(name: str) -> Metric | None:
-    """As `kl_nuts_floor`."""
+    """The floor of a distance that a name such as `kl_nuts_floor` stands for, if any."""
     if not name.endswith(FLOOR):
         return None
     distance = describe_metric(name.removesuffix(FLOOR))
     if not (distance.reference and distance.formula):
         return None
+
     if distance.has_own_floor:
         floor = _filled_in(METRICS[distance.family + FLOOR], distance.reference)
     else:
@@ -264,7 +305,10 @@ def _floor(name: str) -> Metric | None:
 
 
 def _from_template(name: str) -> Metric | None:
-    """As `kl_nuts` and `noise_of_kl_nuts`. Of several templates that fit, the longest counts."""
+    """The metric whose `{}` is filled in by a name such as `kl_nuts` or `noise_of_kl_nuts`, if any.
+
+    Of several templates that fit, the longest counts.
+    """
     templates = [template for template in METRICS if "{}" in template]
     for template in sorted(templates, key=len, reverse=True):
         match = re.fullmatch(template.format("(?P<blank>.*)"), name)
@@ -288,13 +332,27 @@ def _filled_in(template: Metric, text: str) -> Metric:
 
 def columns_of(table: str) -> list[str]:
     """The metrics that one of the report's tables shows, in order."""
-    placed = sorted((each.column, name) for name, each in METRICS.items() if each.column)
-    return [name for (title, _), name in placed if title == table]
+    placed = []
+    for name, entry in METRICS.items():
+        if entry.column is not None:
+            title, position = entry.column
+            if title == table:
+                placed.append((position, name))
+    return [name for _, name in sorted(placed)]
 
 
 def diagnostic_name(name: str) -> str:
     """The name under which a plugin's own number is stored: it must never pass for one of ours."""
-    ours = [each for each in METRICS.values() if each.reserves is not None]
-    patterns = [text for each in ours for text in (each.name.format("*"), each.reserves) if text]
-    is_taken = any(fnmatch.fnmatchcase(name, pattern) for pattern in patterns)
-    return f"reported_{name}" if is_taken or describe_metric(name).shifted_set else name
+    is_taken = any(fnmatch.fnmatchcase(name, pattern) for pattern in _reserved_patterns())
+    if is_taken or describe_metric(name).shifted_set:
+        return f"reported_{name}"
+    return name
+
+
+def _reserved_patterns() -> Iterator[str]:
+    """The shell patterns of the names that only our own metrics may have."""
+    for entry in METRICS.values():
+        if entry.reserves is not None:
+            yield entry.name.format("*")
+        if entry.reserves:
+            yield entry.reserves
