@@ -15,7 +15,10 @@ def benjamini_hochberg(p: Array, rate: float) -> Array:
 
 
 def least_of(log_p: Sequence[Array] | Array) -> Array:
-    """The log p that any of several tests finds something: Bonferroni's correction."""
+    """The log p that any of several tests finds something, by Bonferroni's correction.
+
+    p = min(tests × the least p, 1), where the tests lie along the first axis.
+    """
     return np.minimum(math.log(len(log_p)) + np.min(log_p, axis=0), 0.0)
 
 

@@ -37,7 +37,7 @@ class Estimate:
 
     @classmethod
     def over_repeats(cls, mean: Array, sd: Array, count: Array, overlap: float) -> "Estimate":
-        """From the mean and the sd of `count` repeats.
+        """The estimate from the mean and the sd of `count` repeats.
 
             error² = (1/count + overlap) sd²
 
@@ -49,7 +49,7 @@ class Estimate:
 
     @classmethod
     def over_neighbours(cls, mean: Array, sd: Array, count: Array) -> "Estimate":
-        """From the mean of `count` values in a row, and their `sd_between_neighbours`.
+        """The estimate from the mean and `sd_between_neighbours` of `count` successive values.
 
         Successive differences share values, which leaves about two thirds of the degrees of freedom
         (von Neumann et al., 1941).
@@ -93,12 +93,12 @@ class Estimate:
         return (-self).p_above(-value)
 
     def p_not_zero(self) -> Array:
-        """Two-sided: twice the smaller tail."""
+        """The two-sided p-value of the claim that the mean is not 0: twice the smaller tail."""
         smaller_tail = np.minimum(self.p_above(0), self.p_below(0))
         return np.minimum(2 * smaller_tail, 1.0)
 
     def p_within(self, size: float) -> Array:
-        """Of the claim that the true mean lies between -size and size: two one-sided tests."""
+        """The p-value of the claim that the true mean lies within ±size, by two one-sided tests."""
         p = np.maximum(self.p_above(-size), self.p_below(size))
         is_exactly_zero = (self.mean == 0) & (self.error == 0)
         return np.where(is_exactly_zero, 0.0, p)
@@ -113,11 +113,15 @@ def sd_between_neighbours(values: Array) -> Array:
     """The sd of values whose mean drifts along the last axis, from their successive differences.
 
     What is left of the drift between neighbours only adds to it. NaN stands for a gap.
+
+        sd² = mean (valueᵢ₊₁ − valueᵢ)² / 2
     """
     gaps_last = np.argsort(np.isnan(values), axis=-1, kind="stable")
-    squares = np.diff(np.take_along_axis(values, gaps_last, axis=-1)) ** 2
+    closed_up = np.take_along_axis(values, gaps_last, axis=-1)
+    squares = np.diff(closed_up) ** 2
+    count = np.sum(~np.isnan(squares), axis=-1)
     with np.errstate(invalid="ignore"):  # a single value has no neighbour
-        return np.sqrt(np.nansum(squares, axis=-1) / np.sum(~np.isnan(squares), axis=-1) / 2)
+        return np.sqrt(np.nansum(squares, axis=-1) / count / 2)
 
 
 def mean_and_error(values: Array) -> tuple[float, float]:

@@ -2,6 +2,7 @@
 
 import math
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from scipy import stats
@@ -10,19 +11,36 @@ from scipy.special import chdtr, chdtrc, expit
 from harness.base.arrays import Array
 from harness.stats.row_sets import RowSets
 
-_FREQUENCIES = 20
+# A window of this many sds each way holds all the mass of a count, and its characteristic function
+# vanishes past this frequency of that window.
 _WINDOW_SDS = 7
+_FREQUENCIES = 20
+
+_LEAST_TILT = 1e-12  # at 0, the geometric sum would be 0 / 0
+_LEAST_VARIANCE = 1e-15  # a point: it covers the variance that is lost where p rounds to 0 or 1
+_NEAR_ENOUGH = 0.25  # in sds, from the tilted mean to its target
+
+
+class _Tilted(NamedTuple):
+    """The outcomes after a `tilt` is added to the log odds in each set.
+
+    `p` has one value a point. `tilt` and `sd`, that of the count, have one a set.
+    """
+
+    tilt: Array
+    p: Array
+    sd: Array
 
 
 def chi_square_p(statistic: Array, degrees: Array | int) -> Array:
-    """Twice the smaller tail."""
+    """The two-sided p-value of a χ² statistic: twice the smaller tail."""
     return 2 * np.minimum(chdtr(degrees, statistic), chdtrc(degrees, statistic))
 
 
 @np.vectorize(otypes=[float])
 @lru_cache(maxsize=100_000)  # regions are equal in size, so the same cases keep coming up
 def binomial_p(successes: int, trials: int, p: float) -> float:
-    """Two-sided: the probability of all counts that are no likelier than the one seen."""
+    """The two-sided p-value: the probability of all counts no likelier than the one seen."""
     return stats.binomtest(successes, trials, p).pvalue
 
 
@@ -31,55 +49,83 @@ def poisson_binomial_log_p(outcomes: Array, p: Array, sets: RowSets) -> Array:
 
     The tail is the one on the count's side of its mean. It is right to about six digits however
     small it is and however near p lies to 0 or 1, at a cost linear in the number of points.
+
+    `outcomes` and their probabilities `p` have one value for each of `sets.rows`.
     """
     with np.errstate(divide="ignore"):
-        log_p, log_q = np.log(p), np.log1p(-p)
+        log_p = np.log(p)
+        log_q = np.log1p(-p)
     count = sets.sum(outcomes)
+
+    # The lower tail of the ones is the upper tail of the zeros.
     is_low = count < sets.sum(p)
-    swap = sets.spread(is_low)
+    counts_zeros = sets.spread(is_low)
     log_tail = _log_upper_tail(
-        np.where(is_low, sets.sizes - count, count),
-        np.where(swap, log_q, log_p),
-        np.where(swap, log_p, log_q),
-        sets,
+        count=np.where(is_low, sets.sizes - count, count),
+        log_p=np.where(counts_zeros, log_q, log_p),
+        log_q=np.where(counts_zeros, log_p, log_q),
+        sets=sets,
     )
     return np.minimum(log_tail + math.log(2), 0.0)
 
 
 def _log_upper_tail(count: Array, log_p: Array, log_q: Array, sets: RowSets) -> Array:
-    """log P(K >= count), as e^(-t count) E[e^(tK)] sum_j e^(-tj) P_t(K = count + j).
+    """log P(K ≥ count) for each set, where K counts outcomes with probabilities p = 1 − q.
 
-    P_t adds t to every log odds, which centres K on `count`. There a window of 7 sds each way holds
-    all the mass, and the characteristic function vanishes past the window's 20th frequency.
+    A far tail is too small to be summed as it is. But with Pₜ the distribution after t is added to
+    every log odds, and for any t,
+
+        P(K ≥ count) = e^(−t count) E[e^(tK)] × Σⱼ e^(−tj) Pₜ(K = count + j),   j = 0, 1, ...
+
+    With a t that centres Pₜ on `count`, the first factor holds all that is small, and has a closed
+    form.
     """
-    possible = count <= sets.sum(log_p > -np.inf)
-    tilt, tilted, sd = _centre_on(np.where(possible, count - 0.5, 0.0), log_p - log_q, sets)
-    reach = np.maximum(np.ceil(_WINDOW_SDS * sd), _FREQUENCIES)
-    angles = np.arange(_FREQUENCIES + 1)[:, None] * (2 * np.pi / (2 * reach + 1))
-    characteristic = np.array(
-        [
-            np.multiply.reduceat(1 + tilted * sets.spread(step), sets.starts)
-            for step in np.expm1(1j * angles)
-        ]
-    )
-    decay = -tilt - 1j * angles
+    is_possible = count <= sets.sum(log_p > -np.inf)
+    target = np.where(is_possible, count - 0.5, 0.0)
+    tilted = _tilt_towards(target, log_p - log_q, sets)
+
+    discounted_tail = np.where(is_possible, _discounted_tail(count, tilted, sets), 1.0)
+    log_generating = sets.sum(np.logaddexp(log_q, log_p + sets.spread(tilted.tilt)))
+    log_scale = log_generating - tilted.tilt * count
+    return np.where(is_possible, log_scale + np.log(discounted_tail), -np.inf)
+
+
+def _discounted_tail(count: Array, tilted: _Tilted, sets: RowSets) -> Array:
+    """Σⱼ e^(−tj) Pₜ(K = count + j) for each set, by a discrete Fourier transform.
+
+    In a window of W counts, with φ the characteristic function of Pₜ and the angles ω = 2πk / W,
+
+        Pₜ(K = count + j) = Σₖ φ(ω) e^(−iω (count + j)) / W
+
+    So the sum over j is geometric. The arrays here have shape (frequencies, sets).
+    """
+    reach = np.maximum(np.ceil(_WINDOW_SDS * tilted.sd), _FREQUENCIES)
+    window = 2 * reach + 1
+    angles = np.arange(_FREQUENCIES + 1)[:, None] * (2 * np.pi / window)
+
+    # φ(ω) = Π (1 + p (e^(iω) − 1)), over the set's points
+    characteristic = np.empty(angles.shape, dtype=complex)
+    for frequency, step in enumerate(np.expm1(1j * angles)):
+        factors = 1 + tilted.p * sets.spread(step)
+        characteristic[frequency] = np.multiply.reduceat(factors, sets.starts)
+
+    decay = -tilted.tilt - 1j * angles
     geometric_sum = np.expm1(decay * (reach + 1)) / np.expm1(decay)
     terms = (characteristic * np.exp(-1j * angles * count) * geometric_sum).real
-    weighted_mass = (2 * terms.sum(axis=0) - terms[0]) / (2 * reach + 1)
-    log_scale = sets.sum(np.logaddexp(log_q, log_p + sets.spread(tilt))) - tilt * count
-    return np.where(possible, log_scale + np.log(np.where(possible, weighted_mass, 1.0)), -np.inf)
+    # Each frequency but 0 has a negative twin, with the same real part.
+    return (2 * terms.sum(axis=0) - terms[0]) / window
 
 
-def _centre_on(target: Array, log_odds: Array, sets: RowSets) -> tuple[Array, Array, Array]:
-    """The tilt above 0 that lifts each mean count to near `target`; the tilted p; the sd."""
-    tilt = np.full(len(target), 1e-12)
+def _tilt_towards(target: Array, log_odds: Array, sets: RowSets) -> _Tilted:
+    """Raise the log odds in each set until its mean count is near its `target`."""
+    tilt = np.full(len(target), _LEAST_TILT)
     while True:
-        tilted = expit(log_odds + sets.spread(tilt))
-        shortfall = target - sets.sum(tilted)
-        # The floor covers the variance lost where p rounds to 0 or 1.
-        variance = sets.sum(tilted * (1 - tilted)) + 1e-15 * sets.sizes
-        is_short = shortfall > 0.25 * np.maximum(np.sqrt(variance), 1.0)
+        p = expit(log_odds + sets.spread(tilt))
+        shortfall = target - sets.sum(p)
+        variance = sets.sum(p * (1 - p)) + _LEAST_VARIANCE * sets.sizes
+        sd = np.sqrt(variance)
+        is_short = shortfall > _NEAR_ENOUGH * np.maximum(sd, 1.0)
         if not is_short.any():
-            return tilt, tilted, np.sqrt(variance)
+            return _Tilted(tilt, p, sd)
         # The variance grows by at most e^step, so this step never overshoots.
         tilt += np.log1p(is_short * shortfall / variance)

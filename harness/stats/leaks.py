@@ -2,6 +2,15 @@
 
 No correlation can: a real input may reach any. But a copy has no noise of its own. It puts the rows
 in the secret's order, and departs from a smooth function of it by rounding alone.
+
+A column that is in the secret's order is taken for a copy if it is any of these:
+
+    a code      each of its values stands for one of the secret's
+    rounded     it holds the secret with fewer digits
+    binned      its few values cut the secret into bins that touch, as grades do
+    smooth      it is a function of the secret without noise
+
+A column's *levels* number its distinct values, from 0.
 """
 
 from dataclasses import dataclass
@@ -13,10 +22,11 @@ from scipy.stats import iqr, rankdata
 from harness.base.arrays import Array
 
 _FEWEST_ROWS = 8
-_FEWEST_ON_A_CURVE = 8
+_FEWEST_ON_A_CURVE = 8  # distinct points
 _NO_NOISE = 1e-5  # of the interquartile range
-_SINGLE_PRECISION = 2e-7
+_SINGLE_PRECISION = 2e-7  # the relative step of values that show no rounding of their own
 _MOST_DIGITS = 7
+_WHOLE_WITHIN = 1e-12  # relatively
 _STEPS_OUT_OF_ORDER = 3  # of rounding, by which two rows may change places
 _MOST_SWAPPED = 0.05  # the share of neighbours that may be further out of order even so
 
@@ -24,10 +34,12 @@ _MOST_SWAPPED = 0.05  # the share of neighbours that may be further out of order
 _FEWEST_FOR_COARSE = 200
 _FINE_STEP = 0.002  # of the interquartile range
 _LEAST_SPREAD_OF_ROUNDING = 0.24  # of the step: what rounding cuts off has an sd of 0.29
-_FEW_VALUES = 10
-_VALUES_IN_A_BIN = 3
-_MANY_CUTS = 5
-_WINDOW = 9
+# Rounding leaves a roughness of about a third of its step. With far less, the grid came first.
+_MOST_STEPS_A_ROUGHNESS = 5
+_FEW_VALUES = 10  # a code with no more is a copy, even of a secret that is not whole
+_VALUES_IN_A_BIN = 3  # the fewest, on average
+_MANY_CUTS = 5  # between bins: with so many, the typical gap decides alone
+_WINDOW = 9  # spacings around a cut, in which the values must not thin out
 # How many usual spacings of the values may lie between two bins: typically, and at a single cut.
 _TYPICAL_GAP = 3
 _SINGLE_GAP = 15
@@ -50,14 +62,14 @@ class Secret:
 
     @classmethod
     def as_written(cls, meaning: str, values: Array, *, is_label: bool = False) -> "Secret":
-        """For a column of the user's."""
+        """The secret that is a column of the user's, with the rounding that its digits show."""
         with np.errstate(all="ignore"):
             rounding = rounding_of(values) / (iqr(values) or np.inf)
         return cls(meaning, values, rounding, is_label=is_label)
 
     @cached_property
     def ranks(self) -> Array:
-        """From 0 to 1; NaN where the value is not finite."""
+        """Each row's rank, from 0 to 1. NaN where its value is not finite."""
         finite = np.where(np.isfinite(self.values), self.values, np.nan)
         return rankdata(finite, nan_policy="omit") / len(finite)
 
@@ -68,10 +80,11 @@ def revealed(column: Array, secrets: list[Secret], *, is_label: bool = False) ->
 
     `is_label` says that the column's numbers stand for labels, and have no order.
     """
-    by_column = np.argsort(column)[: np.count_nonzero(~np.isnan(column))]
+    n_known = np.count_nonzero(~np.isnan(column))
+    by_column = np.argsort(column)[:n_known]  # NaN sorts last
     for secret in secrets:
         rows = by_column[~np.isnan(secret.ranks[by_column])]
-        if len(rows) >= _FEWEST_ROWS and _is_copy(column[rows], secret, rows, is_label):
+        if len(rows) >= _FEWEST_ROWS and _is_copy(column[rows], secret, rows, is_label=is_label):
             return secret
     return None
 
@@ -80,11 +93,13 @@ def revealed(column: Array, secrets: list[Secret], *, is_label: bool = False) ->
 def follows_exactly(values: Array, column: Array) -> bool:
     """Whether the values vary, and are a function of the column without noise."""
     rows = ~np.isnan(column) & np.isfinite(values)
-    values, column = values[rows], column[rows]
+    values = values[rows]
+    column = column[rows]
     if len(values) < _FEWEST_ROWS or np.ptp(values) == 0:
         return False
+
     distinct = len(np.unique(column))
-    if 2 * distinct <= len(column):
+    if 2 * distinct <= len(column):  # its values repeat, and each must always give the same
         return _count_pairs(column, values) == distinct
     return _roughness(values, column) <= rounding_of(values) + _NO_NOISE * iqr(values)
 
@@ -95,64 +110,87 @@ def rounding_of(values: Array) -> float:
     values = values[np.isfinite(values) & (values != 0)]
     if (values == np.rint(values)).all():
         return 0.0
+
     units = 10 ** np.floor(np.log10(np.abs(values)))  # of each value's first digit
     typical = float(np.median(np.abs(values)))
     for digits in range(1, _MOST_DIGITS + 1):
-        if _are_whole(values * 10**digits):
+        if _are_whole(values * 10**digits):  # so many decimals
             return 10.0**-digits
-        if _are_whole(values / units * 10**digits):
+        if _are_whole(values / units * 10**digits):  # so many digits after the first
             return typical * 10.0**-digits
     return typical * _SINGLE_PRECISION
 
 
 def _are_whole(values: Array) -> bool:
-    return bool(np.allclose(values, np.rint(values), rtol=1e-12, atol=0))
+    return bool(np.allclose(values, np.rint(values), rtol=_WHOLE_WITHIN, atol=0))
 
 
-def _is_copy(column: Array, secret: Secret, rows: Array, is_label: bool) -> bool:
-    """`column` is sorted, and holds the `rows` of the secret."""
-    values, ranks = secret.values[rows], secret.ranks[rows]
+def _is_copy(column: Array, secret: Secret, rows: Array, *, is_label: bool) -> bool:
+    """Whether the column was computed from the secret. It is sorted, and holds these `rows`."""
+    values = secret.values[rows]
+    ranks = secret.ranks[rows]
     level: Array = np.cumsum(np.diff(column, prepend=column[0]) > 0)
-    levels = int(level[-1]) + 1
-    if levels == 1:
+    n_levels = int(level[-1]) + 1
+    if n_levels == 1:
         return False
-    # Each of the column's values stands for one of the secret's, again and again.
-    is_code = 2 * levels <= len(rows) and len(np.unique(ranks)) == levels == _count_pairs(
-        level, ranks
-    )
+
+    is_code = _is_code(level, n_levels, ranks)
     if secret.is_label:
         return is_code
+
     if is_label:
-        if levels * _VALUES_IN_A_BIN > len(rows):
+        if n_levels * _VALUES_IN_A_BIN > len(rows):
             return False
-        level = np.argsort(np.argsort(np.bincount(level, ranks) / np.bincount(level)))[level]
+        level = _renumbered_by_mean(level, ranks)
         order = np.argsort(level, kind="stable")
-        level, values, ranks = level[order], values[order], ranks[order]
+        level = level[order]
+        values = values[order]
+        ranks = ranks[order]
     if not (_is_in_order(level, ranks, secret) or _is_in_order(level, -ranks, secret)):
         return False
-    if is_code and (levels <= _FEW_VALUES or not secret.rounding):
-        return True  # with many values that are not whole, it may be the rows that repeat
+
+    # With many values that are not whole, it may be the rows that repeat.
+    if is_code and (n_levels <= _FEW_VALUES or not secret.rounding):
+        return True
     if not is_label and _is_rounded(column, values):
         return True
-    if levels * _VALUES_IN_A_BIN <= len(np.unique(values)):
+    if n_levels * _VALUES_IN_A_BIN <= len(np.unique(values)):
         return _bins_touch(values, np.bincount(level), rises=ranks[0] < ranks[-1])
     return not is_label and _is_smooth(column, values, secret.rounding)
 
 
+def _is_code(level: Array, n_levels: int, ranks: Array) -> bool:
+    """Whether each level stands for one of the secret's ranks, again and again."""
+    if 2 * n_levels > len(level):
+        return False
+    return len(np.unique(ranks)) == n_levels and _count_pairs(level, ranks) == n_levels
+
+
+def _renumbered_by_mean(level: Array, ranks: Array) -> Array:
+    """Each row's level, numbered anew by its mean rank. Labels have no order of their own."""
+    mean_ranks = np.bincount(level, weights=ranks) / np.bincount(level)
+    new_numbers = np.argsort(np.argsort(mean_ranks))
+    return new_numbers[level]
+
+
 def _count_pairs(first: Array, second: Array) -> int:
-    """Of different values."""
-    return len(np.unique(first + 1j * second))
+    """How many distinct pairs of values the rows hold."""
+    return len(np.unique(first + 1j * second))  # a complex number is a pair that NumPy can sort
 
 
 def _is_in_order(level: Array, ranks: Array, secret: Secret) -> bool:
     """Whether the ranks rise with the sorted `level`."""
     starts = np.flatnonzero(np.diff(level, prepend=-1))
-    overlaps = np.maximum.reduceat(ranks, starts)[:-1] - np.minimum.reduceat(ranks, starts)[1:]
+    highest = np.maximum.reduceat(ranks, starts)
+    lowest = np.minimum.reduceat(ranks, starts)
+    overlaps = highest[:-1] - lowest[1:]  # of each level with the next
     if not secret.may_swap:
         return bool((overlaps <= 0).all())
+
     allowed = _STEPS_OUT_OF_ORDER * secret.rounding
     swapped = np.count_nonzero(overlaps > allowed + 1 / len(ranks))
-    return bool(swapped <= _MOST_SWAPPED * np.count_nonzero(overlaps))  # equal ranks say nothing
+    compared = np.count_nonzero(overlaps)  # equal ranks say nothing
+    return bool(swapped <= _MOST_SWAPPED * compared)
 
 
 def _is_rounded(column: Array, values: Array) -> bool:
@@ -167,14 +205,19 @@ def _bins_touch(values: Array, sizes: Array, *, rises: bool) -> bool:
     """Whether bins of these sizes were cut out of the values, as rounding or grading does.
 
     A real input with few values can part the targets too, but they then thin out in between.
+    `rises` says whether the first bin holds the lowest values.
     """
-    sizes = sizes if rises else sizes[::-1]
+    if not rises:
+        sizes = sizes[::-1]
     ordered = np.sort(values)
     distinct = np.unique(ordered)
     if len(distinct) < _FEWEST_FOR_COARSE:
         return False
+
+    # A cut is the position, among the spacings, of the one that lies between two bins.
     spacings = np.diff(distinct)
-    cuts = np.searchsorted(distinct, ordered[np.cumsum(sizes)[:-1] - 1])
+    tops_of_bins = ordered[np.cumsum(sizes)[:-1] - 1]
+    cuts = np.searchsorted(distinct, tops_of_bins)
     cuts = np.minimum(cuts, len(spacings) - 1)
     weights = np.minimum(sizes[:-1], sizes[1:])  # a cut far out in a tail says little
 
@@ -184,8 +227,10 @@ def _bins_touch(values: Array, sizes: Array, *, rises: bool) -> bool:
     gap = typical(spacings[cuts]) / np.median(spacings)
     if len(cuts) >= _MANY_CUTS:
         return bool(gap <= _TYPICAL_GAP)
+
     windows = np.convolve(spacings, np.ones(_WINDOW), mode="same")
-    return bool(gap <= _SINGLE_GAP and typical(windows[cuts]) <= _TYPICAL_GAP * np.median(windows))
+    stay_dense = typical(windows[cuts]) <= _TYPICAL_GAP * np.median(windows)
+    return bool(gap <= _SINGLE_GAP and stay_dense)
 
 
 def _is_smooth(column: Array, values: Array, rounding: float) -> bool:
@@ -195,25 +240,32 @@ def _is_smooth(column: Array, values: Array, rounding: float) -> bool:
     roughness = _roughness(column, values)
     if roughness <= _NO_NOISE * iqr(column):
         return True
+
     step = rounding_of(column) or 1.0
     can_tell = len(column) >= _FEWEST_FOR_COARSE or step <= _FINE_STEP * iqr(column)
-    # Rounding leaves about a third of its step. With far less, the column's grid came first.
-    return bool(can_tell and step / 5 <= roughness <= step)
+    return bool(can_tell and step / _MOST_STEPS_A_ROUGHNESS <= roughness <= step)
 
 
 def _roughness(values: Array, along: Array) -> float:
-    """The typical distance of a value from the cubic through its four neighbours."""
-    one_of_each = np.unique(values, return_index=True)[1]  # a flat stretch would seem smooth
+    """The median distance of a value from the cubic through its four neighbours in `along`.
+
+    It is infinite where there are too few distinct points.
+    """
+    _, one_of_each = np.unique(values, return_index=True)  # a flat stretch would seem smooth
     along, first = np.unique(along[one_of_each], return_index=True)
     values = values[one_of_each][first]
     if len(along) < _FEWEST_ON_A_CURVE:
         return np.inf
-    places = np.lib.stride_tricks.sliding_window_view(along, 5).T
-    heights = np.lib.stride_tricks.sliding_window_view(values, 5).T
-    middle, neighbours = 2, (0, 1, 3, 4)
-    cubic = np.zeros(places.shape[1])
-    for own in neighbours:  # Lagrange's formula
-        others = [each for each in neighbours if each != own]
-        factors = (places[middle] - places[others]) / (places[own] - places[others])
-        cubic += heights[own] * factors.prod(axis=0)
-    return float(np.median(np.abs(cubic - heights[middle])))
+
+    # Five successive points in each column: shape (5, windows).
+    x = np.lib.stride_tricks.sliding_window_view(along, 5).T
+    y = np.lib.stride_tricks.sliding_window_view(values, 5).T
+    middle = 2
+    neighbours = (0, 1, 3, 4)
+
+    cubic = np.zeros(x.shape[1])
+    for i in neighbours:  # Lagrange's formula
+        others = [j for j in neighbours if j != i]
+        factors = (x[middle] - x[others]) / (x[i] - x[others])
+        cubic += y[i] * factors.prod(axis=0)
+    return float(np.median(np.abs(cubic - y[middle])))

@@ -19,7 +19,7 @@ from harness.stats.dependence import Dependence
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Marker(Record):
-    """One value a row.
+    """An id, a label or a date, with one of its `values` for each row.
 
     names: of the user's columns that it was read from; empty where there are none.
     may_tie: whether rows may be taken as dependent by it, should they prove to be.
@@ -46,21 +46,26 @@ class Marker(Record):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Labelling(Marker):
-    """`values` number the labels from 0. `labels` has, for each of `names`, each number's text."""
+    """A marker that says whose each row is.
+
+    values: they number the labels from 0.
+    labels: for each of `names`, each number's text.
+    """
 
     labels: Sequence[Array | Mapping[int, str]] = field(default_factory=list)
 
     def labels_of(self, code: int) -> list[str]:
+        """The texts that a number stands for, one for each of `names`."""
         return [str(texts[code]) for texts in self.labels]
 
     def stored_fields(self) -> dict[str, object]:
-        """Without the labels, which may be people's names."""
+        """What is saved: all but the labels, which may be people's names."""
         return super().stored_fields() | {"labels": []}
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Timeline(Marker):
-    """`values` order the rows, and are NaN where a time is missing.
+    """A marker that says when each row was. Its `values` are NaN where a time is missing.
 
     is_date: they are days since 1970-01-01.
     date_format: how the dates were written, where the year did not come first.
@@ -74,8 +79,8 @@ class Timeline(Marker):
         """The order as whole numbers. Rows without a time come first, each at a step of its own."""
         is_missing = np.isnan(self.values)
         steps = np.cumsum(is_missing) - 1
-        known = np.unique(self.values[~is_missing], return_inverse=True)[1]
-        steps[~is_missing] = np.count_nonzero(is_missing) + known
+        _, known_steps = np.unique(self.values[~is_missing], return_inverse=True)
+        steps[~is_missing] = np.count_nonzero(is_missing) + known_steps
         return steps
 
 
@@ -87,17 +92,18 @@ class Markers(Record):
 
 
 def stored_markers(data: Archive) -> list[Marker]:
-    """Of a map's data file. A folder before format 3 has none."""
+    """The markers in a map's data file. A folder before format 3 has none."""
     if "markers" not in data.header:
         return []
     return Markers.from_json(data.header["markers"], data.group("markers")).each
 
 
 def markers_of(dependence: Dependence) -> list[Marker]:
-    """For groups and times that came without names."""
+    """Markers for groups and times that came without names."""
     markers: list[Marker] = []
     if dependence.groups is not None:
-        markers.append(Labelling(values=np.unique(dependence.groups, return_inverse=True)[1]))
+        _, codes = np.unique(dependence.groups, return_inverse=True)
+        markers.append(Labelling(values=codes))
     if dependence.time is not None:
         markers.append(Timeline(values=dependence.time.astype(float)))
     return markers

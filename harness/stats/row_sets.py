@@ -8,7 +8,12 @@ from harness.base.arrays import Array
 
 
 class RowSets:
-    """Sets of rows, none empty, that may overlap. Methods take one value for each of `rows`."""
+    """Sets of rows, none empty, that may overlap.
+
+    rows: the row numbers of one set after another. So `values[sets.rows]` is what `sum` and `mean`
+        take, and they give one number a set.
+    sizes, starts: each set's length, and its first position in `rows`.
+    """
 
     def __init__(self, members: Sequence[Array]) -> None:
         self.rows = np.concatenate(members)

@@ -1,4 +1,8 @@
-"""Find out from residuals whether rows depend on each other by an id, or by a date."""
+"""Find out from residuals whether rows depend on each other by an id, or by a date.
+
+Users often have such a column and do not name it as the groups or the time. Taken as independent,
+their rows would make every test too sure.
+"""
 
 import math
 from collections.abc import Callable, Sequence
@@ -14,12 +18,16 @@ from harness.stats.tails import binomial_tails
 
 # A few large groups can decide a sum, yet drown in a test of all, so they are tested alone too.
 _LARGEST_GROUPS = (10, 100)
-_STEPS_IN_BLOCK = (1, 2, 8, 32, 128, 512, 2048)
+_STEPS_IN_BLOCK = (1, 2, 8, 32, 128, 512, 2048)  # the lengths at which stretches are compared
 _FEWEST_BLOCKS = 8
-_NEAR_LAG, _FAR_LAG, _ROWS_IN_WINDOW = 1, 8, 32
+
+# In each window of rows, neighbours are set against rows that lie further apart.
+_ROWS_IN_WINDOW = 32
+_NEAR_LAG = 1
+_FAR_LAG = 8
 # At the far lag, squared differences are up to 8 times larger in a series, and 64 times on a curve.
 _CURVE_RATIO = 16
-_NEIGHBOURS_RATE = 0.001
+_NEIGHBOURS_RATE = 0.001  # how often independent rows may pass for a series by that test
 
 
 @dataclass(frozen=True)
@@ -46,39 +54,67 @@ def shown_ties(
             label or period is a fault, and no sign that the others depend on each other.
     """
     candidates = [marker for marker in markers if marker.may_tie]
+    rows_of = ordinary_rows or _all_rows
     ties = Ties(given)
 
-    def rows_of(marker: Marker) -> Array:
-        return ordinary_rows(marker) if ordinary_rows else np.ones(len(marker.values), dtype=bool)
+    if given.groups is None:
+        labellings = [marker for marker in candidates if isinstance(marker, Labelling)]
+        strongest = _strongest_labelling(labellings, residuals, rows_of, error_rate)
+        if strongest is not None:
+            ties = Ties(replace(given, groups=strongest.values), found=(strongest,))
 
-    def of_ordinary_rows(marker: Marker, codes: Array) -> tuple[list[Array], Array]:
-        rows = rows_of(marker)
-        return [values[rows] for values in residuals], codes[rows]
-
-    strengths: dict[Marker, float] = {}
-    for marker in candidates:
-        if isinstance(marker, Labelling) and given.groups is None:
-            strengths[marker] = _group_effect(*of_ordinary_rows(marker, marker.values), error_rate)
-    if any(strengths.values()):
-        best = max(strengths, key=strengths.__getitem__)
-        ties = Ties(replace(given, groups=best.values), (best,))
-
-    if ties.dependence.groups is not None:
-        # Groups that come one after the other would otherwise pass for a series too.
-        residuals = [_within_groups(values, ties.dependence.groups) for values in residuals]
-    for marker in candidates:
-        if not isinstance(marker, Timeline) or ties.dependence.time is not None:
-            continue
-        values, steps = of_ordinary_rows(marker, marker.steps)
-        if marker.names and not marker.is_input:
-            is_series = _stretches_differ(values, steps, error_rate)
-        else:  # a fault along an input makes stretches differ too
-            is_series = (bool(marker.names) or not ties.dependence) and _neighbours_agree(
-                values, steps
-            )
-        if is_series:
-            ties = Ties(replace(ties.dependence, time=marker.steps), (*ties.found, marker))
+    if given.time is None:
+        timelines = [marker for marker in candidates if isinstance(marker, Timeline)]
+        groups = ties.dependence.groups
+        if groups is not None:
+            # Groups that come one after the other would otherwise pass for a series too.
+            residuals = [_within_groups(values, groups) for values in residuals]
+        for timeline in timelines:
+            rows = rows_of(timeline)
+            if _is_series(timeline, residuals, rows, error_rate, has_groups=groups is not None):
+                dependence = replace(ties.dependence, time=timeline.steps)
+                return Ties(dependence, found=(*ties.found, timeline))
     return ties
+
+
+def _all_rows(marker: Marker) -> Array:
+    return np.ones(len(marker.values), dtype=bool)
+
+
+def _strongest_labelling(
+    labellings: Sequence[Labelling],
+    residuals: Sequence[Array],
+    rows_of: Callable[[Marker], Array],
+    error_rate: float,
+) -> Labelling | None:
+    """The one whose groups make the most rows count as one. None if no groups differ."""
+    effects = []
+    for labelling in labellings:
+        rows = rows_of(labelling)
+        ordinary = [values[rows] for values in residuals]
+        effects.append(_group_effect(ordinary, labelling.values[rows], error_rate))
+    if not any(effects):
+        return None
+    return labellings[effects.index(max(effects))]
+
+
+def _is_series(
+    timeline: Timeline,
+    residuals: Sequence[Array],
+    rows: Array,
+    error_rate: float,
+    *,
+    has_groups: bool,
+) -> bool:
+    """Whether the residuals in this mask of `rows` are correlated along the timeline."""
+    if has_groups and not timeline.names:
+        return False
+    ordinary = [values[rows] for values in residuals]
+    steps = timeline.steps[rows]
+    if timeline.names and not timeline.is_input:
+        return _stretches_differ(ordinary, steps, error_rate)
+    # A fault along an input makes stretches differ too, and the rows may be sorted by one.
+    return _neighbours_agree(ordinary, steps)
 
 
 def _group_effect(residuals: Sequence[Array], codes: Array, error_rate: float) -> float:
@@ -90,18 +126,20 @@ def _group_effect(residuals: Sequence[Array], codes: Array, error_rate: float) -
         repeated = by_size[: np.count_nonzero(all_groups.sizes > 1)]
         counts = {min(count, len(repeated)) for count in (*_LARGEST_GROUPS, len(repeated))}
         tests += [all_groups.among(repeated[:count]) for count in counts]
+
     shown = [test for test in tests if test.log_p <= math.log(error_rate / len(tests))]
     return max((_design_effect(test) for test in shown), default=0.0)
 
 
 def _design_effect(groups: OneWay) -> float:
-    """Kish's."""
+    """Kish's design effect: 1 + (the size of a row's group − 1) × the correlation within it."""
     usual_size = groups.sizes @ groups.sizes / groups.sizes.sum()
     return float(1 + (usual_size - 1) * groups.correlation)
 
 
 def _within_groups(values: Array, groups: Array) -> Array:
-    codes = np.unique(groups, return_inverse=True)[1]
+    """Each value less the mean of its group."""
+    _, codes = np.unique(groups, return_inverse=True)
     return values - OneWay.of(values, codes).means[codes]
 
 
@@ -126,15 +164,18 @@ def _neighbours_agree(residuals: Sequence[Array], steps: Array) -> bool:
         far = _mean_squared_differences(values[order], _FAR_LAG)
         if np.count_nonzero(far > _CURVE_RATIO * near) > len(near) / 2:
             return False  # there is no noise: the rows are sorted along a curve
+
+        # A sign test over the windows.
         agreeing = np.array(np.count_nonzero(far > near))
-        log_p = binomial_tails(agreeing, np.array(np.count_nonzero(far != near)), 0.5)[1]
+        untied = np.array(np.count_nonzero(far != near))
+        _, log_p = binomial_tails(agreeing, untied, rate=0.5)
         if log_p <= math.log(_NEIGHBOURS_RATE / len(residuals)):
             return True
     return False
 
 
 def _mean_squared_differences(values: Array, lag: int) -> Array:
-    """Of rows `lag` apart, in each of the windows that the values are cut into."""
+    """The mean squared difference of rows `lag` apart, in each window of the values."""
     whole_windows = len(values) // _ROWS_IN_WINDOW
     windows = values[: whole_windows * _ROWS_IN_WINDOW].reshape(-1, _ROWS_IN_WINDOW)
     first = windows[:, : _ROWS_IN_WINDOW - _FAR_LAG]

@@ -14,21 +14,33 @@ def split_units(n: int, dependence: Dependence) -> Array:
     A unit is a group, or else a long block of a series, or else the row itself.
     """
     if dependence.groups is not None:
-        return np.unique(dependence.groups, return_inverse=True)[1]
-    if dependence.time is None:
+        labels = dependence.groups
+    elif dependence.time is not None:
+        earlier_rows = np.searchsorted(np.sort(dependence.time), dependence.time)
+        labels = earlier_rows * _BLOCKS_OF_A_SERIES // n
+    else:
         return np.arange(n)
-    before = np.searchsorted(np.sort(dependence.time), dependence.time)
-    return np.unique(before * _BLOCKS_OF_A_SERIES // n, return_inverse=True)[1]
+    _, units = np.unique(labels, return_inverse=True)
+    return units
 
 
 def deal(units: Array, parts: int, rng: np.random.Generator) -> Array:
-    """Each row's part. The units are dealt at random, the largest first, to and fro."""
-    _, unit, sizes = np.unique(units, return_inverse=True, return_counts=True)
+    """Each row's part, from 0, such that no unit is parted and the parts are about equally large.
+
+    The units are dealt the largest first, and equal ones at random. They go to and fro: with three
+    parts, to 0, 1, 2, 2, 1, 0, 0 and so on.
+    """
+    _, unit_of_row, sizes = np.unique(units, return_inverse=True, return_counts=True)
+    order = np.lexsort((rng.random(len(sizes)), -sizes))
+
     turn = np.empty(len(sizes), int)
-    turn[np.lexsort((rng.random(len(sizes)), -sizes))] = np.arange(len(sizes)) % (2 * parts)
-    return np.minimum(turn, 2 * parts - 1 - turn)[unit]
+    turn[order] = np.arange(len(sizes)) % (2 * parts)
+    part_of_unit = np.minimum(turn, 2 * parts - 1 - turn)
+    return part_of_unit[unit_of_row]
 
 
 def at_most(rows: Array, most: int, rng: np.random.Generator) -> Array:
-    """A random sample of the rows, in their order."""
-    return rows if len(rows) <= most else np.sort(rng.choice(rows, most, replace=False))
+    """All the rows or, if there are more than `most`, a sorted random choice of that many."""
+    if len(rows) <= most:
+        return rows
+    return np.sort(rng.choice(rows, most, replace=False))

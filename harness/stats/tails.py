@@ -7,11 +7,16 @@ from scipy.special import bdtr, bdtrc, chdtr, chdtrc, log_ndtr, ndtri_exp, rel_e
 
 from harness.base.arrays import Array
 
-_TINY = 1e-300
+_TINY = 1e-300  # a smaller probability is taken to have underflowed
+_LARGEST_T = 1e150  # its square is still finite
+_LEAST_DEVIATE = -40  # stands for the −∞ of a p-value of 1
 
 
 def chi_square_exponent(statistic: Array, degrees: Array) -> Array:
-    """e^-exponent bounds the chi-square tail that holds `statistic` (Chernoff)."""
+    """The exponent E of Chernoff's bound e^−E on the χ² tail that holds `statistic`.
+
+    E = degrees (r − 1 − log r) / 2, where r = statistic / degrees
+    """
     ratio = np.maximum(statistic / degrees, _TINY)
     return 0.5 * degrees * (ratio - 1 - np.log(ratio))
 
@@ -24,17 +29,23 @@ def chi_square_tails(statistic: Array, degrees: Array) -> Array:
 
 def binomial_tails(count: Array, n: Array, rate: Array | float) -> Array:
     """The log probabilities of at most and of at least `count` successes, stacked."""
-    count, n, rate = np.rint(count).astype(int), np.rint(n).astype(int), np.clip(rate, 0, 1)
-    share = count / np.maximum(n, 1)
-    exponent = np.maximum(n, 1) * (rel_entr(share, rate) + rel_entr(1 - share, 1 - rate))
-    return _logs([bdtr(count, n, rate), bdtrc(count - 1, n, rate)], exponent)
+    count = np.rint(count).astype(int)
+    n = np.rint(n).astype(int)
+    rate = np.clip(rate, 0, 1)
+    tails = [bdtr(count, n, rate), bdtrc(count - 1, n, rate)]
+
+    # Chernoff's bound has the exponent n KL(share ‖ rate).
+    trials = np.maximum(n, 1)
+    share = count / trials
+    exponent = trials * (rel_entr(share, rate) + rel_entr(1 - share, 1 - rate))
+    return _logs(tails, exponent)
 
 
 def student_tail(t: Array, degrees: Array) -> Array:
-    """The log probability of at least `t`."""
-    return _logs([stdtr(degrees, -t)], degrees / 2 * np.log1p(np.minimum(t, 1e150) ** 2 / degrees))[
-        0
-    ]
+    """The log probability of at least `t`, under Student's distribution."""
+    exponent = degrees / 2 * np.log1p(np.minimum(t, _LARGEST_T) ** 2 / degrees)
+    (log_tail,) = _logs([stdtr(degrees, -t)], exponent)
+    return log_tail
 
 
 def deflated(log_p: Array, factor: Array, degrees: Array | None = None) -> Array:
@@ -43,12 +54,13 @@ def deflated(log_p: Array, factor: Array, degrees: Array | None = None) -> Array
     The p-value is turned into a normal deviate, which is scaled down. Where the factor is itself
     an estimate with some `degrees` of freedom, the result is read off Student's distribution.
     """
-    deviate = np.maximum(-ndtri_exp(np.minimum(log_p, 0)), -40) / np.sqrt(factor)
+    deviate = -ndtri_exp(np.minimum(log_p, 0))
+    deviate = np.maximum(deviate, _LEAST_DEVIATE) / np.sqrt(factor)
     result = log_ndtr(-deviate) if degrees is None else student_tail(deviate, degrees)
     return np.where(np.isneginf(log_p), log_p, result)
 
 
 def _logs(tails: Sequence[Array], exponent: Array) -> Array:
-    """Where a tail underflows, the exponent of its bound takes its place."""
-    values = np.array(tails)
+    """The logs of the tails. Where one underflows, that of its bound e^−exponent stands in."""
+    values = np.asarray(tails)
     return np.where(values < _TINY, -exponent, np.log(np.maximum(values, _TINY)))

@@ -1,4 +1,8 @@
-"""Where draws' normal scores are not standard normal, and whether chance could explain it."""
+"""Where draws' normal scores are not standard normal, and whether chance could explain it.
+
+A *fault* is a mean, an sd or a tail of one quantity's scores that is beyond the tolerance. It is
+*beyond chance* if right draws with the same effective sample size (ESS) would hardly give it.
+"""
 
 import math
 from collections.abc import Iterator
@@ -20,9 +24,9 @@ _LEAST_ESS = 100  # or a chain that hardly moves could never be shown to be off
 # An estimated ESS is itself noisy. The kurtosis of z², 15, costs it a degree of freedom for every 7
 # effective draws, and the sum over the lags one for about every 3.
 _DRAWS_A_DEGREE_OF_FREEDOM = 10
-_LEAST_ESS_FOR_TAILS = 400
+_LEAST_ESS_FOR_TAILS = 400  # with less, the tails are not judged
 _TOLERATED_SHARE = 0.005  # the least in a tail, and the most far out
-_FAR_OUT = 3.5
+_FAR_OUT = 3.5  # a score
 _FEWEST_FOR_ESS = 4  # draws a chain
 
 
@@ -30,6 +34,7 @@ _FEWEST_FOR_ESS = 4  # draws a chain
 class Fault:
     """A statistic of one quantity's scores that is beyond the tolerance.
 
+    quantity: its position.
     size: their mean, their sd, or the share of them in that tail or far out.
     expected: what right draws give.
     """
@@ -68,23 +73,28 @@ class FaultFinder:
         # No score lies past the largest, so that one stands for all that would.
         self._share_far_out = 2 * max(ndtr(-_FAR_OUT), 2 * ndtr(-largest_score))
         self._tolerance = tolerance
-        self._level = _ERROR_RATE / (4 * len(scores))
+        self._level = _ERROR_RATE / (4 * len(scores))  # of each one-sided test
 
     def faults(self) -> list[Fault]:
-        """The gravest first. A tail is listed only where independent draws would not give it."""
+        """All faults, those of moments before those of tails, and each kind the gravest first.
+
+        A tail is listed only where independent draws would not give it.
+        """
         return [*self._of_moments(), *self._of_tails()]
 
     def is_beyond_chance(self, fault: Fault) -> bool:
-        """Allowing for the chains' autocorrelation, the reference's own noise and all the tests."""
+        """Whether right draws would hardly give this fault.
+
+        It allows for the chains' autocorrelation, the reference's own noise and all the tests.
+        """
         scores = self._scores[fault.quantity]
         if fault.kind == "mean":
             return self._exceeds_noise(fault.quantity, abs(fault.size), scores)
         if fault.kind == "sd":
             error = math.sqrt(2) * abs(math.log(fault.size))
             return self._exceeds_noise(fault.quantity, error, scores**2)
-        return self._is_unlikely_share(
-            fault, min(effective_size(scores), effective_size(scores**2))
-        )
+        ess = min(effective_size(scores), effective_size(scores**2))
+        return self._is_unlikely_share(fault, ess)
 
     def is_suspect(self, fault: Fault) -> bool:
         """Whether it keeps the fit from being accurate, even if it is not beyond chance.
@@ -96,18 +106,27 @@ class FaultFinder:
         return self._is_unlikely_share(fault, effective_size(self._scores[fault.quantity]))
 
     def _of_moments(self) -> Iterator[Fault]:
+        """The means and sds beyond the tolerance, the largest error first.
+
+        An sd's error is √2 |log sd|, which has the same noise as that of a mean.
+        """
         errors = np.stack([np.abs(self._means), math.sqrt(2) * np.abs(self._log_sds)])
         limits = np.array([self._tolerance, math.sqrt(2) * math.log1p(self._tolerance)])
         moments, quantities = np.nonzero(errors > limits[:, None])
-        for place in np.argsort(-errors[moments, quantities], kind="stable"):
-            quantity = int(quantities[place])
-            if moments[place] == 0:
+
+        for index in np.argsort(-errors[moments, quantities], kind="stable"):
+            quantity = int(quantities[index])
+            is_mean = moments[index] == 0
+            if is_mean:
                 yield Fault(quantity, "mean", float(self._means[quantity]), expected=0.0)
             else:
                 yield Fault(quantity, "sd", math.exp(self._log_sds[quantity]), expected=1.0)
 
     def _of_tails(self) -> list[Fault]:
-        """Moments alone pass a missed mode of small weight, a cut funnel, and a few wild draws."""
+        """The tails that are nearly empty, and the quantities with too many scores far out.
+
+        Moments alone pass a missed mode of small weight, a cut funnel, and a few wild draws.
+        """
         if self._draws < _LEAST_ESS_FOR_TAILS:
             return []
         edge = -ndtri(TAIL_SHARE)
@@ -116,7 +135,8 @@ class FaultFinder:
             "upper tail": (self._scores > edge).mean(axis=(1, 2)),
             "outliers": (np.abs(self._scores) >= self._far_out).mean(axis=(1, 2)),
         }
-        chances = {}
+
+        unlikely = []
         for kind, share in shares.items():
             if kind == "outliers":
                 is_faulty = share > _TOLERATED_SHARE
@@ -126,27 +146,32 @@ class FaultFinder:
                 expected = TAIL_SHARE
             for quantity in np.flatnonzero(is_faulty):
                 fault = Fault(int(quantity), kind, float(share[quantity]), expected)
-                chances[fault] = self._chance_of_share(fault, self._draws)
-        unlikely = [fault for fault, chance in chances.items() if chance < self._level]
+                if self._chance_of_share(fault, self._draws) < self._level:
+                    unlikely.append(fault)
         return sorted(unlikely, key=_gravity_of_share, reverse=True)
 
     def _exceeds_noise(self, quantity: int, error: float, series: Array) -> bool:
-        """`error` has the variance 1/ESS of `series`, plus 1/ESS of the reference."""
+        """Whether the error of a moment is beyond chance.
+
+        `error` has the variance 1/ESS of `series`, plus 1/ESS of the reference.
+        """
         of_reference = 1 / self._reference_sizes[quantity]
         if error > -ndtri(self._level) * math.sqrt(1 / _LEAST_ESS + of_reference):
             return True
-        size = effective_size(series)
-        standard_errors = -stdtrit(size / _DRAWS_A_DEGREE_OF_FREEDOM, self._level)
-        return bool(error > standard_errors * math.sqrt(1 / size + of_reference))
+
+        ess = effective_size(series)
+        critical_t = -stdtrit(ess / _DRAWS_A_DEGREE_OF_FREEDOM, self._level)
+        return bool(error > critical_t * math.sqrt(1 / ess + of_reference))
 
     def _is_unlikely_share(self, fault: Fault, ess: float) -> bool:
+        """Whether a fault of a tail is beyond chance, for draws with this ESS."""
         size = min(ess, self._draws)
-        if not size >= _LEAST_ESS_FOR_TAILS:
+        if not size >= _LEAST_ESS_FOR_TAILS:  # or is NaN
             return False
         return self._chance_of_share(fault, round(size)) < self._level
 
     def _chance_of_share(self, fault: Fault, draws: int) -> float:
-        """Of a share as bad, among so many independent right draws.
+        """The probability of a share as bad, among so many independent right draws.
 
         The count is beta-binomial, since the reference's draws place the edge only roughly.
         """
@@ -160,7 +185,7 @@ class FaultFinder:
 
 
 def effective_size(series: Array) -> float:
-    """Of the mean of `series`, which has shape (chains, draws), by ArviZ's estimate."""
+    """The ESS of the mean of `series`, which has shape (chains, draws), by ArviZ's estimate."""
     from arviz_stats.base import array_stats  # slow to import
 
     if series.shape[1] < _FEWEST_FOR_ESS:
@@ -169,6 +194,7 @@ def effective_size(series: Array) -> float:
 
 
 def _gravity_of_share(fault: Fault) -> float:
+    """How far a share is from the expected one, in proportion to its standard error."""
     return abs(fault.size - fault.expected) / math.sqrt(fault.expected)
 
 

@@ -21,13 +21,15 @@ _LARGEST_PARETO_K = 0.7
 # counts only if some draw weighs this many times the mean.
 _HEAVY_WEIGHT = 10
 _ROUNDING = 1e-6  # log ratios that differ by less are equal
+_START_OF_TAIL = 0.8  # the tail is at most the largest fifth of the ratios
 _FEWEST_DRAWS = 25  # the tail is a fifth of so few, and its fit takes five
 
 
 @dataclass(frozen=True, eq=False)
 class ImportanceWeights:
-    """weights: one for each draw. They sum to 1.
+    """The weights that make draws of q stand for p, and how far they can be relied on.
 
+    weights: one for each draw. They sum to 1.
     pareto_k: k̂. It is 0 where the largest ratios are equal, and infinite where they lie so far
         apart that no tail can be fitted.
     """
@@ -54,17 +56,21 @@ class ImportanceWeights:
 
 
 def smoothed_weights(log_ratios: Array) -> ImportanceWeights:
-    """From log p − log q at each draw of q, up to a constant. A NaN counts as p = 0."""
+    """The smoothed weights, from log p − log q at each draw of q, up to a constant.
+
+    A NaN counts as p = 0. Where no tail can be fitted, the weights are left unsmoothed.
+    """
     from arviz_stats.base import array_stats  # slow to import
 
     is_inside = np.isfinite(log_ratios)
     if not is_inside.any():
         return ImportanceWeights(np.full(len(log_ratios), 1 / len(log_ratios)), math.inf)
+
     log_ratios = np.where(is_inside, log_ratios, -np.inf)
     unsmoothed = softmax(log_ratios)
     if is_inside.sum() < _FEWEST_DRAWS:
         return ImportanceWeights(unsmoothed, math.inf)
-    if log_ratios.max() - np.quantile(log_ratios[is_inside], 0.8) < _ROUNDING:
+    if log_ratios.max() - np.quantile(log_ratios[is_inside], _START_OF_TAIL) < _ROUNDING:
         return ImportanceWeights(unsmoothed, 0.0)
 
     with np.errstate(all="ignore"):

@@ -21,12 +21,12 @@ from harness.base.arrays import Array, row_blocks
 
 FEWEST_DRAWS = 4  # a chain: each of its halves needs a variance
 
-_TAILS = (0.05, 0.95)
+_TAILS = (0.05, 0.95)  # the levels of the quantiles whose ESS is `tail_ess`
 _RANK_OFFSET = 3 / 8  # Blom's, with which normal scores are nearly the expected order statistics
 
 
 class Mixing(NamedTuple):
-    """Each has one number for each quantity.
+    """The diagnostics of some chains. Each has one number for each quantity.
 
     rhat: the larger of that for the location and that for the spread. NaN if nothing moves.
     ess: the effective sample size in the bulk.
@@ -39,7 +39,10 @@ class Mixing(NamedTuple):
 
 
 def mixing_of(draws: Array) -> Mixing:
-    """`draws` has shape (chains, draws, quantities), with at least `FEWEST_DRAWS` a chain."""
+    """The diagnostics of `draws`, shape (chains, draws, quantities).
+
+    A chain must have at least `FEWEST_DRAWS`.
+    """
     series = np.moveaxis(draws, -1, 0)
     blocks = row_blocks(len(series), width=series[0].size)
     with np.errstate(all="ignore"):  # chains that never move have no variance
@@ -48,7 +51,7 @@ def mixing_of(draws: Array) -> Mixing:
 
 
 def _mixing_of_block(series: Array) -> Mixing:
-    """From here on, the shape is (quantities, chains, draws)."""
+    """The diagnostics of a few quantities. From here on, shapes are (quantities, chains, draws)."""
     halves = _halves(series)
     scores = _normal_scores(halves)
     distances = np.abs(halves - np.median(halves, axis=(1, 2), keepdims=True))
@@ -76,7 +79,8 @@ def _normal_scores(series: Array) -> Array:
     for values, own_scores in zip(series.reshape(-1, size), scores, strict=True):
         order = np.argsort(values)
         ordered = values[order]
-        firsts = np.flatnonzero(np.r_[True, ordered[1:] != ordered[:-1]])  # of each run of ties
+        # The first and last positions of each run of ties. Their sum indexes its mean rank.
+        firsts = np.flatnonzero(np.r_[True, ordered[1:] != ordered[:-1]])
         lengths = np.diff(firsts, append=size)
         lasts = firsts + lengths - 1
         own_scores[order] = np.repeat(score_of_rank[firsts + lasts], lengths)
@@ -84,13 +88,13 @@ def _normal_scores(series: Array) -> Array:
 
 
 def _rhat(series: Array) -> Array:
-    """√(V / W)."""
+    """R-hat, √(V / W), for each quantity."""
     within, overall = _variances(series)
     return np.sqrt(overall / within)
 
 
 def _variances(series: Array) -> tuple[Array, Array]:
-    """W and V."""
+    """For each quantity: W, the variance within the chains, and V, that of the posterior."""
     draws = series.shape[-1]
     within = series.var(axis=-1, ddof=1).mean(axis=-1)
     between = series.mean(axis=-1).var(axis=-1, ddof=1)
@@ -109,7 +113,7 @@ def _effective_size(series: Array) -> Array:
 
 
 def _autocovariances(series: Array) -> Array:
-    """The mean of the chains' own, shape (quantities, lags)."""
+    """The mean of the chains' autocovariances, by FFT: shape (quantities, lags)."""
     from scipy import fft  # slow to import
 
     draws = series.shape[-1]
@@ -128,9 +132,11 @@ def _autocorrelation_times(correlations: Array) -> Array:
     n_pairs = max((correlations.shape[1] - 1) // 2, 1)
     even = correlations[:, 0 : 2 * n_pairs : 2]
     pairs = even + correlations[:, 1 : 2 * n_pairs : 2]
+
     goes_on = np.logical_and.accumulate(pairs > 0, axis=1)
     goes_on[:, -1] = False
-    total = np.sum(np.minimum.accumulate(pairs, axis=1), axis=1, where=goes_on)
+    falling = np.minimum.accumulate(pairs, axis=1)
+    total = np.sum(falling, axis=1, where=goes_on)
 
     ends = (np.arange(len(pairs)), goes_on.sum(axis=1))
     last_even = np.where(pairs[ends] >= 0, even[ends], np.maximum(even[ends], 0))

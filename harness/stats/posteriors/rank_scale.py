@@ -31,33 +31,39 @@ class RankScale(Record):
 
     @classmethod
     def of(cls, draws: Array) -> Self:
-        """`draws` has shape (draws, quantities)."""
+        """The scale of a reference's `draws`, which have shape (draws, quantities)."""
         size, quantities = draws.shape
         largest = _score_of_rank(size, size)
         shares = ndtr(np.linspace(-largest, largest, _KNOTS))
-        places = np.unique(np.round(shares * (size - 1)).astype(int))
-        places = np.union1d(places, [0, size - 1])
-        knots = np.empty((quantities, len(places)))
+        positions = np.unique(np.round(shares * (size - 1)).astype(int))
+        positions = np.union1d(positions, [0, size - 1])
+
+        knots = np.empty((quantities, len(positions)))
         below = np.empty(knots.shape, np.int32)
         up_to = np.empty(knots.shape, np.int32)
         for quantity in range(quantities):
             ordered = np.sort(draws[:, quantity])
-            knots[quantity] = ordered[places]
+            knots[quantity] = ordered[positions]
             below[quantity] = np.searchsorted(ordered, knots[quantity], side="left")
             up_to[quantity] = np.searchsorted(ordered, knots[quantity], side="right")
         return cls(size, knots, below, up_to)
 
     @property
     def largest_score(self) -> float:
-        """That of a draw above all of the reference's."""
+        """The score of a draw above all of the reference's."""
         return float(_score_of_rank(self.size, self.size))
 
     def take(self, quantities: Array) -> Self:
-        parts = (self.knots, self.below, self.up_to)
-        return type(self)(self.size, *(part[quantities] for part in parts))
+        """The scale of only the quantities at these positions."""
+        return type(self)(
+            size=self.size,
+            knots=self.knots[quantities],
+            below=self.below[quantities],
+            up_to=self.up_to[quantities],
+        )
 
     def scores(self, draws: Array) -> Array:
-        """Shape (quantities, draws), from (draws, quantities). NaN ranks below everything.
+        """The scores, (quantities, draws), of `draws`, (draws, quantities). NaN ranks lowest.
 
         A draw that ties with several of the reference's takes a random rank among them, so that
         a quantity with few values has standard normal scores too.
@@ -67,6 +73,7 @@ class RankScale(Record):
         ranks = np.stack([self.below, self.up_to], axis=-1).reshape(len(self.knots), -1)
         heights = _score_of_rank(ranks, self.size)
         most_tied = np.max(self.up_to - self.below, axis=1)
+
         scores = np.empty(draws.shape[::-1])
         for quantity, values in enumerate(np.ascontiguousarray(draws.T)):
             knots = self.knots[quantity]

@@ -12,7 +12,9 @@ _DRAWS_AN_EFFECTIVE_DRAW = 0.5  # of a chain, so that those ranked are all but i
 
 
 def rank_scores(truth: Array, draws: Array, rng: np.random.Generator) -> Array:
-    """z = Φ⁻¹((below + u (ties + 1)) / (draws + 1)), with u uniform, for each quantity.
+    """The normal score of each quantity's true value, by its rank among the draws.
+
+        z = Φ⁻¹((below + u (ties + 1)) / (draws + 1)), with u uniform
 
     That is exactly standard normal if the truth is one more independent draw, with ties too.
 
@@ -27,7 +29,7 @@ def rank_scores(truth: Array, draws: Array, rng: np.random.Generator) -> Array:
 
 
 def thinned(draws: Array, rng: np.random.Generator) -> Array:
-    """So few of the draws that they are nearly independent. Shape (draws, quantities).
+    """Keep so few of the draws, (draws, quantities), that they are nearly independent.
 
     Neighbours in a chain lie on the same side of the truth, which pushes its rank to the ends.
     Chains lie one after the other, and are read as one, so that their disagreeing counts too.
