@@ -10,10 +10,12 @@ from harness.results.storage.write import FolderWriter
 from harness.scoring.accuracy.picture import Picture
 from harness.scoring.accuracy.pooled import Accuracy, Estimate
 
+# The fields of an `Accuracy` that go into the file's header as they are.
 _PLAIN_FIELDS = ("ceiling", "evaluations", "seconds", "fits", "compared", "not_compared", "repeat")
 
 
 def write_accuracy(writer: FolderWriter, task: str, method: str, accuracy: Accuracy) -> None:
+    """Add the file of one method's accuracy on one task."""
     picture = accuracy.picture
     worth = accuracy.true_ess
     header = {
@@ -27,7 +29,7 @@ def write_accuracy(writer: FolderWriter, task: str, method: str, accuracy: Accur
         "pair": picture.pair,
         "pictured": list(picture.draws),
     }
-    # Users' names may hold anything, so the arrays go by their places in `pictured`.
+    # Users' names may hold anything, so the arrays go by their positions in `pictured`.
     groups = {
         "curve": accuracy.curve,
         "draws": {str(i): draws for i, draws in enumerate(picture.draws.values())},
@@ -38,7 +40,7 @@ def write_accuracy(writer: FolderWriter, task: str, method: str, accuracy: Accur
 
 
 def read_accuracy(folder: RunFolder, task: str, method: str) -> Accuracy | None:
-    """None where none of the method's fits on the task was judged."""
+    """A method's stored accuracy on a task. None where none of its fits there was judged."""
     name = accuracy_file(task, method)
     if name not in folder.manifest.points_checksums:
         return None
@@ -49,7 +51,7 @@ def read_accuracy(folder: RunFolder, task: str, method: str) -> Accuracy | None:
 
 
 def copy_accuracies(folder: RunFolder, writer: FolderWriter, pairs: set[tuple[str, str]]) -> None:
-    """Those of these tasks and methods."""
+    """Copy the files of these pairs of a task and a method into a merged run."""
     for task, method in sorted(pairs):
         name = accuracy_file(task, method)
         if name in folder.manifest.points_checksums:
@@ -57,13 +59,14 @@ def copy_accuracies(folder: RunFolder, writer: FolderWriter, pairs: set[tuple[st
 
 
 def _accuracy_in(file: Archive) -> Accuracy:
+    """Decode what `write_accuracy` stored."""
     header = file.header
-    places = {name: str(place) for place, name in enumerate(header["pictured"])}
+    keys = {name: str(position) for position, name in enumerate(header["pictured"])}
     picture = Picture(
         worst=header["worst"],
         pair=header["pair"],
-        draws={name: file.groups["draws"][place] for name, place in places.items()},
-        reference_draws={name: file.groups["reference"][place] for name, place in places.items()},
+        draws={name: file.groups["draws"][key] for name, key in keys.items()},
+        reference_draws={name: file.groups["reference"][key] for name, key in keys.items()},
         ranks=file.groups["ranks"]["counts"],
     )
     low, high = header["interval"] or (math.nan, math.nan)

@@ -12,20 +12,26 @@ from harness.results.storage.schema import DRAWS_ENDING, draws_file
 from harness.results.storage.write import FolderWriter
 from harness.tabular.draws.chains import FileDraws
 
+# The fields of `FileDraws` that go into the file's header.
 _FACTS = ("chains", "divergences", "evaluations", "warmup_evaluations", "warning", "data_digest")
 
 
 def write_draws(
     writer: FolderWriter, draws: FileDraws, task: str, method: str, repeat: int
 ) -> None:
+    """Add the file of one fit's draws."""
     draws = replace(draws, warning=without_folders(draws.warning))
     header = {"task": task, "method": method, "repeat": repeat}
-    header |= {name: getattr(draws, name) for name in _FACTS}
-    writer.add_file(draws_file(task, repeat, method), Archive(header, {"draws": draws.values}))
+    facts = {name: getattr(draws, name) for name in _FACTS}
+    archive = Archive(header | facts, {"draws": draws.values})
+    writer.add_file(draws_file(task, repeat, method), archive)
 
 
 def copy_draws(folder: RunFolder, writer: FolderWriter, pairs: set[tuple[str, str]]) -> None:
-    """Those of these tasks and methods. They are large, so the user may have removed some."""
+    """Copy the draws of these pairs of a task and a method into a merged run.
+
+    They are large, so the user may have removed some.
+    """
     for fit in folder.table("fits").to_dict("records"):
         name = draws_file(fit["task"], fit["repeat"], fit["method"])
         is_kept = name in folder.manifest.points_checksums and (folder.path / name).is_file()
@@ -34,17 +40,20 @@ def copy_draws(folder: RunFolder, writer: FolderWriter, pairs: set[tuple[str, st
 
 
 def stored_draws(folder: RunFolder, task: str, method: str, repeat: int) -> FileDraws:
-    """Raises InputError, with the reason, where the folder has none of this fit."""
+    """One fit's draws. Raises InputError, with the reason, where the folder has none."""
     repeat = whole_number("repeat", repeat, least=0)
     require_fit(folder, task, method, repeat, wanted="draws")
     name = draws_file(task, repeat, method)
     if name not in folder.manifest.points_checksums:
         raise InputError(_why_none(folder, task, method))
+
     file = folder.archive(name)
-    return FileDraws(values=file.group("draws"), **{fact: file.header[fact] for fact in _FACTS})
+    facts = {fact: file.header[fact] for fact in _FACTS}
+    return FileDraws(values=file.group("draws"), **facts)
 
 
 def _why_none(folder: RunFolder, task: str, method: str) -> str:
+    """The message for a fit that succeeded, but whose draws the folder lacks."""
     kept = folder.manifest.points_checksums
     if any(name.endswith(DRAWS_ENDING) for name in kept):
         return (

@@ -1,208 +1,171 @@
-"""Join run folders whose shared tasks hold the same data."""
+"""Join run folders whose shared tasks hold the same data.
+
+Rows and files are copied as they are. But all maps of one repeat must share their regions, so the
+merged run keeps those of one folder, and a map that has others is made again in them.
+"""
 
 from collections.abc import Sequence
-from dataclasses import asdict
 from functools import partial
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
 from harness.base.archive import Archive
-from harness.base.errors import InputError
 from harness.results.accuracy import copy_accuracies
 from harness.results.draws import copy_draws
+from harness.results.merge_records import MergedRecords
+from harness.results.storage.data_file import DataFile
 from harness.results.storage.folder import RunFolder
-from harness.results.storage.schema import (
-    FORMAT_VERSION,
-    TABLES,
-    TRUTH,
-    MethodRecord,
-    TaskRecord,
-    points_file,
-)
+from harness.results.storage.schema import TABLES, points_file
 from harness.results.storage.write import FolderWriter
+from harness.results.trust.map_rows import Row
 from harness.results.trust.remap import remap
-from harness.stats.markers import Markers, stored_markers
+from harness.stats.markers import Markers
 
-Pair = tuple[str, str]
-MapKey = tuple[str, int | None]  # a task and a repeat; None for the pooled map
-# The folders that hold each map's test points. The merged run keeps the first one's regions.
-Holders = dict[MapKey, list[RunFolder]]
+_DEPENDENCE = ("groups", "time")  # the arrays of the test rows that hold it
+_UNCHANGED_BY_REGIONS = ("fits", "shifted")  # tables
 
-_TIES = ("groups", "time")
+
+class _MapKey(NamedTuple):
+    """The test rows that maps share: those of a task's repeat, or with None its pooled ones."""
+
+    task: str
+    repeat: int | None
+
+    @classmethod
+    def of(cls, row: Row) -> Self:
+        """The key of a row of any table."""
+        repeat = row["repeat"]
+        return cls(row["task"], None if pd.isna(repeat) else int(repeat))
+
+
+_Pair = tuple[str, str]  # a task and a method
+# The folders that hold each map's test rows. The merged run keeps the first one's regions.
+_Holders = dict[_MapKey, list[RunFolder]]
 
 
 def merge(folders: Sequence[RunFolder], writer: FolderWriter) -> None:
-    """Each method's rows on a task come from the first folder that has them, whole runs first."""
+    """Write one run that holds the results of all the folders.
+
+    Each method's rows on a task come from the first folder that has them, whole runs first.
+    """
     folders = sorted(folders, key=lambda folder: not folder.manifest.complete)
-    first = folders[0]
-    tasks: dict[str, TaskRecord] = {}
-    methods: dict[str, MethodRecord] = {}
-    taken: set[Pair] = set()
-    for folder in folders:
-        _refuse_mismatch(folder, first, tasks, methods)
+    records = MergedRecords(folders)
     holders = _holders(folders)
-    _copy_test_points(folders, writer, holders)
+    _copy_test_rows(folders, writer, holders)
+
+    taken: set[_Pair] = set()
     for folder in folders:
         fits = folder.table("fits")
         pairs = set(zip(fits["task"], fits["method"], strict=True)) - taken
-        _copy_fits(folder, writer, pairs, holders)
+        remade = _copy_maps(folder, writer, pairs, holders)
+        _copy_table_rows(folder, writer, pairs, remade)
         copy_accuracies(folder, writer, pairs)
         copy_draws(folder, writer, pairs)
         taken |= pairs
-    manifests = [folder.manifest for folder in folders]
-    changes = {
-        "format_version": FORMAT_VERSION,
-        "kind": "run" if len(taken) > 1 else first.manifest.kind,
-        "complete": all(manifest.complete for manifest in manifests),
-        "command": "\n".join(dict.fromkeys(manifest.command for manifest in manifests)),
-        "resumed_by": "",
-        "repeats": max(manifest.repeats for manifest in manifests),
-        "references": list(dict.fromkeys(name for m in manifests for name in m.references)),
-        "methods": list(methods.values()),
-        "tasks": list(tasks.values()),
-        "study": next((manifest.study for manifest in manifests if manifest.study), None),
-        **({"gate": None, "comparison": None} if len(taken) > 1 else {}),
-        "versions": {
-            name: " and ".join(dict.fromkeys(m.versions.get(name, "none") for m in manifests))
-            for name in first.manifest.versions
-        },
-    }
-    writer.write_tables(first.manifest.model_copy(update=changes))
+    writer.write_tables(records.manifest(has_several_results=len(taken) > 1))
 
 
-def _refuse_mismatch(
-    folder: RunFolder,
-    first: RunFolder,
-    tasks: dict[str, TaskRecord],
-    methods: dict[str, MethodRecord],
-) -> None:
-    """Raise unless `folder` fits the earlier ones, and add its records to `tasks` and `methods`."""
-    ours, theirs = asdict(folder.manifest.settings), asdict(first.manifest.settings)
-    for name in ours:
-        if ours[name] != theirs[name]:
-            raise InputError(
-                f"{folder.path} was scored with {name} {ours[name]}, and {first.path} with "
-                f"{theirs[name]}. Repeat one with the other's settings; its fits are cached."
-            )
-    for task in folder.manifest.tasks:
-        is_repeated = task.label in tasks
-        first_seen = tasks.setdefault(task.label, task.model_copy(deep=True))
-        if first_seen.data_digests != task.data_digests:
-            raise InputError(
-                f"The data of '{task.label}' in {folder.path} differ from an earlier folder's, so "
-                "the runs cannot be paired. Use the same file, task options, reference, --seed and "
-                "--repeats."
-                + " For models with different inputs, or none, use evaluate --baseline."
-                * (folder.manifest.kind == "evaluate")
-            )
-        if len({first_seen.n_groups, task.n_groups} - {None}) > 1:
-            raise InputError(
-                f"'{task.label}' in {folder.path} was scored with other --groups than in an "
-                "earlier folder. Repeat one with the other's."
-            )
-        first_seen.n_groups = first_seen.n_groups or task.n_groups
-        first_seen.is_series |= task.is_series
-        first_seen.plain_errors = first_seen.plain_errors or task.plain_errors  # new in format 3
-        first_seen.classes = first_seen.classes or task.classes
-        for name, row in task.reference_rows.items():
-            if (earlier := first_seen.reference_rows.setdefault(name, row)) != row:
-                raise InputError(
-                    f"Distances to {name} mean '{row}' in {folder.path}, but '{earlier}' in an "
-                    "earlier folder. Run all methods together; their fits are cached."
-                )
-        for name, files in task.draws_digests.items():
-            if first_seen.draws_digests.setdefault(name, files) != files:
-                raise InputError(
-                    f"'{name}' on '{task.label}' in {folder.path} has other draws than in an "
-                    "earlier folder. Give one of them another name."
-                )
-        if is_repeated and ours["partition"] == "reference":
-            raise InputError(
-                f"Each run drew its own intervals for '{task.label}'. Run all methods together."
-            )
-    for method in folder.manifest.methods:
-        if method.label != TRUTH and methods.setdefault(method.label, method) != method:
-            raise InputError(
-                f"'{method.label}' in {folder.path} is not the same method as in an earlier "
-                "folder: its code, options, files or predictions differ. Give one of them "
-                "another name."
-            )
+def _holders(folders: Sequence[RunFolder]) -> _Holders:
+    """The folders that hold each map's test rows.
 
-
-def _copy_fits(folder: RunFolder, writer: FolderWriter, pairs: set[Pair], holders: Holders) -> None:
-    """A map whose regions differ from those that the merged run keeps is made again in these."""
-    remade: set[tuple[str, str, int | None]] = set()
-    other_regions: dict[MapKey, Archive | None] = {}
-    for row in folder.table("maps").to_dict("records"):
-        task, method, repeat = row["task"], row["method"], _repeat(row["repeat"])
-        if (task, method) not in pairs:
-            continue
-        if (task, repeat) not in other_regions:
-            other_regions[task, repeat] = _other_regions(folder, holders, (task, repeat))
-        if (data := other_regions[task, repeat]) is None:
-            writer.add_file(points_file(task, repeat, method), folder.points(task, repeat, method))
-        else:
-            remap(folder, data, writer, task, method, repeat)
-            remade.add((task, method, repeat))
-    for table in TABLES.keys() - {"bounds"}:
-        for row in folder.table(table).to_dict("records"):
-            key = row["task"], row["method"], _repeat(row["repeat"])
-            if key[:2] in pairs and (key not in remade or table in ("fits", "shifted")):
-                writer.add_row(table, row)
-
-
-def _holders(folders: Sequence[RunFolder]) -> Holders:
-    """Those that know more of the rows' dependence come first, as their regions allow for it."""
-    holders: Holders = {}
+    Those that know more of the rows' dependence come first, as their regions allow for it.
+    """
+    holders: _Holders = {}
     for folder in folders:
-        bounds = folder.table("bounds")
-        for key in dict.fromkeys(zip(bounds["task"], map(_repeat, bounds["repeat"]), strict=True)):
-            holders.setdefault(key, []).append(folder)
-    for (task, _), holding in holders.items():
-        holding.sort(key=partial(_count_ties, task=task), reverse=True)
+        bounds = folder.table("bounds")[["task", "repeat"]].drop_duplicates()
+        for row in bounds.to_dict("records"):
+            holders.setdefault(_MapKey.of(row), []).append(folder)
+    for key, holding in holders.items():
+        holding.sort(key=partial(_count_known_dependence, task=key.task), reverse=True)
     return holders
 
 
-def _count_ties(folder: RunFolder, task: str) -> int:
-    record = next(each for each in folder.manifest.tasks if each.label == task)
+def _count_known_dependence(folder: RunFolder, task: str) -> int:
+    """How many of the two, groups and a time, the task has in this folder."""
+    record = folder.manifest.task(task)
     return (record.n_groups is not None) + record.is_series
 
 
-def _copy_test_points(folders: Sequence[RunFolder], writer: FolderWriter, holders: Holders) -> None:
+def _copy_test_rows(folders: Sequence[RunFolder], writer: FolderWriter, holders: _Holders) -> None:
+    """Write each map's data file, and the bounds of the regions that are kept."""
     for key, holding in holders.items():
-        writer.add_file(points_file(*key), _shared_points(holding, key))
+        writer.add_file(points_file(key.task, key.repeat), _merged_data(holding, key).archive)
+
     for folder in dict.fromkeys(folders):
         for row in folder.table("bounds").to_dict("records"):
-            if holders[row["task"], _repeat(row["repeat"])][0] is folder:
+            if holders[_MapKey.of(row)][0] is folder:
                 writer.add_row("bounds", row)
 
 
-def _shared_points(holding: list[RunFolder], key: MapKey) -> Archive:
-    """The first one's points and regions, with the groups, times and markers of them all.
+def _copy_maps(
+    folder: RunFolder, writer: FolderWriter, pairs: set[_Pair], holders: _Holders
+) -> set[tuple[_MapKey, str]]:
+    """Copy the predictions of these pairs, or make their maps again where the regions differ.
+
+    Returns the keys and methods of the maps that were made again, whose rows are then written too.
+    """
+    remade = set()
+    other_data: dict[_MapKey, DataFile | None] = {}
+    for row in folder.table("maps").to_dict("records"):
+        key = _MapKey.of(row)
+        task, repeat = key
+        method = row["method"]
+        if (task, method) not in pairs:
+            continue
+
+        if key not in other_data:
+            other_data[key] = _merged_data_if_other(folder, holders[key], key)
+        data = other_data[key]
+        if data is None:
+            writer.add_file(points_file(task, repeat, method), folder.points(task, repeat, method))
+        else:
+            remap(folder, data, writer, task=task, method=method, repeat=repeat)
+            remade.add((key, method))
+    return remade
+
+
+def _copy_table_rows(
+    folder: RunFolder, writer: FolderWriter, pairs: set[_Pair], remade: set[tuple[_MapKey, str]]
+) -> None:
+    """Copy the rows of these pairs, but not those that the `remade` maps have replaced."""
+    for table in TABLES.keys() - {"bounds"}:
+        for row in folder.table(table).to_dict("records"):
+            is_wanted = (row["task"], row["method"]) in pairs
+            is_remade = (_MapKey.of(row), row["method"]) in remade
+            if is_wanted and (not is_remade or table in _UNCHANGED_BY_REGIONS):
+                writer.add_row(table, row)
+
+
+def _merged_data(holding: list[RunFolder], key: _MapKey) -> DataFile:
+    """The first folder's test rows and regions, with the groups, times and markers of them all.
 
     One model's errors may show that rows depend on each other, where another's do not.
     """
-    kept, *others = (folder.points(*key) for folder in holding)
-    test = kept.group("test")
-    markers = {marker.key: marker for marker in stored_markers(kept)}
-    for other in others:
-        test = {name: v for name, v in other.group("test").items() if name in _TIES} | test
-        markers = {marker.key: marker for marker in stored_markers(other)} | markers
-    stored = Markers(list(markers.values())).to_archive()
-    groups = {**kept.groups, "test": test, "markers": stored.group("arrays")}
-    return Archive(kept.header | {"markers": stored.header}, groups)
+    kept, *others = (DataFile.read(folder, key.task, key.repeat) for folder in holding)
+    test = kept.test
+    markers = {marker.key: marker for marker in kept.markers}
+    for other in others:  # where both have one, the earlier folder's stays
+        dependence = {name: codes for name, codes in other.test.items() if name in _DEPENDENCE}
+        test = dependence | test
+        markers = {marker.key: marker for marker in other.markers} | markers
+
+    stored_markers = Markers(list(markers.values())).to_archive()
+    header = kept.archive.header | {"markers": stored_markers.header}
+    groups = {**kept.archive.groups, "test": test, "markers": stored_markers.group("arrays")}
+    return DataFile(Archive(header, groups))
 
 
-def _other_regions(folder: RunFolder, holders: Holders, key: MapKey) -> Archive | None:
-    """The merged run's points, if their regions or their dependence are not the folder's own."""
-    shared = _shared_points(holders[key], key)
-    ours = folder.points(*key).group("test")
-    theirs = shared.group("test")
-    names = [name for name in ("region", *_TIES) if name in theirs]
-    is_same = all(name in ours and np.array_equal(ours[name], theirs[name]) for name in names)
-    return None if is_same else shared
-
-
-def _repeat(cell: int | None) -> int | None:
-    return None if cell is None or pd.isna(cell) else int(cell)
+def _merged_data_if_other(
+    folder: RunFolder, holding: list[RunFolder], key: _MapKey
+) -> DataFile | None:
+    """The merged run's data, unless its regions and its dependence are the folder's own."""
+    merged = _merged_data(holding, key)
+    of_folder = DataFile.read(folder, key.task, key.repeat).test
+    for name in ("region", *_DEPENDENCE):
+        if name not in merged.test:
+            continue
+        if name not in of_folder or not np.array_equal(of_folder[name], merged.test[name]):
+            return merged
+    return None

@@ -5,13 +5,14 @@ from harness.results.storage.folder import RunFolder
 
 
 def require_fit(folder: RunFolder, task: str, method: str, repeat: int, wanted: str) -> None:
-    """Raise unless it is there and succeeded. `wanted` says what is asked of it, as "draws"."""
+    """Raise unless the fit is there and succeeded. `wanted` says what is asked, as "draws"."""
     fits = folder.table("fits")
     for column, value in {"task": task, "method": method, "repeat": repeat}.items():
         present = list(fits[column].unique())
         if value not in present:
             raise unknown_name(column, str(value), map(str, present), "among this run's fits")
         fits = fits[fits[column] == value]
+
     fit = fits.iloc[0]
     if fit["status"] != "ok":
         raise InputError(

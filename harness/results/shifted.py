@@ -12,10 +12,13 @@ from harness.results.storage.schema import ShiftedRecord, TaskRecord, shifted_gr
 from harness.scoring.pipeline import scores_by_row
 from harness.stats.dependence import Dependence
 
+_DIGEST_LENGTH = 16  # characters
+
 
 def record_of(
     name: str, repeat: int, rows: ShiftedSet, size: ShiftSize, plain_error: float | None
 ) -> ShiftedRecord:
+    """What `run.json` says of one shifted set in one repeat."""
     held = rows.held_range
     return ShiftedRecord(
         name=name,
@@ -28,14 +31,16 @@ def record_of(
         size_name=size.name,
         size=float(size.values.mean()),
         plain_error=plain_error,
-        rows_digest=rows.rows_digest()[:16],
+        rows_digest=rows.rows_digest()[:_DIGEST_LENGTH],
     )
 
 
 def data_arrays(rows: ShiftedSet, size: ShiftSize) -> dict[str, Array]:
     """A set's group in the file of a repeat's data."""
     arrays = {"x": rows.x, "size": size.values, **rows.dependence.arrays()}
-    return arrays if rows.y is None else arrays | {"y": rows.y}
+    if rows.y is not None:
+        arrays["y"] = rows.y
+    return arrays
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -49,8 +54,9 @@ class StoredSet:
 
 
 def stored_set(folder: RunFolder, task: str, repeat: int, name: str) -> StoredSet:
+    """Read the rows of the shifted set with this `name`, as `data_arrays` stored them."""
     arrays = folder.points(task, repeat).group(shifted_group(name))
-    dependence = Dependence(arrays.get("groups"), arrays.get("time"))
+    dependence = Dependence.from_arrays(arrays)
     return StoredSet(x=arrays["x"], y=arrays.get("y"), size=arrays["size"], dependence=dependence)
 
 
@@ -58,7 +64,9 @@ def stored_points(folder: RunFolder, task: str, repeat: int, method: str, name: 
     """One fit's arrays on a set, with `y` where it has one. Empty if it did not predict the set."""
     points = folder.points(task, repeat, method).group(shifted_group(name))
     y = stored_set(folder, task, repeat, name).y
-    return points if y is None or not points else points | {"y": y}
+    if points and y is not None:
+        points["y"] = y
+    return points
 
 
 def stored_set_terms(

@@ -1,4 +1,8 @@
-"""Compare a new model with an old one on the same rows."""
+"""Compare a new model with an old one on the same rows.
+
+This is what `compare` and `evaluate --baseline` report. Each score that both have is tested, row
+against row. A metric's *terms* are its values in each row, shape (rows,).
+"""
 
 import math
 from collections.abc import Collection
@@ -9,7 +13,7 @@ from harness.base.arrays import Array
 from harness.base.errors import InputError
 from harness.base.feature import describe_side
 from harness.base.wording import amount, counted, exact_percent, listing
-from harness.results.comparisons.row_scores import RowScores
+from harness.results.comparisons.row_scores import RowScores, TermsOfBoth
 from harness.results.storage.schema import ComparisonRecord, Difference
 from harness.scoring.comparisons.paired import Paired, paired, paired_in_sets
 from harness.scoring.comparisons.where_better import places_that_differ
@@ -25,55 +29,75 @@ _LAST_RESORT = "rmse"  # for a folder of format 1, which kept few scores by row
 # A missed id costs a false winner, and one that means nothing costs only a little power.
 _ERROR_RATE_OF_TIES = 0.05
 _INFINITE = float(np.finfo(float).max / 2)  # stands for infinity, which JSON lacks
+_UNBOUNDED = 1e100  # an end of an interval beyond this is that infinity, in other units
+_SAME_TARGET = 1e-5  # two targets may differ by this share of their size, and of the targets' sd
+_PAIRED_BY = {"groups": "group", "time": "stretch of time"}
 
 
 def compare_rows(old: RowScores, new: RowScores) -> ComparisonRecord:
     """Test each score that both have. The main one decides, and is tested in places too."""
     _require_same_rows(old, new)
     shared = old.shared_with(new)
-    rate = new.error_rate
     main = main_score(shared)
     if main is None:
         raise InputError(
             "The two models share no score. Evaluate both at the same --level, and give quantiles "
             "at the same levels."
         )
+
     before, after = shared[main]
     is_finite = np.isfinite([before, after]).all()
-    ties = _ties(old, new, [after - before] if is_finite else [])
+    ties = _ties(old, new, differences=after - before if is_finite else None)
+    main_first = dict.fromkeys((main, *shared))
     overall = [
-        _overall(name, *shared[name], ties.dependence, new.level, rate)
-        for name in dict.fromkeys((main, *shared))
+        _overall(name, shared[name], ties.dependence, new.level, new.error_rate)
+        for name in main_first
     ]
-    places = _places(main, before, after, old, new, ties.dependence) if is_finite else []
 
-    units = {"groups": "group", "time": "stretch of time"}
-    pairing = listing([units[name] for name in ties.dependence.arrays()] or ["row"])
-    notes = [f"The {counted(len(before), 'row')} are paired by {pairing}."]
-    notes += [tie_note(marker, "differences", "they are paired as one") for marker in ties.found]
-    if main == "interval_score":
-        notes.append(_INTERVALS_ALONE)
+    if is_finite:
+        places = _places(main, shared[main], old, new, ties.dependence)
+        reason = _reason(overall[0], new.error_rate)
+    else:
+        places = []
+        reason = _reason_of_infinite(main, shared[main])
     return ComparisonRecord(
         verdict=overall[0].verdict,
-        reason=_reason(overall[0], rate) if is_finite else _reason_of_infinite(main, before, after),
+        reason=reason,
         metrics=overall,
         places=sorted(places, key=lambda place: place.difference),
-        notes=notes,
+        notes=_notes(main, len(before), ties),
     )
 
 
+def _notes(main: str, n_rows: int, ties: Ties) -> list[str]:
+    """Sentences on how the rows were paired, and on what the verdict does not cover."""
+    units = [_PAIRED_BY[name] for name in ties.dependence.arrays()] or ["row"]
+    notes = [f"The {counted(n_rows, 'row')} are paired by {listing(units)}."]
+    for marker in ties.found:
+        notes.append(tie_note(marker, "differences", "they are paired as one"))
+    if main == "interval_score":
+        notes.append(_INTERVALS_ALONE)
+    return notes
+
+
 def _overall(
-    name: str, before: Array, after: Array, dependence: Dependence, level: float, rate: float
+    name: str, terms: TermsOfBoth, dependence: Dependence, level: float, rate: float
 ) -> Difference:
+    """The difference in one metric over all rows, where a row's loss may be infinite."""
     metric = describe_metric(name)
+    before, after = terms
     if np.isfinite([before, after]).all():
         return _difference(paired(metric, before, after, dependence, level), rate)
-    old, new = (min(float(metric.finish(terms.mean())), _INFINITE) for terms in (before, after))
+
+    old = min(float(metric.finish(before.mean())), _INFINITE)
+    new = min(float(metric.finish(after.mean())), _INFINITE)
     if old != new:  # no finite loss makes up for an infinite one
         verdict = "worse" if new > old else "better"
         p_value = 0.0
     else:  # both are infinite, so what counts is how often
-        test = paired(metric, np.isinf(before) * 1.0, np.isinf(after) * 1.0, dependence, level)
+        was_infinite = np.isinf(before).astype(float)
+        is_infinite = np.isinf(after).astype(float)
+        test = paired(metric, was_infinite, is_infinite, dependence, level)
         verdict = test.verdict(rate)
         if verdict == "tied":  # which says nothing of their finite rows
             verdict = "undecided"
@@ -92,28 +116,32 @@ def _overall(
 
 
 def _places(
-    main: str, before: Array, after: Array, old: RowScores, new: RowScores, dependence: Dependence
+    main: str, terms: TermsOfBoth, old: RowScores, new: RowScores, dependence: Dependence
 ) -> list[Difference]:
     """The parts of the input space in which the difference in the main score is not the same."""
     mapped = _with_best_inputs(old, new)
     if mapped.has_draws and not mapped.has_inputs:
         return []
+    before, after = terms
     rate = new.error_rate
     found = places_that_differ(mapped.x, mapped.features, after - before, dependence, rate)
     if not found:
         return []
+
     members = [rows for _, rows in found]
     tests = paired_in_sets(describe_metric(main), before, after, dependence, new.level, members)
     corrected = adjusted_for_false_discoveries(np.array([test.p_value for test in tests]))
+
     features = {feature.name: feature for feature in mapped.features}
     places = []
     for (box, _), test, p_value in zip(found, tests, corrected, strict=True):
         sides = (describe_side(features[side.feature], side.low, side.high) for side in box.sides)
-        places.append(_difference(test.corrected(p_value), rate, " and ".join(sides)))
+        places.append(_difference(test.corrected(p_value), rate, place=" and ".join(sides)))
     return places
 
 
 def main_score(shared: Collection[str]) -> str | None:
+    """The score that decides between two models which share these. None if none can."""
     return next((name for name in (*MAIN_SCORES, _LAST_RESORT) if name in shared), None)
 
 
@@ -123,44 +151,60 @@ def as_number(stored: float) -> float:
 
 
 def _with_best_inputs(old: RowScores, new: RowScores) -> RowScores:
-    """A score of draws is biased in places that those same draws define, so these come last."""
-    return max((new, old), key=lambda each: (each.has_inputs, not each.has_draws))
+    """The model in whose inputs places are sought: the new one, unless the old one's are better.
+
+    Real inputs are best. A score of draws is biased in places that those same draws define, so
+    these come last.
+    """
+    return max((new, old), key=lambda model: (model.has_inputs, not model.has_draws))
 
 
 def _require_same_rows(old: RowScores, new: RowScores) -> None:
-    before, after = old.summary.points["y"], new.summary.points["y"]
+    """Raise unless both models were evaluated on the same targets, in the same order."""
+    old_y = old.summary.points["y"]
+    new_y = new.summary.points["y"]
     cure = "Evaluate both models on the same rows, in the same order."
-    if old.kind != new.kind or before.shape[1:] != after.shape[1:]:
+    if old.kind != new.kind or old_y.shape[1:] != new_y.shape[1:]:
         raise InputError(
             f"The two models predict different kinds of target ({old.kind}; {new.kind}), or "
             "different numbers of outputs. Give both predictions in the same way."
         )
-    if len(before) != len(after):
+    if len(old_y) != len(new_y):
         raise InputError(
-            f"The old model has {len(before):,} rows and the new one {len(after):,}. {cure}"
+            f"The old model has {len(old_y):,} rows and the new one {len(new_y):,}. {cure}"
         )
-    is_same = np.isclose(before, after, rtol=1e-5, atol=1e-5 * before.std()).reshape(len(after), -1)
+
+    is_close = np.isclose(old_y, new_y, rtol=_SAME_TARGET, atol=_SAME_TARGET * old_y.std())
+    is_same_row = is_close.reshape(len(new_y), -1).all(axis=1)
+    if is_same_row.all():
+        return
     # Classes are stored by their position, and two models may list them in different orders.
-    counts = (
-        {len(np.unique(each, axis=0)) for each in (before, after, np.c_[before, after])}
-        if new.kind == "several classes"
-        else set()
-    )
-    if not is_same.all() and len(counts) != 1:
-        row = int(is_same.all(axis=1).argmin())
-        raise InputError(f"The two targets differ in row {row} (counting from 0). {cure}")
+    if new.kind == "several classes" and _match_one_to_one(old_y, new_y):
+        return
+    row = int(is_same_row.argmin())
+    raise InputError(f"The two targets differ in row {row} (counting from 0). {cure}")
 
 
-def _ties(old: RowScores, new: RowScores, differences: list[Array]) -> Ties:
-    """What ties either evaluation's rows holds for both. The differences may show more."""
-    known = Dependence(**old.dependence.arrays() | new.dependence.arrays())
-    if not differences:
+def _match_one_to_one(first: Array, second: Array) -> bool:
+    """Whether two columns of labels are the same but for the labels' numbers."""
+    n_pairs = len(np.unique(np.column_stack([first, second]), axis=0))
+    return len(np.unique(first)) == len(np.unique(second)) == n_pairs
+
+
+def _ties(old: RowScores, new: RowScores, differences: Array | None) -> Ties:
+    """How the rows depend on each other, for a test of the two models.
+
+    What ties either evaluation's rows holds for both. The `differences` may show more.
+    """
+    known = Dependence.from_arrays(old.dependence.arrays() | new.dependence.arrays())
+    if differences is None:
         return Ties(known)
     markers = {marker.key: marker for marker in (*old.markers, *new.markers)}
-    return shown_ties(known, list(markers.values()), differences, _ERROR_RATE_OF_TIES)
+    return shown_ties(known, list(markers.values()), [differences], _ERROR_RATE_OF_TIES)
 
 
 def _difference(test: Paired, rate: float, place: str = "") -> Difference:
+    """A test as the record that `run.json` stores, with its interval at the error `rate`."""
     gap = float(test.difference.mean)
     reach = min(float(test.difference.reach(rate)), _INFINITE)
     return Difference(
@@ -177,21 +221,37 @@ def _difference(test: Paired, rate: float, place: str = "") -> Difference:
     )
 
 
-def _reason_of_infinite(main: str, before: Array, after: Array) -> str:
-    old_rows, new_rows = (counted(int(np.isinf(terms).sum()), "row") for terms in (before, after))
+def _reason_of_infinite(main: str, terms: TermsOfBoth) -> str:
+    """The reason for the verdict, where the main score is infinite in some rows."""
+    before, after = terms
+    old_rows = counted(int(np.isinf(before).sum()), "row")
+    new_rows = counted(int(np.isinf(after).sum()), "row")
     name = describe_metric(main).heading
     return f"its {name} is infinite in {new_rows}, and the old one's in {old_rows}"
 
 
 def _reason(main: Difference, rate: float) -> str:
-    name, scale = describe_metric(main.metric).heading, 100 / (main.old or np.nan)
+    """The reason for the verdict: the change in the main score, with its interval."""
+    name = describe_metric(main.metric).heading
     if main.verdict == "tied":
         return f"its {name} is shown to be within {exact_percent(TIE_MARGIN)} of the old one's"
-    way = 1 if main.difference > 0 else -1
-    unit, scale = ("%", scale) if np.isfinite(scale) else ("", 1)
-    size, *ends = (way * scale * v for v in (main.difference, main.low, main.high))
-    change = f"its {name} is {amount(size)}{unit} {'higher' if way > 0 else 'lower'}"
-    if max(map(abs, ends)) > 1e100:
+
+    # The change is a percentage of the old score, unless that is 0.
+    unit = "%"
+    scale = 100 / main.old if main.old else math.nan
+    if not math.isfinite(scale):
+        unit = ""
+        scale = 1
+
+    # The word says the direction, and the numbers count along it.
+    is_higher = main.difference > 0
+    direction = "higher" if is_higher else "lower"
+    if not is_higher:
+        scale = -scale
+    change = f"its {name} is {amount(scale * main.difference)}{unit} {direction}"
+
+    low, high = sorted([scale * main.low, scale * main.high])
+    if max(abs(low), abs(high)) > _UNBOUNDED:
         return f"{change}, but there are too few independent rows for a test"
-    low, high = (f"{amount(end)}{unit}" for end in sorted(ends))
-    return f"{change} ({exact_percent(1 - rate)} interval: {low} to {high})"
+    interval = f"{amount(low)}{unit} to {amount(high)}{unit}"
+    return f"{change} ({exact_percent(1 - rate)} interval: {interval})"

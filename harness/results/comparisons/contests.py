@@ -25,10 +25,11 @@ from harness.base.arrays import Array
 from harness.results.comparisons.entrants import Entrant, Entrants
 from harness.results.comparisons.gap_contest import GapContests
 from harness.results.comparisons.repeats import Repeats
-from harness.results.comparisons.row_scores import RowScores, stored_dependence, stored_terms
+from harness.results.comparisons.row_scores import RowScores, stored_terms
 from harness.results.shifted import stored_set, stored_set_terms
+from harness.results.storage.data_file import DataFile
 from harness.results.storage.folder import RunFolder
-from harness.results.storage.schema import TaskRecord, points_file
+from harness.results.storage.schema import TaskRecord
 from harness.scoring.comparisons.draw_noise import DrawNoise
 from harness.scoring.comparisons.fixed_rows import errors_from_rows, row_influences
 from harness.scoring.comparisons.log_scale import LogScale
@@ -71,6 +72,7 @@ class Contests:
         self._repeats = repeats
         self._fitted = fitted
         self._gaps = GapContests(folder, task, repeats.shifted_set, repeats.indices, self._entrants)
+
         self.by_row: dict[str, RowScores] = {}
         has_test_rows_alone = task.n_test > 0 and not task.n_train
         is_merged = has_test_rows_alone and len(repeats.indices) == 1 and len(fitted) > 1
@@ -78,7 +80,10 @@ class Contests:
             self.by_row = {method: RowScores.stored(folder, task, method) for method in fitted}
 
     def rank(self, metric: Metric, values: Mapping[str, Array], noise: DrawNoise | None) -> Contest:
-        """`values` holds each method's values by repeat, and `noise` is that of a distance."""
+        """The standings on one metric, by the test that the module's table gives for the task.
+
+        `values` holds each method's values by repeat, and `noise` is that of a distance.
+        """
         contest = None
         if self.by_row:
             contest = self._by_row(metric, list(values))
@@ -93,7 +98,8 @@ class Contests:
     def _by_repeat(
         self, metric: Metric, values: Mapping[str, Array], noise: DrawNoise | None
     ) -> Contest:
-        by_data = np.array([self._repeats.by_data(own) for own in values.values()])
+        """The contest over repeats, of which those with the same data count as one."""
+        by_data = np.array([self._repeats.by_data(of_method) for of_method in values.values()])
         unit: Unit = "repeats"
         if metric.shifted_set:
             unit = "shifted sets"
@@ -108,31 +114,42 @@ class Contests:
         return Contest(dict(zip(values, standings, strict=True)), unit)
 
     def _log_scale(self, metric: Metric) -> LogScale:
-        """The usual NLL is the competitors' lowest median on the ordinary rows."""
+        """The metric's log scale. Its usual NLL is the lowest median on the ordinary rows."""
         rows = self._folder.table("metrics")
         rows = rows[rows["metric"] == "nll"]
         all_medians = rows.groupby(["task", "method"])["value"].median()
-        entrants = map(self._entrants, self._fitted)
-        medians = np.array([all_medians.get((e.task.label, e.method), np.nan) for e in entrants])
-        return LogScale(metric, usual_nll=min(medians[np.isfinite(medians)], default=0.0))
+
+        medians = []
+        for entered_as in self._fitted:
+            task, method = self._entrants(entered_as)
+            median = all_medians.get((task.label, method), np.nan)
+            if np.isfinite(median):
+                medians.append(median)
+        return LogScale(metric, usual_nll=min(medians, default=0.0))
 
     def _by_row(self, metric: Metric, methods: list[str]) -> Contest | None:
-        """None unless the metric is a mean over the rows, and means the same for all."""
+        """The contest of merged evaluations, over their rows.
+
+        None unless the metric is a mean over the rows, and means the same for all.
+        """
         first = self.by_row[methods[0]]
         terms = []
         for method in methods:
             shared = first.shared_with(self.by_row[method])
             if metric.name not in shared:
                 return None
-            _, own = shared[metric.name]
-            terms.append(own)
+            _, of_method = shared[metric.name]
+            terms.append(of_method)
         standings = rank_by_row(terms, metric, self._settings, first.dependence, first.markers)
         return Contest(dict(zip(methods, standings, strict=True)), "rows")
 
     def _by_seed(
         self, metric: Metric, values: Mapping[str, Array], noise: DrawNoise | None
     ) -> Contest | None:
-        """None for a score whose error from the test rows is unknown."""
+        """The contest over repeats with the same data, which differ by the fits' seeds.
+
+        None for a score whose error from the test rows is unknown.
+        """
         unit: Unit = "seeds"
         row_errors = None
         if not metric.reference:
@@ -140,6 +157,7 @@ class Contests:
             row_errors = self._errors_from_rows(metric, list(values))
             if row_errors is None:
                 return None
+
         by_seed = np.array(list(values.values()))
         # Repeats with one shifted set may still be folds, which share training rows.
         overlap = 0.0 if self._task.has_fixed_data else self._repeats.overlap
@@ -149,6 +167,7 @@ class Contests:
         return Contest(dict(zip(values, standings, strict=True)), unit)
 
     def _errors_from_rows(self, metric: Metric, methods: list[str]) -> Estimate | None:
+        """What the choice of test rows adds to each pair's error. None if a method lacks terms."""
         by_method = self._influences.get(metric.name, {})
         if not all(method in by_method for method in methods):
             return None
@@ -156,13 +175,15 @@ class Contests:
         return errors_from_rows(influences, self._dependence())
 
     def _dependence(self) -> Dependence:
+        """The groups and times of the test rows, which all repeats share."""
         label = self._task.label
         first = self._repeats.indices[0]
         if self._repeats.shifted_set:
             return stored_set(self._folder, label, first, self._repeats.shifted_set).dependence
-        return stored_dependence(self._folder.points(label, first))
+        return DataFile.read(self._folder, label, first).dependence
 
     def _terms(self, repeat: int, entered_as: str) -> dict[str, Array]:
+        """By metric, each test row's term in one competitor's fit."""
         task, method = self._entrants(entered_as)
         name = self._repeats.shifted_set
         if name:
@@ -186,10 +207,13 @@ class Contests:
         return averaged
 
     def _has_points(self) -> bool:
-        """A task may have no test rows, and a folder may be passed on without its points."""
-        label = self._task.label
-        files = [points_file(label, repeat) for repeat in self._repeats.indices]
+        """Whether the folder holds the files of all fits, and of their data.
+
+        A task may have no test rows, and a folder may be passed on without its points.
+        """
+        has_points = self._folder.has_points
         for entered_as, repeats in self._fitted.items():
             task, method = self._entrants(entered_as)
-            files += [points_file(task.label, repeat, method) for repeat in repeats]
-        return all((self._folder.path / name).is_file() for name in files)
+            if not all(has_points(task.label, repeat, method) for repeat in repeats):
+                return False
+        return all(has_points(self._task.label, repeat) for repeat in self._repeats.indices)

@@ -17,7 +17,7 @@ from harness.base.arrays import Array
 from harness.results.comparisons.entrants import Entrants
 from harness.results.shifted import stored_set, stored_set_terms
 from harness.results.storage.folder import RunFolder
-from harness.results.storage.schema import ShiftedRecord, TaskRecord, points_file
+from harness.results.storage.schema import ShiftedRecord, TaskRecord
 from harness.scoring.comparisons.draw_noise import DrawNoise
 from harness.scoring.comparisons.fixed_rows import errors_from_rows, row_influences
 from harness.scoring.comparisons.log_scale import LogScale
@@ -26,7 +26,10 @@ from harness.stats.estimates import Estimate
 
 
 class GapContests:
-    """Those on one shifted set of a task. Values come one for each of the `repeats`."""
+    """The contests on one shifted set of a task. Values come one for each of the `repeats`.
+
+    applies: whether every repeat has the set with this `name`, and they hold out several inputs.
+    """
 
     def __init__(
         self, folder: RunFolder, task: TaskRecord, name: str, repeats: list[int], entrants: Entrants
@@ -35,10 +38,12 @@ class GapContests:
         self._folder = folder
         self._task = task
         self._name = name
+
         by_repeat = task.shifted_by_repeat(name)
         self._records = [by_repeat[repeat] for repeat in repeats if repeat in by_repeat]
         has_every_repeat = len(self._records) == len(repeats)
-        self.applies = has_every_repeat and len({each.input for each in self._records}) > 1
+        held_inputs = {record.input for record in self._records}
+        self.applies = has_every_repeat and len(held_inputs) > 1
         self._terms: dict[tuple[int, str], dict[str, Array]] = {}
 
     def rank(
@@ -63,30 +68,40 @@ class GapContests:
     def _errors_from_rows(
         self, scale: LogScale, methods: list[str], values: Array
     ) -> Estimate | None:
-        """The mean of each repeat's, over those that all methods have."""
+        """What the rows in the gaps add to each pair's error, on the log scale.
+
+        It is the mean of each repeat's, over those that all methods have. `values` has shape
+        (methods, repeats).
+        """
         metric = scale.metric
         level = self._folder.manifest.settings.level
         errors = []
-        for record, own_values in zip(self._records, values.T, strict=True):
-            if np.isnan(own_values).any():
+        for record, scores in zip(self._records, values.T, strict=True):
+            if np.isnan(scores).any():
                 continue
-            terms = [self._terms_of(record.repeat, method).get(metric.name) for method in methods]
-            known = [row_influences(each, metric, level) for each in terms if each is not None]
-            if len(known) < len(methods):
-                return None
-            logged = np.array(known) * scale.slopes(own_values)[:, None]
+            influences = []
+            for method in methods:
+                terms = self._terms_of(record.repeat, method).get(metric.name)
+                if terms is None:
+                    return None
+                influences.append(row_influences(terms, metric, level))
+            logged = np.array(influences) * scale.slopes(scores)[:, None]
             rows = stored_set(self._folder, self._task.label, record.repeat, self._name)
             errors.append(errors_from_rows(list(logged), rows.dependence))
         if not errors:
             return None
-        error = np.mean([each.error for each in errors], axis=0)
-        degrees = np.min([each.degrees for each in errors], axis=0)
+
+        error = np.mean([of_repeat.error for of_repeat in errors], axis=0)
+        degrees = np.min([of_repeat.degrees for of_repeat in errors], axis=0)
         return Estimate(np.zeros_like(error), error, degrees)
 
     def _terms_of(self, repeat: int, entered_as: str) -> dict[str, Array]:
-        """Empty in a folder that was passed on without its points."""
+        """By metric, each row's term in one competitor's fit, read only once.
+
+        Empty in a folder that was passed on without its points.
+        """
         task, method = self._entrants(entered_as)
-        if not (self._folder.path / points_file(task.label, repeat, method)).is_file():
+        if not self._folder.has_points(task.label, repeat, method):
             return {}
         if (repeat, entered_as) not in self._terms:
             terms = stored_set_terms(self._folder, task, repeat, method, self._name)
@@ -95,11 +110,13 @@ class GapContests:
 
 
 def _easiest_first(records: list[ShiftedRecord]) -> Array:
-    """Their positions, with the repeats of one input side by side.
+    """The positions of the repeats, by how hard their input's gaps are on average.
+
+    The repeats of one input lie side by side.
 
     Classes and several outputs have no error of least squares, and go by the size of the shift.
     """
-    hardness = np.array([each.plain_error or each.size for each in records])
-    _, inputs = np.unique([each.input for each in records], return_inverse=True)
-    of_input = np.bincount(inputs, hardness) / np.bincount(inputs)
-    return np.lexsort([inputs, of_input[inputs]])
+    hardness = np.array([record.plain_error or record.size for record in records])
+    _, inputs = np.unique([record.input for record in records], return_inverse=True)
+    hardness_of_input = np.bincount(inputs, weights=hardness) / np.bincount(inputs)
+    return np.lexsort([inputs, hardness_of_input[inputs]])

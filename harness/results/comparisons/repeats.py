@@ -24,12 +24,14 @@ class Repeats:
         self._task = task
         self.shifted_set = shifted_set
         self.indices = indices
+
         digests = dict(enumerate(task.data_digests))
         if shifted_set:
             records = task.shifted_by_repeat(shifted_set)
-            digests = {repeat: each.rows_digest for repeat, each in records.items()}
-        self._data = np.array([digests.get(index, str(index)) for index in indices])
-        self.distinct = len(set(self._data))
+            digests = {repeat: record.rows_digest for repeat, record in records.items()}
+        self._digests = np.array([digests.get(index, str(index)) for index in indices])
+
+        self.distinct = len(set(self._digests))
         self.have_copies = self.distinct < len(indices)
         self.differ_by_seed_alone = self.have_copies and self.distinct == 1
 
@@ -49,13 +51,16 @@ class Repeats:
         if not self.have_copies:
             return values
         means = []
-        for data in dict.fromkeys(self._data):
-            mean, _ = mean_and_error(values[self._data == data])
+        for digest in dict.fromkeys(self._digests):
+            mean, _ = mean_and_error(values[self._digests == digest])
             means.append(mean)
         return np.array(means)
 
     def standard_error(self, values: Array) -> float:
-        """Of the mean. Where all repeats have the same data, only the fits' seeds vary."""
+        """The standard error of the values' mean.
+
+        Where all repeats have the same data, only the fits' seeds vary.
+        """
         if not self.differ_by_seed_alone:
             values = self.by_data(values)
         _, plain_error = mean_and_error(values)
@@ -74,5 +79,7 @@ class Repeats:
         if not shares or self.distinct == 1:
             return 1.0
         shared = shares[-1]
-        added = self.overlap if shared >= 1 else min(shared / (1 - shared), self.overlap)
+        added = self.overlap
+        if shared < 1:
+            added = min(shared / (1 - shared), added)
         return math.sqrt(1 + count * added)

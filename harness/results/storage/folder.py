@@ -31,6 +31,7 @@ from harness.results.storage.schema import (
 )
 from harness.results.storage.swap import settle_before_reading
 
+# By the kind of a column. Numbers are read as text first: see `_parse_table`.
 _DTYPES = {"text": str, "count": "Int64", "number": object, "flag": "boolean"}
 _FAILS_CHECKSUM = f"it was cut short or edited, as its checksum in {MANIFEST} shows"
 
@@ -45,35 +46,47 @@ class RunFolder:
         self._tables: dict[str, pd.DataFrame] = {}
 
     def table(self, name: str) -> pd.DataFrame:
-        if name not in tables_of_format(self.manifest.format_version):
-            return _parse_table(",".join(TABLES[name]).encode(), self.path, TABLES[name])
+        """One of `TABLES`, with today's columns. It is empty if the folder's format lacks it."""
+        version = self.manifest.format_version
+        if name not in tables_of_format(version):
+            heading = ",".join(TABLES[name]).encode()
+            return _parse_table(heading, self.path, TABLES[name])
+
         if name not in self._tables:
-            read = self._read_format_1 if self.manifest.format_version == 1 else self._read
-            table = read(name, self.path / f"{name}.csv")
-            is_earlier = self.manifest.format_version <= 2
-            self._tables[name] = table_from_format_2(name, table) if is_earlier else table
+            path = self.path / f"{name}.csv"
+            table = self._read_format_1(name, path) if version == 1 else self._read(name, path)
+            if version <= 2:
+                table = table_from_format_2(name, table)
+            self._tables[name] = table
         return self._tables[name]
 
     def _read(self, name: str, path: Path) -> pd.DataFrame:
+        """A checked table of format 2 or later, with its texts as they were before guarding."""
         content = _read_file(path)
         columns = columns_of_format(name, self.manifest.format_version)
         table = _parse_table(content, path, columns)
         if checksum(content) != self.manifest.checksums.get(name):
             raise damaged(path, _FAILS_CHECKSUM)
-        texts = [column for column, kind in columns.items() if kind == "text"]
-        return table.assign(
-            **{column: table[column].map(unguarded).astype(str) for column in texts}
-        )
+
+        text_columns = [column for column, kind in columns.items() if kind == "text"]
+        texts = {column: table[column].map(unguarded).astype(str) for column in text_columns}
+        return table.assign(**texts)
 
     def _read_format_1(self, name: str, path: Path) -> pd.DataFrame:
-        columns = columns_of_format(name, 1)
-        if not (content := _read_file(path)).endswith(b"\n"):  # this format has no checksums
+        """A table of format 1, with the columns of format 2."""
+        content = _read_file(path)
+        if not content.endswith(b"\n"):  # this format has no checksums
             raise damaged(path, "it ends within a line")
-        return table_from_format_1(name, _parse_table(content, path, columns))
+        table = _parse_table(content, path, columns_of_format(name, 1))
+        return table_from_format_1(name, table)
 
     def points(self, task: str, repeat: int | None, method: str | None = None) -> Archive:
         """A map's data or, with `method`, its predictions. No repeat means the pooled map."""
         return self.archive(points_file(task, repeat, method))
+
+    def has_points(self, task: str, repeat: int | None, method: str | None = None) -> bool:
+        """Whether that file is there. A folder may be passed on without its points."""
+        return (self.path / points_file(task, repeat, method)).is_file()
 
     def archive(self, name: str) -> Archive:
         """A file under `points/`, by its path within the folder."""
@@ -91,6 +104,7 @@ class RunFolder:
                 self._read_points(name)
 
     def _read_points(self, name: str) -> bytes:
+        """The bytes of a file under `points/`, held against its checksum."""
         content = _read_file(self.path / name)
         expected = self.manifest.points_checksums.get(name)  # formats 1 and 2 have none
         if expected and points_checksum(content) != expected:
@@ -122,11 +136,14 @@ class RunFolder:
 
 
 def _parse_table(content: bytes, path: Path, columns: dict[str, str]) -> pd.DataFrame:
+    """Parse CSV that must have these `columns`, by their kinds. Any further one holds numbers."""
     try:
         names = list(pd.read_csv(io.BytesIO(content), nrows=0).columns)
-        if missing := [column for column in columns if column not in names]:
+        missing = [column for column in columns if column not in names]
+        if missing:
             raise ValueError(f"it has no column '{missing[0]}'")
         kinds = {name: columns.get(name, "number") for name in names}
+
         # Only an empty cell is missing, and never in text: a method may be named NA.
         with warnings.catch_warnings(action="error", category=ParserWarning):  # surplus cells
             frame = pd.read_csv(
@@ -136,6 +153,7 @@ def _parse_table(content: bytes, path: Path, columns: dict[str, str]) -> pd.Data
                 na_values={name: [""] for name, kind in kinds.items() if kind != "text"},
                 index_col=False,
             )
+
         # Python's float() restores every digit, which pandas' own parser need not.
         return frame.astype({name: float for name, kind in kinds.items() if kind == "number"})
     except (OSError, ValueError, TypeError, OverflowError, ParserWarning) as error:

@@ -16,11 +16,16 @@ _END = b"\n}"
 
 
 def manifest_bytes(manifest: Manifest) -> bytes:
-    return _with_own_checksum(manifest.model_dump_json(indent=1).encode().removesuffix(_END))
+    """The content of `run.json`."""
+    entries = manifest.model_dump_json(indent=1).encode().removesuffix(_END)
+    return _with_own_checksum(entries)
 
 
 def read_manifest(folder: Path) -> Manifest:
-    """Raises InputError unless it is whole, and of a format that this release reads."""
+    """A folder's `run.json`, as it was stored.
+
+    Raises InputError unless it is whole, and of a format that this release reads.
+    """
     path = folder / MANIFEST
     if not path.is_file():
         raise InputError(
@@ -34,6 +39,7 @@ def read_manifest(folder: Path) -> Manifest:
         is_newer = version > FORMAT_VERSION
     except (OSError, ValueError, LookupError, TypeError, RecursionError) as error:
         raise damaged(path, error) from None
+
     # One flipped bit can hide either sign that there is a checksum, but not both.
     has_checksum = version >= FIRST_WITH_OWN_CHECKSUM or _OWN_CHECKSUM in content
     is_whole = not has_checksum or _matches_own_checksum(stored)
@@ -45,6 +51,7 @@ def read_manifest(folder: Path) -> Manifest:
         )
     if not is_whole:
         raise damaged(path, "it was changed after it was written, as its checksum shows")
+
     try:
         return Manifest.model_validate(content)
     except ValidationError as error:
@@ -52,16 +59,20 @@ def read_manifest(folder: Path) -> Manifest:
 
 
 def damaged(path: Path, cause: object) -> InputError:
+    """The error to raise for any file of a run folder that cannot be read."""
     return InputError(f"{path} is missing or damaged: {cause}. Restore it, or repeat the run.")
 
 
 def _with_own_checksum(entries: bytes) -> bytes:
-    """`entries` is the JSON object without its closing brace."""
+    """Close the JSON object, which lacks its last brace, with the checksum of its `entries`."""
     return entries + _CHECKSUM_ENTRY + f'"{checksum(entries)}"'.encode() + _END
 
 
 def _matches_own_checksum(stored: bytes) -> bool:
-    """Git and editors may change the line ends, and add one at the end."""
+    """Whether the file is as it was written.
+
+    Git and editors may change the line ends, and add one at the end.
+    """
     text = stored.replace(b"\r\n", b"\n").removesuffix(b"\n")
     entries, _, _ = text.rpartition(_CHECKSUM_ENTRY)
     return text == _with_own_checksum(entries)

@@ -13,7 +13,7 @@ from harness.results.storage.schema import TABLES, Manifest, TaskRecord
 from harness.trust.places import Box, Everywhere
 
 FIRST_WITH_OWN_CHECKSUM = 3
-_FOLDS = 5
+_FOLDS = 5  # into which formats 1 and 2 cut each shuffle of a table
 _LEAST_FOLD = 1 / 8  # of the rows. The published splits test on a tenth
 
 _NEW_TABLES = {"curves": 2, "shifted": 3}  # with the format that added each
@@ -25,7 +25,10 @@ _NEW_COLUMNS: dict[int, dict[str, tuple[str, ...]]] = {
 
 
 def manifest_of_today(manifest: Manifest) -> Manifest:
-    """Formats 1 and 2 named files with their folders, and did not say which rows repeats share."""
+    """The manifest as this release would have written it. Its `format_version` stays.
+
+    Formats 1 and 2 named files with their folders, and did not say which rows repeats share.
+    """
     if manifest.format_version > 2:
         return manifest
     migrated = manifest_without_folders(manifest)
@@ -37,12 +40,18 @@ def manifest_of_today(manifest: Manifest) -> Manifest:
 
 
 def _usual_shared_test_rows(task: TaskRecord, repeats: int) -> float:
-    """Those releases cut a table into five folds a shuffle, or took published random splits."""
+    """The part of their test rows that two of so many repeats shared, in formats 1 and 2.
+
+    Those releases cut a table into five folds a shuffle, or took published random splits.
+    """
     if repeats == 1:
         return 0.0
-    tested = task.n_test / max(task.n_test + max(task.n_train, task.sampled_from), 1)
-    if tested < _LEAST_FOLD:
-        return tested
+    n_rows = task.n_test + max(task.n_train, task.sampled_from)
+    tested_share = task.n_test / max(n_rows, 1)
+    if tested_share < _LEAST_FOLD:
+        return tested_share
+
+    # Two folds of one shuffle share no rows, and two of different shuffles a fifth.
     shuffles, further_folds = divmod(repeats, _FOLDS)
     pairs_within_shuffles = shuffles * math.comb(_FOLDS, 2) + math.comb(further_folds, 2)
     return (1 - pairs_within_shuffles / math.comb(repeats, 2)) / _FOLDS
@@ -53,21 +62,29 @@ def tables_of_format(version: int) -> list[str]:
 
 
 def columns_of_format(table: str, version: int) -> dict[str, str]:
-    """Those that the table always had in that format, with their kinds."""
-    later = [added.get(table, ()) for since, added in _NEW_COLUMNS.items() if since > version]
-    absent = set().union(*later)
+    """The columns that the table always had in that format, with their kinds."""
+    absent: set[str] = set()
+    for since, added in _NEW_COLUMNS.items():
+        if since > version:
+            absent.update(added.get(table, ()))
     return {column: kind for column, kind in TABLES[table].items() if column not in absent}
 
 
 def table_from_format_2(name: str, table: pd.DataFrame) -> pd.DataFrame:
-    """Its fits had no count of evaluations, and their posteriors were not judged."""
+    """A table of format 2, with the columns that format 3 added.
+
+    Its fits had no count of evaluations, and their posteriors were not judged.
+    """
     if name != "fits":
         return table
     return table.assign(evaluations=np.nan, posterior_verdict="", posterior_reason="")
 
 
 def table_from_format_1(name: str, table: pd.DataFrame) -> pd.DataFrame:
-    """Its findings were boxes, or without sides the whole space, and had no numbers."""
+    """A table of format 1, with the columns that format 2 added.
+
+    Its findings were boxes, or without sides the whole space, and had no numbers.
+    """
     if name == "fits":
         return table.assign(tuned="")
     if name != "findings":
@@ -86,7 +103,10 @@ def views_of_today(stored: list[View], task: TaskRecord) -> list[View]:
 
 
 def _with_classes_marked(view: View) -> View:
-    """Format 2 did not say which events are classes. They were all but the top label."""
+    """A view of several classes, marked if its event is one of them.
+
+    Format 2 did not say which events are classes. They were all but the top label.
+    """
     if isinstance(view, EventView) and not view.is_top_label:
         return replace(view, is_among_classes=True)
     return view

@@ -2,6 +2,7 @@
 
 import base64
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 from harness.results.storage.migrations import tables_of_format
@@ -26,16 +27,27 @@ _FIGURE_ON_PAGE = re.compile(
 
 def own_files(folder: Path, manifest: Manifest) -> list[Path]:
     """All that belongs to the folder's run, named from the folder."""
-    names = [MANIFEST, *(f"{table}.csv" for table in tables_of_format(manifest.format_version))]
-    repeats = [None, *range(manifest.repeats)]
-    methods = [None, TRUTH, *(method.label for method in manifest.methods)]
+    names = [MANIFEST]
+    names += [f"{table}.csv" for table in tables_of_format(manifest.format_version)]
     for task in manifest.tasks:
-        names += [points_file(task.label, repeat, row) for repeat in repeats for row in methods]
-        names += [accuracy_file(task.label, method.label) for method in manifest.methods]
-        for method in manifest.methods:
-            names += [draws_file(task.label, i, method.label) for i in range(manifest.repeats)]
+        names += _possible_points_files(task.label, manifest)
     stored = [Path(name) for name in dict.fromkeys(names) if (folder / name).is_file()]
     return stored + own_drawings(folder)
+
+
+def _possible_points_files(task: str, manifest: Manifest) -> Iterator[str]:
+    """The names of all files that the run may have under `points/` for one task."""
+    repeats = range(manifest.repeats)
+    methods = [method.label for method in manifest.methods]
+    for repeat in (None, *repeats):  # None is the pooled map
+        yield points_file(task, repeat)
+        for method in (TRUTH, *methods):
+            yield points_file(task, repeat, method)
+    for method in methods:
+        yield accuracy_file(task, method)
+    for method in methods:
+        for repeat in repeats:
+            yield draws_file(task, repeat, method)
 
 
 def own_drawings(folder: Path) -> list[Path]:
@@ -53,7 +65,7 @@ def own_drawings(folder: Path) -> list[Path]:
 
 
 def _is_our_pdf(content: bytes) -> bool:
-    """Ours leave out the date, which Matplotlib and any editor put in."""
+    """Whether we drew it. Ours leave out the date, which Matplotlib and any editor put in."""
     has_date = b"/CreationDate" in content or b"/ModDate" in content
     return b"/Producer (Matplotlib" in content and not has_date
 

@@ -1,4 +1,8 @@
-"""The run folder's format: its version, files, columns and the records in `run.json`."""
+"""The run folder's format: its version, files, columns and the records in `run.json`.
+
+`docs/run-folder.md` says what each column and entry means. The names of fields and columns are
+part of the format, so a change to them raises `FORMAT_VERSION` and needs a migration.
+"""
 
 import hashlib
 from typing import Any, Literal, Self
@@ -11,10 +15,13 @@ from harness.predictives.interface import TaskKind
 
 FORMAT_VERSION = 3
 MANIFEST = "run.json"
-TRUTH = "truth"
-BASELINE_RULE = "random"
-FAILED = ("error", "crashed", "timeout")
+TRUTH = "truth"  # the label under which a task's true distribution stands among the methods
+BASELINE_RULE = "random"  # the rule for buying labels against which the others are measured
+FAILED = ("error", "crashed", "timeout")  # statuses of a fit
 
+_HASH_LENGTH = 12  # characters, for a user's label in the name of a file
+
+# Columns with their kinds: those that name a fit, those that name a map, and those of a verdict.
 _FIT = {"task": "text", "method": "text", "repeat": "count"}
 _MAP = {"task": "text", "method": "text", "map": "text", "repeat": "count"}
 _VERDICT = {
@@ -94,7 +101,7 @@ TOP_FILES = (MANIFEST, *(f"{table}.csv" for table in TABLES), *SUMMARIES, PAGE)
 
 
 def checksum(table: bytes) -> str:
-    """Git may change a file's line ends, so they do not count."""
+    """The checksum of a text file. Git may change its line ends, so they do not count."""
     return hashlib.sha256(table.replace(b"\r\n", b"\n")).hexdigest()
 
 
@@ -105,8 +112,8 @@ def points_checksum(points: bytes) -> str:
 def points_file(task: str, repeat: int | None, method: str | None = None) -> str:
     """The file of a map's data or, with `method`, of its predictions. Users' text is hashed."""
     stem = "pooled" if repeat is None else str(repeat)
-    suffix = "" if method is None else f"-{digest(method)[:12]}"
-    return f"{POINTS}/{digest(task)[:12]}/{stem}{suffix}.npz"
+    suffix = "" if method is None else f"-{_hashed(method)}"
+    return f"{POINTS}/{_hashed(task)}/{stem}{suffix}.npz"
 
 
 def shifted_group(name: str) -> str:
@@ -116,7 +123,7 @@ def shifted_group(name: str) -> str:
 
 def accuracy_file(task: str, method: str) -> str:
     """The file of how right a method's posteriors are, over all repeats."""
-    return f"{POINTS}/{digest(task)[:12]}/accuracy-{digest(method)[:12]}.npz"
+    return f"{POINTS}/{_hashed(task)}/accuracy-{_hashed(method)}.npz"
 
 
 def draws_file(task: str, repeat: int, method: str) -> str:
@@ -124,7 +131,13 @@ def draws_file(task: str, repeat: int, method: str) -> str:
     return points_file(task, repeat, method).removesuffix(".npz") + DRAWS_ENDING
 
 
+def _hashed(label: str) -> str:
+    return digest(label)[:_HASH_LENGTH]
+
+
 class MethodRecord(BaseModel):
+    """One method of a run. `label` is its key in the tables, and `name` is its plugin's."""
+
     label: str
     name: str
     summary: str = ""
@@ -163,6 +176,8 @@ class ShiftedRecord(BaseModel):
 
 
 class TaskRecord(BaseModel):
+    """One task of a run, over all repeats. `label` is its key in the tables."""
+
     label: str
     name: str
     summary: str = ""
@@ -198,16 +213,17 @@ class TaskRecord(BaseModel):
 
     @property
     def shifted_sets(self) -> list[str]:
-        """Their names, in the task's order."""
-        return list(dict.fromkeys(each.name for each in self.shifted))
+        """The names of its shifted sets, in the task's order."""
+        return list(dict.fromkeys(record.name for record in self.shifted))
 
     def shifted_by_repeat(self, name: str) -> dict[int, ShiftedRecord]:
-        return {each.repeat: each for each in self.shifted if each.name == name}
+        return {record.repeat: record for record in self.shifted if record.name == name}
 
     def held_from_map(self, repeat: int | None) -> list[ShiftedRecord]:
         """The gaps and tails in which a map has no rows. No repeat means the pooled map."""
-        held = [each for each in self.shifted if each.input and repeat in (None, each.repeat)]
-        fill_each_other = len({each.input for each in held}) > 1
+        of_map = [record for record in self.shifted if repeat in (None, record.repeat)]
+        held = [record for record in of_map if record.input]
+        fill_each_other = len({record.input for record in held}) > 1
         return [] if fill_each_other else held
 
     @property
@@ -287,7 +303,10 @@ class GateRecord(BaseModel):
 
 
 class Difference(BaseModel):
-    """Between two models on the same `n` rows, in one `metric`: overall, or in a `place`."""
+    """How two models differ on the same `n` rows, in one `metric`: overall, or in a `place`.
+
+    `difference` is new minus old, and `low` and `high` are the ends of its interval.
+    """
 
     metric: str
     place: str = ""
@@ -312,7 +331,7 @@ class ComparisonRecord(BaseModel):
 
 
 class Manifest(BaseModel):
-    """`run.json`."""
+    """The content of `run.json`: what was run, with which settings, and the files' checksums."""
 
     format_version: int = Field(default=FORMAT_VERSION, ge=1)
     kind: Literal["run", "evaluate"]
@@ -332,3 +351,7 @@ class Manifest(BaseModel):
     platform: str
     checksums: dict[str, str] = {}  # by table
     points_checksums: dict[str, str] = {}  # by file
+
+    def task(self, label: str) -> TaskRecord:
+        """The record of a task that the run is known to have."""
+        return next(record for record in self.tasks if record.label == label)

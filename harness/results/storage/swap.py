@@ -30,14 +30,17 @@ from harness.results.storage.disk import disk_errors, write_whole
 from harness.results.storage.schema import FIGURES, MANIFEST, POINTS, TOP_FILES
 
 _LOCK = ".lock"
-_SECONDS_FOR_A_SWAP = 30
+_SECONDS_FOR_A_SWAP = 30  # how long a reader waits for one that another process is making
 # Nothing else is ever moved, whatever a folder from elsewhere holds in `.unfinished/`.
 _MOVABLE = (*TOP_FILES, f"{POINTS}/*/*.npz", f"{FIGURES}/*.png", f"{FIGURES}/*.pdf")
 
 
 @dataclass(frozen=True)
 class Companion:
-    """A file outside the run that must change together with it, as its gate does."""
+    """A file outside the run that must change together with it, as its gate does.
+
+    `what` names it in errors.
+    """
 
     path: Path
     content: bytes
@@ -57,6 +60,7 @@ class Swap:
 
     @property
     def is_under_way(self) -> bool:
+        """Whether files have begun to move, and the swap has not been settled."""
         parts = (self._workspace, self.incoming, self._outgoing, self._discarded)
         if any(part.is_symlink() for part in parts):  # we make none, so this is not our work
             return False
@@ -83,6 +87,7 @@ class Swap:
             return
         if self._outgoing.is_dir() and self._companion_is_new():
             self._outgoing.rename(self._discarded)
+
         if self._discarded.is_dir():
             for name in run_files_in(self.incoming):
                 self._make_room_for(name)
@@ -91,6 +96,7 @@ class Swap:
             for name in run_files_in(self._outgoing):
                 if not (self._folder / name).exists():  # a copy to another disk may have stopped
                     _move(self._outgoing / name, self._folder / name)
+
         self._remove_empty_folders()
         self._remove_half_written_companion()
         self.clear()
@@ -102,16 +108,19 @@ class Swap:
         shutil.rmtree(self._workspace, ignore_errors=True)
 
     def _write_companion(self, companion: Companion) -> None:
-        """No rename can change two places at once, so the companion's own rename decides."""
-        place = companion.path.parent.resolve() / companion.path.name
+        """Replace the companion, after a note from which `settle` can tell whether that happened.
+
+        No rename can change two places at once, so the companion's own rename decides.
+        """
+        location = companion.path.parent.resolve() / companion.path.name
         with contextlib.suppress(ValueError):  # Windows has no relative path to another drive
-            place = Path(os.path.relpath(place, self._folder.resolve()))
-        note = {"path": str(place), "sha256": hashlib.sha256(companion.content).hexdigest()}
+            location = Path(os.path.relpath(location, self._folder.resolve()))
+        note = {"path": str(location), "sha256": hashlib.sha256(companion.content).hexdigest()}
         self._companion_note.write_text(json.dumps(note), encoding="utf-8")
         write_whole(companion.path, companion.content, companion.what)
 
     def _noted_companion(self) -> tuple[Path, str] | None:
-        """Its place and its new content's digest. None without a note, or with half of one."""
+        """The companion's path and its new content's digest. None without a whole note."""
         try:
             note = json.loads(self._companion_note.read_bytes())
             return self._folder.resolve() / note["path"], note["sha256"]
@@ -119,26 +128,33 @@ class Swap:
             return None
 
     def _companion_is_new(self) -> bool:
-        if (noted := self._noted_companion()) is None:
+        """Whether the companion has been replaced, which decides for the new run."""
+        noted = self._noted_companion()
+        if noted is None:
             return False
         path, new_digest = noted
         return path.is_file() and hashlib.sha256(path.read_bytes()).hexdigest() == new_digest
 
     def _remove_half_written_companion(self) -> None:
-        if noted := self._noted_companion():
+        noted = self._noted_companion()
+        if noted is not None:
             path, _ = noted
             for leftover in drafts_of(path):
                 leftover.unlink()
 
     def _make_room_for(self, name: Path) -> None:
-        """Our own files have left by now, so one that is in the way is the user's."""
+        """Rename a file that is where an incoming one must go, unless they are the same.
+
+        Our own files have left by now, so one that is in the way is the user's.
+        """
         path = self._folder / name
         if not os.path.lexists(path):
             return
         if path.is_file() and path.read_bytes() == (self.incoming / name).read_bytes():
             return
+
         candidates = (path.with_stem(f"{path.stem}-kept-{number}") for number in count(1))
-        kept = next(each for each in candidates if not os.path.lexists(each))
+        kept = next(candidate for candidate in candidates if not os.path.lexists(candidate))
         path.rename(kept)
         logging.getLogger("harness").warning(
             "%s is not as we wrote it, and the run needs that name. It is kept as %s.",
@@ -147,7 +163,7 @@ class Swap:
         )
 
     def _remove_empty_folders(self) -> None:
-        """Those that held files of the run which did not stay."""
+        """Remove the folders that held only files of the run which did not stay."""
         names = [*run_files_in(self._discarded), *run_files_in(self.incoming)]
         parents = {parent for name in names for parent in name.parents[:-1]}
         for parent in sorted(parents, reverse=True):  # the inner ones first
@@ -156,7 +172,7 @@ class Swap:
 
 
 def run_files_in(folder: Path) -> list[Path]:
-    """Its files of the kinds that a run has, named from it, with the manifest last."""
+    """A folder's files of the kinds that a run has, named from it, with the manifest last."""
     names = [path.relative_to(folder) for pattern in _MOVABLE for path in folder.glob(pattern)]
     return sorted(names, key=lambda name: name == Path(MANIFEST))
 
@@ -191,6 +207,6 @@ def locked(folder: Path, wait: float = 0) -> Iterator[None]:
 
 
 def _move(source: Path, target: Path) -> None:
-    """A rename, unless the user has linked `points/` or `figures/` to another disk."""
+    """Move a file: by a rename, unless `points/` or `figures/` is linked to another disk."""
     target.parent.mkdir(parents=True, exist_ok=True)
     shutil.move(source, target)

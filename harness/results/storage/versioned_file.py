@@ -32,6 +32,7 @@ class VersionedFile:
         return f"bayes-harness {self.key}"
 
     def to_bytes(self, record: Record) -> bytes:
+        """The content of a file that holds this record."""
         inner = record.to_archive()
         header = {
             "kind": self._kind,
@@ -42,18 +43,22 @@ class VersionedFile:
         return Archive(header, inner.groups).to_bytes()
 
     def load(self, path: Path, decode: Callable[[Archive, int], Stored]) -> Stored:
-        """Raises InputError unless the file is whole, and of a version that this release reads.
+        """Read the file, and give what `decode` makes of it.
+
+        Raises InputError unless the file is whole, and of a version that this release reads.
 
         `decode` takes the record's archive and the file's version.
         """
         try:
-            return decode(*self._checked(Archive.from_bytes(path.read_bytes()), path))
+            inner, version = self._checked(Archive.from_bytes(path.read_bytes()), path)
+            return decode(inner, version)
         except OSError as error:
             raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
         except DamagedArchive:
             raise InputError(f"{path} is not {self.noun}, or is damaged. {self.cure}") from None
 
     def _checked(self, archive: Archive, path: Path) -> tuple[Archive, int]:
+        """The archive of the record within the file's, and the file's version, both checked."""
         version = archive.header.get("version")
         if archive.header.get("kind") != self._kind or not isinstance(version, int):
             raise DamagedArchive
@@ -62,6 +67,7 @@ class VersionedFile:
                 f"{path} is {self.noun} of version {version}, and this version of "
                 f"bayes-harness reads up to {self.version}. Upgrade bayes-harness to open it."
             )
+
         inner = Archive(archive.header.get(self.key, {}), archive.groups)
         if inner.digest() != archive.header.get("digest"):
             raise DamagedArchive

@@ -5,7 +5,6 @@ import time
 from collections.abc import Iterator, Mapping
 from itertools import count
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 from pydantic import ValidationError
@@ -42,30 +41,31 @@ class FolderWriter:
         self._earlier = earlier
         self._swap = Swap(folder)
         self.staging = self._swap.incoming
-        self._rows: dict[str, list[Mapping[str, Any]]] = {table: [] for table in TABLES}
+        self._rows: dict[str, list[Mapping[str, object]]] = {table: [] for table in TABLES}
         self._points_checksums: dict[str, str] = {}
 
     @property
     def replaces_whole_run(self) -> bool:
+        """Whether the folder holds an earlier run that was not interrupted."""
         return self._earlier is not None and self._earlier.complete
 
-    def add_row(self, table: str, row: Mapping[str, Any]) -> None:
+    def add_row(self, table: str, row: Mapping[str, object]) -> None:
         self._rows[table].append(fit_without_folders(row) if table == "fits" else row)
 
     def add_file(self, name: str, points: Archive) -> None:
+        """Stage a file under `points/`, by its path within the folder."""
         content = points.to_bytes()
         self._stage(name, content)
         self._points_checksums[name] = points_checksum(content)
 
     def write_tables(self, manifest: Manifest) -> None:
-        """After this the staging folder loads as a run."""
+        """Stage all tables, and the manifest with their checksums.
+
+        After this the staging folder loads as a run.
+        """
         checksums = {}
         for table, rows in self._rows.items():
-            frame = pd.DataFrame([{k: guarded(v) for k, v in row.items()} for row in rows])
-            fixed = TABLES[table]
-            frame = frame.reindex(columns=[*fixed, *(c for c in frame if c not in fixed)])
-            counts = {column: "Int64" for column, kind in fixed.items() if kind == "count"}
-            content = as_csv(frame.astype(counts), index=False).encode()
+            content = _table_bytes(rows, TABLES[table])
             self._stage(f"{table}.csv", content)
             checksums[table] = checksum(content)
             rows.clear()
@@ -89,6 +89,15 @@ class FolderWriter:
         path = self.staging / name
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content)
+
+
+def _table_bytes(rows: list[Mapping[str, object]], columns: dict[str, str]) -> bytes:
+    """The rows as CSV, with the table's own `columns` first and any further ones after them."""
+    frame = pd.DataFrame([{name: guarded(cell) for name, cell in row.items()} for row in rows])
+    further = [name for name in frame if name not in columns]
+    frame = frame.reindex(columns=[*columns, *further])
+    counts = {name: "Int64" for name, kind in columns.items() if kind == "count"}
+    return as_csv(frame.astype(counts), index=False).encode()
 
 
 @contextlib.contextmanager
@@ -120,6 +129,7 @@ def open_folder(out: str | Path | None, *, command: str, overwrite: bool) -> Ite
 
 
 def _new_folder() -> Path:
+    """Make a folder under `reports/` that is named after the time, and that no other run has."""
     stamp = time.strftime("%Y-%m-%d-%H%M%S")
     Path("reports").mkdir(exist_ok=True)
     for attempt in count(1):
@@ -138,6 +148,7 @@ def _replaceable_run(folder: Path, command: str, overwrite: bool) -> Manifest | 
     taken = [name for name in TOP_FILES if (folder / name).exists()]
     if not taken:
         return None
+
     try:  # without its checksum, so that a damaged run can be repeated in its place
         earlier = Manifest.model_validate_json((folder / MANIFEST).read_bytes())
     except (OSError, ValidationError):
@@ -145,6 +156,7 @@ def _replaceable_run(folder: Path, command: str, overwrite: bool) -> Manifest | 
             f"{folder} holds no run, but has a '{taken[0]}' that a run would replace. "
             "Choose another --out."
         ) from None
+
     # Formats 1 and 2 hold the command as it was typed, and no digest of it.
     is_same_command = (earlier.resumed_by or digest(earlier.command)) == digest(command)
     carries_on = is_same_command and not earlier.complete

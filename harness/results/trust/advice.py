@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from harness.base.arrays import Array
 from harness.base.wording import counted, listed
 from harness.trust.evidence.interface import rounded_up
 from harness.trust.held_out import HeldOut
@@ -16,32 +17,42 @@ _SEEMS_DEPENDENT = (
 
 
 def advice(trust: TrustMap, held_out: HeldOut) -> list[str]:
+    """Sentences on what limits this map, each with the cure where there is one."""
     lines = [_SEEMS_DEPENDENT] if trust.seems_dependent else []
     lines += _too_few_points(trust, held_out)
+
     tree = held_out.partition
-    varies = tree.data_low < tree.data_high
-    columns = [feature.column for feature in held_out.features]
-    split = {columns[index] for index in tree.feature}
-    unsplit = list(
-        dict.fromkeys(columns[i] for i in np.flatnonzero(varies) if columns[i] not in split)
-    )
-    if unsplit and tree.n_regions > 1:
-        lines.append(f"No region is cut along {listed(unsplit)}; only the scan looks there.")
-    if varies.sum() > (most := most_paired(trust.whole.n)):
+    does_vary = tree.data_low < tree.data_high
+    uncut = _uncut_columns(held_out, does_vary)
+    if uncut and tree.n_regions > 1:
+        lines.append(f"No region is cut along {listed(uncut)}; only the scan looks there.")
+
+    most = most_paired(trust.whole.n)
+    if does_vary.sum() > most:
         lines.append(
             f"The scan tried every input alone, but paired only the {most} that looked worst alone."
         )
     return lines
 
 
+def _uncut_columns(held_out: HeldOut, does_vary: Array) -> list[str]:
+    """The user's columns that vary, but along which no region is cut. The mask is by feature."""
+    columns = [feature.column for feature in held_out.features]
+    cut = {columns[index] for index in held_out.partition.feature}
+    varying = dict.fromkeys(columns[index] for index in np.flatnonzero(does_vary))
+    return [column for column in varying if column not in cut]
+
+
 def _too_few_points(trust: TrustMap, held_out: HeldOut) -> list[str]:
-    undecided = [each for each in trust.regions if each.verdict == "inconclusive"]
-    small = [each for each in undecided if each.n_effective < trust.points_needed]
+    """The advice for regions that are inconclusive for lack of points. Empty without any."""
+    undecided = [region for region in trust.regions if region.verdict == "inconclusive"]
+    small = [region for region in undecided if region.n_effective < trust.points_needed]
     if not small:
         return []
-    needed = rounded_up(
-        trust.points_needed * float(np.median([e.n / e.n_effective for e in small]))
-    )
+
+    # Dependent rows count as fewer, so it takes more of them.
+    inflation = float(np.median([region.n / region.n_effective for region in small]))
+    needed = rounded_up(trust.points_needed * inflation)
     more = "groups" if held_out.dependence.groups is not None else "test points"
     if trust.whole.n < 2 * needed:
         cure = f"add {more} (there are {trust.whole.n:,} points)"

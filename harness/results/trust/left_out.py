@@ -1,8 +1,13 @@
-"""What the columns that are no inputs say of new rows. They can deny trust, and never earn it."""
+"""What the columns that are no inputs say of new rows. They can deny trust, and never earn it.
+
+Such a column may have been constant in the evaluated rows, or be a marker in one of whose labels or
+periods the scan found a fault. A map and a gate both apply these checks after their own.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,6 +24,7 @@ from harness.tabular.features.markers import read_times
 from harness.tabular.files.table import Table
 from harness.trust.places import Label, MarkedPlace, Period
 
+# For the verdict of a denial: the verdicts that it replaces.
 _OVERRULED_BY = {
     "inconclusive": ("trusted",),
     "rejected": ("trusted", "inconclusive"),
@@ -35,6 +41,13 @@ class Denial:
     reason: str
 
 
+class _Membership(NamedTuple):
+    """Masks of the new rows that lie in a place, and of those whose cells cannot tell."""
+
+    is_inside: Array
+    is_unknown: Array
+
+
 @dataclass(frozen=True)
 class LeftOut(Record):
     """The evaluated rows' `constants`, and the `places` that were off, with `descriptions`."""
@@ -45,7 +58,7 @@ class LeftOut(Record):
 
     @classmethod
     def of(cls, encoding: Encoding, faulty: Iterable[FaultyPlace]) -> "LeftOut":
-        """Of the `faulty` places it keeps the labels and the periods."""
+        """The checks for an encoding's constants, and for the `faulty` labels and periods."""
         places = []
         descriptions = []
         for place, description in faulty:
@@ -72,16 +85,12 @@ class LeftOut(Record):
         table = self._table_in(data, count)
         denials = []
         for place, description in zip(self.places, self.descriptions, strict=True):
-            is_inside, is_unknown = _rows_in(place, table, count)
-            denials.append(Denial(is_inside, "rejected", description))
-            if is_unknown.any():
-                denials.append(Denial(is_unknown, "inconclusive", _doubt(place, description)))
-        for constant in self.constants:
-            if table and table.has(constant.column):
-                differs = ~rows_holding(table, table.find(constant.column), constant.value)
-                reason = f"{constant.column} is not {constant.value}, as in all evaluated rows"
-                denials.append(Denial(differs, "outside", reason))
+            rows = _rows_in(place, table, count)
+            denials.append(Denial(rows.is_inside, "rejected", description))
+            if rows.is_unknown.any():
+                denials.append(Denial(rows.is_unknown, "inconclusive", _doubt(place, description)))
         if table:
+            denials += self._other_constants(table)
             denials += self._unreadable_times(table)
         return denials
 
@@ -95,8 +104,18 @@ class LeftOut(Record):
             reasons[rows] = denial.reason
         return verdicts, reasons
 
+    def _other_constants(self, table: Table) -> list[Denial]:
+        """The denials of rows that have another value in a column that was constant."""
+        denials = []
+        for constant in self.constants:
+            if table.has(constant.column):
+                differs = ~rows_holding(table, table.find(constant.column), constant.value)
+                reason = f"{constant.column} is not {constant.value}, as in all evaluated rows"
+                denials.append(Denial(differs, "outside", reason))
+        return denials
+
     def _unreadable_times(self, table: Table) -> list[Denial]:
-        """A row whose time cannot be read may lie in a faulty period."""
+        """The denials of rows whose time cannot be read, and so may lie in a faulty period."""
         periods = [place for place in self.places if isinstance(place, Period) and place.names]
         denials = []
         for period in periods:
@@ -106,6 +125,7 @@ class LeftOut(Record):
         return denials
 
     def _table_in(self, data: object, rows: int) -> Table | None:
+        """The new rows as a table. None if their columns have no names, or none is needed."""
         names = [constant.column for constant in self.constants]
         names += [name for place in self.places for name in place.names]
         table = named_table(data, names) if names else None
@@ -113,38 +133,45 @@ class LeftOut(Record):
 
 
 def with_found_labels(markers: Iterable[Marker], findings: Iterable[Row]) -> list[Marker]:
-    """Stored markers lack their labels. This gives them those that the findings name."""
+    """The stored markers, which lack their labels, with those that the findings name."""
     places = [place_of(finding) for finding in findings if finding["kind"] == Label.kind]
+    labels = [place for place in places if isinstance(place, Label)]
     restored = []
     for marker in markers:
-        own = [place for place in places if isinstance(place, Label) and place.key == marker.key]
-        if own and isinstance(marker, Labelling):
-            labels: list[dict[int, str]] = [defaultdict(str) for _ in own[0].labels]
-            for place in own:
-                for by_code, label in zip(labels, place.labels, strict=True):
-                    by_code[place.code] = label
-            marker = replace(marker, labels=labels)
+        found = [label for label in labels if label.key == marker.key]
+        if found and isinstance(marker, Labelling):
+            marker = replace(marker, labels=_texts_by_code(found))
         restored.append(marker)
     return restored
 
 
+def _texts_by_code(found: list[Label]) -> list[dict[int, str]]:
+    """For each column of one marker, each code's text. It is empty for a code not `found`."""
+    columns: list[dict[int, str]] = [defaultdict(str) for _ in found[0].labels]
+    for label in found:
+        for by_code, text in zip(columns, label.labels, strict=True):
+            by_code[label.code] = text
+    return columns
+
+
 def _times(period: Period, table: Table) -> Numbers:
+    """The new rows' times, read from the period's column as the evaluated ones were."""
     name = table.find(period.names[0])
     return read_times(table, name, is_date=period.is_date, date_format=period.date_format)
 
 
 def verdict_of_all_new_rows(place: MarkedPlace) -> str | None:
-    """The best that a place without a name leaves them. None where it denies them nothing."""
+    """The best verdict that a place without a name leaves to new rows. None if it denies none."""
     if is_named(place):
         return None
-    (is_inside,), (is_unknown,) = _rows_in(place, None, rows=1)
-    if is_inside:
+    any_row = _rows_in(place, table=None, rows=1)
+    if any_row.is_inside.all():
         return "rejected"
-    return "inconclusive" if is_unknown else None
+    return "inconclusive" if any_row.is_unknown.all() else None
 
 
 def is_named(place: MarkedPlace) -> bool:
-    """Whether new rows can show by their columns that they lie in it."""
+    """Whether new rows can show by their columns that they lie in the place."""
     return bool(place.labels if isinstance(place, Label) else place.names)
 
 
@@ -156,8 +183,8 @@ def _doubt(place: MarkedPlace, description: str) -> str:
     return f"with no column for the {argument}, it may belong to {description}"
 
 
-def _rows_in(place: MarkedPlace, table: Table | None, rows: int) -> tuple[Array, Array]:
-    """Masks of the new rows that lie in the place, and of those that may."""
+def _rows_in(place: MarkedPlace, table: Table | None, rows: int) -> _Membership:
+    """Which of so many new rows lie in the place. The table counts only if it has its columns."""
     if table is None or not is_named(place) or not all(map(table.has, place.names)):
         table = None
     if isinstance(place, Period):
@@ -166,24 +193,26 @@ def _rows_in(place: MarkedPlace, table: Table | None, rows: int) -> tuple[Array,
     return _rows_with_label(place, table, rows)
 
 
-def _rows_in_period(period: Period, table: Table | None, rows: int) -> tuple[Array, Array]:
+def _rows_in_period(period: Period, table: Table | None, rows: int) -> _Membership:
     times = _times(period, table).values if table else np.full(rows, np.nan)
     # A row without a time is taken to come after the evaluated ones.
     is_inside = period.holds(np.where(np.isnan(times), np.inf, times))
     # But where the times had no name, even a row of that period has no way to say so.
     is_untold = not (period.names or period.counts_rows)
-    return is_inside, ~is_inside & is_untold
+    return _Membership(is_inside, is_unknown=~is_inside & is_untold)
 
 
-def _rows_with_label(label: Label, table: Table | None, rows: int) -> tuple[Array, Array]:
-    is_inside = np.full(rows, table is not None)
-    may_be_inside = np.ones(rows, dtype=bool)
+def _rows_with_label(label: Label, table: Table | None, rows: int) -> _Membership:
+    """Which rows have the label in all its columns. An empty cell may stand for it."""
     if table is None:
-        return is_inside, may_be_inside
+        return _Membership(np.zeros(rows, dtype=bool), is_unknown=np.ones(rows, dtype=bool))
+
+    is_inside = np.ones(rows, dtype=bool)
+    may_be_inside = np.ones(rows, dtype=bool)
     for name, text in zip(label.names, label.labels, strict=True):
         column = table.find(name)
         holds = rows_holding(table, column, text)
         is_missing = read_labels(table, column, known=[text]).codes < 0
         is_inside &= holds
         may_be_inside &= holds | is_missing
-    return is_inside, may_be_inside & ~is_inside
+    return _Membership(is_inside, is_unknown=may_be_inside & ~is_inside)

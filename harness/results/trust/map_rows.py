@@ -2,9 +2,10 @@
 
 import json
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
+from harness.base.arrays import Array
 from harness.predictives.parts.views import View
 from harness.results.trust.advice import advice
 from harness.results.trust.reasons import description, reason, whole_reason
@@ -12,9 +13,12 @@ from harness.scoring.pipeline import Score
 from harness.stats.row_sets import RowSets
 from harness.trust.held_out import HeldOut
 from harness.trust.places import Box, Everywhere, Place, PredictionRange, Side
-from harness.trust.trust_map import Finding
+from harness.trust.trust_map import Finding, Judgement
 
-Row = dict[str, Any]
+Row = dict[str, Any]  # of a table, by column
+
+_SIDE_NUMBERS = (1, 2)  # `findings` has columns for two sides of a box, as `low_1` and `low_2`
+_NO_SIDE = Side("", -math.inf, math.inf)
 
 
 class FaultyPlace(NamedTuple):
@@ -25,53 +29,78 @@ class FaultyPlace(NamedTuple):
 
 
 def bound_rows(held_out: HeldOut) -> list[Row]:
-    names, partition = [feature.name for feature in held_out.features], held_out.partition
-    boxes = enumerate(zip(partition.low.tolist(), partition.high.tolist(), strict=True))
-    return [
-        {"region": region, "feature": name, "low": low, "high": high}
-        for region, box in boxes
-        for name, low, high in zip(names, *box, strict=True)
-    ]
+    """The rows of `bounds`, one for each region and input, without the map's own columns."""
+    names = [feature.name for feature in held_out.features]
+    lows = held_out.partition.low.tolist()
+    highs = held_out.partition.high.tolist()
+    rows = []
+    for region in range(len(lows)):
+        for name, low, high in zip(names, lows[region], highs[region], strict=True):
+            rows.append({"region": region, "feature": name, "low": low, "high": high})
+    return rows
 
 
 def map_rows(score: Score, held_out: HeldOut, level: float) -> dict[str, list[Row]]:
     """The rows of `maps`, `regions` and `findings`, without the columns that name the map."""
-    trust, sets, columns = score.trust, RowSets(held_out.members), score.statistics
-    distances = {f"wasserstein_{n}": sets.mean(d[sets.rows]) for n, d in score.distances.items()}
-    *regions, whole = (
-        {"n": each.n, "verdict": each.verdict, "reason": reason(each, trust.points_needed, level)}
-        | {name: values[index].item() for name, values in columns.items()}
-        | {**each.numbers, "p_value": each.p_value}
-        | ({"n_effective": each.n_effective} if held_out.dependence else {})
-        | {name: values[index].item() for name, values in distances.items()}
-        for index, each in enumerate([*trust.regions, trust.whole])
-    )
-    findings = [
-        {"rank": rank, "description": description(finding, held_out.features, level, held_out)}
-        | _finding_columns(finding, score.summary.views)
-        for rank, finding in enumerate(trust.findings, start=1)
-    ]
-    whole |= {"reason": whole_reason(trust, level), "points_needed": trust.points_needed}
-    return {
-        "maps": [whole | {"advice": " ".join([*score.summary.notes, *advice(trust, held_out)])}],
-        "regions": [{"region": index, **row} for index, row in enumerate(regions)],
-        "findings": findings,
+    trust = score.trust
+    sets = RowSets(held_out.members)
+    distances = {
+        f"wasserstein_{reference}": sets.mean(by_point[sets.rows])
+        for reference, by_point in score.distances.items()
     }
+
+    def row_of(judgement: Judgement, index: int) -> Row:
+        """The row of one region or, at the last index, of the whole space."""
+        row: Row = {
+            "n": judgement.n,
+            "verdict": judgement.verdict,
+            "reason": reason(judgement, trust.points_needed, level),
+            **_values_at(score.statistics, index),
+            **judgement.numbers,
+            "p_value": judgement.p_value,
+        }
+        if held_out.dependence:
+            row["n_effective"] = judgement.n_effective
+        return row | _values_at(distances, index)
+
+    regions = []
+    for index, judgement in enumerate(trust.regions):
+        regions.append({"region": index, **row_of(judgement, index)})
+
+    whole = row_of(trust.whole, len(trust.regions))
+    whole["reason"] = whole_reason(trust, level)
+    whole["points_needed"] = trust.points_needed
+    whole["advice"] = " ".join([*score.summary.notes, *advice(trust, held_out)])
+
+    findings = []
+    for rank, finding in enumerate(trust.findings, start=1):
+        words = description(finding, held_out.features, level, held_out)
+        columns = _finding_columns(finding, score.summary.views)
+        findings.append({"rank": rank, "description": words, **columns})
+    return {"maps": [whole], "regions": regions, "findings": findings}
+
+
+def _values_at(columns: Mapping[str, Array], index: int) -> Row:
+    return {name: values[index].item() for name, values in columns.items()}
 
 
 def place_of(finding: Row) -> Place:
     """The place of one row of `findings`."""
     if finding["place"]:
         return Place.from_json(json.loads(finding["place"]))
-    sides = [
-        [finding[f"{part}_{number}"] for part in ("feature", "low", "high")] for number in "12"
-    ]
-    kind = PredictionRange if finding["kind"] == PredictionRange.kind else Box
-    return kind([Side(*side) for side in sides if side[0]]) if sides[0][0] else Everywhere()
+    if not finding["feature_1"]:
+        return Everywhere()
+
+    sides = []
+    for number in _SIDE_NUMBERS:
+        feature = finding[f"feature_{number}"]
+        if feature:
+            sides.append(Side(feature, finding[f"low_{number}"], finding[f"high_{number}"]))
+    return PredictionRange(sides) if finding["kind"] == PredictionRange.kind else Box(sides)
 
 
 def faulty_places(findings: Iterable[Row]) -> list[FaultyPlace]:
-    """Of rows of `findings`. Those within the tolerance deny nothing."""
+    """The places that deny trust, from rows of `findings`. Those within the tolerance do not."""
     return [
         FaultyPlace(place_of(finding), finding["description"])
         for finding in findings
@@ -80,13 +109,28 @@ def faulty_places(findings: Iterable[Row]) -> list[FaultyPlace]:
 
 
 def _finding_columns(finding: Finding, views: list[View]) -> Row:
-    """A box is spelled out in columns, and any other place is stored as JSON."""
-    found, place = finding.judgement, finding.place
-    row: Row = {"n": found.n, "p_value": found.p_value, "within_tolerance": found.is_within}
+    """A finding's numbers and its place, as `place_of` reads it.
+
+    A box is spelled out in columns, and any other place is stored as JSON.
+    """
+    judgement = finding.judgement
+    place = finding.place
+    row: Row = {
+        "n": judgement.n,
+        "p_value": judgement.p_value,
+        "within_tolerance": judgement.is_within,
+    }
+
     sides = place.sides if isinstance(place, Box) else []
-    for number, side in enumerate([*sides, *[Side("", -math.inf, math.inf)] * 2][:2], start=1):
-        row |= {f"feature_{number}": side.feature, f"low_{number}": side.low}
+    for number in _SIDE_NUMBERS:
+        side = sides[number - 1] if number <= len(sides) else _NO_SIDE
+        row[f"feature_{number}"] = side.feature
+        row[f"low_{number}"] = side.low
         row[f"high_{number}"] = side.high
-    row |= {name: found.numbers.get(name, math.nan) for name in ("bias", "sd_ratio", "coverage")}
-    row["view"] = views.index(found.view) if found.view else 0
-    return row | {"kind": place.kind, "place": "" if sides else json.dumps(place.to_json())}
+
+    for name in ("bias", "sd_ratio", "coverage"):
+        row[name] = judgement.numbers.get(name, math.nan)
+    row["view"] = views.index(judgement.view) if judgement.view else 0
+    row["kind"] = place.kind
+    row["place"] = "" if sides else json.dumps(place.to_json())
+    return row

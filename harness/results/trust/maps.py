@@ -13,12 +13,12 @@ from harness.stats.markers import Markers
 from harness.tabular.features.encoding import Encoding
 from harness.trust.held_out import HeldOut
 
-_ONLY_FOR_PAIRING = ("nll", "crps")
+_ONLY_FOR_PAIRING = ("nll", "crps")  # arrays that are stored only to compare models row by row
 
 
 @dataclass(frozen=True)
 class MapWriter:
-    """For the maps of one repeat of a task. No `repeat` means the pooled map.
+    """Writes the maps of one repeat of a task. No `repeat` means the pooled map.
 
     Where models will be `paired_by_row`, every row's scores are kept too.
     """
@@ -31,49 +31,68 @@ class MapWriter:
     paired_by_row: bool = False
 
     def add_data(self, y: Array, encoding: Encoding, **groups: Mapping[str, Array]) -> None:
-        """The points and regions that all methods share, with further `groups` of arrays."""
-        for row in bound_rows(self.held_out):
+        """Add the points and regions that all methods share, with further `groups` of arrays.
+
+        `DataFile` reads them back.
+        """
+        held_out = self.held_out
+        for row in bound_rows(held_out):
             self.writer.add_row("bounds", self._key() | row)
-        test = {"x": self.held_out.x, "y": y, "region": self.held_out.region}
-        test |= self.held_out.dependence.arrays()
-        markers = Markers(self.held_out.all_markers).to_archive()
-        archive = Archive(
-            {"task": self.task, "encoding": encoding.to_json(), "markers": markers.header},
-            {
-                "test": test,
-                "partition": self.held_out.partition.stored_fields(),
-                "markers": markers.group("arrays"),
-                **groups,
-            },
-        )
-        self.writer.add_file(points_file(self.task, self.repeat), archive)
+
+        markers = Markers(held_out.all_markers).to_archive()
+        header = {"task": self.task, "encoding": encoding.to_json(), "markers": markers.header}
+        test = {"x": held_out.x, "y": y, "region": held_out.region, **held_out.dependence.arrays()}
+        arrays = {
+            "test": test,
+            "partition": held_out.partition.stored_fields(),
+            "markers": markers.group("arrays"),
+            **groups,
+        }
+        self.writer.add_file(points_file(self.task, self.repeat), Archive(header, arrays))
 
     def add_map(self, method: str, score: Score, **groups: Mapping[str, Array]) -> None:
-        """One method's map and predictions and, unless it is pooled, its metrics."""
+        """Add one method's map and predictions and, unless it is pooled, its metrics."""
         key = self._key() | {"method": method}
         for table, rows in map_rows(score, self.held_out, self.level).items():
             for row in rows:
                 self.writer.add_row(table, key | row)
-        for name, value in score.metrics.items() if self.repeat is not None else ():
-            error = {"standard_error": score.errors[name]} if name in score.errors else {}
-            fit = {"task": self.task, "method": method, "repeat": self.repeat}
-            self.writer.add_row("metrics", fit | {"metric": name, "value": value} | error)
-        stored: dict[str, Mapping[str, Array]] = {
-            group: self._worth_keeping(group, arrays)
-            for group, arrays in {"test": score.summary.points, **groups}.items()
-        }
-        views = [view.to_json() for view in score.summary.views]
-        header = {"task": self.task, "method": method, "views": views, "axes": score.summary.axes}
-        archive = Archive(header, stored | {"wasserstein": score.distances})
-        self.writer.add_file(points_file(self.task, self.repeat, method), archive)
+        if self.repeat is not None:
+            self._add_metrics(method, score)
+        self._add_predictions(method, score, groups)
+
+    def _add_metrics(self, method: str, score: Score) -> None:
+        fit = {"task": self.task, "method": method, "repeat": self.repeat}
+        for name, value in score.metrics.items():
+            row = {**fit, "metric": name, "value": value}
+            if name in score.errors:
+                row["standard_error"] = score.errors[name]
+            self.writer.add_row("metrics", row)
+
+    def _add_predictions(
+        self, method: str, score: Score, groups: Mapping[str, Mapping[str, Array]]
+    ) -> None:
+        """Add the method's file under `points/`, which `RunFolder.summary` reads back."""
+        summary = score.summary
+        views = [view.to_json() for view in summary.views]
+        header = {"task": self.task, "method": method, "views": views, "axes": summary.axes}
+
+        stored = {}
+        for group, arrays in {"test": summary.points, **groups}.items():
+            stored[group] = self._worth_keeping(group, arrays)
+        stored["wasserstein"] = score.distances
+        self.writer.add_file(points_file(self.task, self.repeat, method), Archive(header, stored))
 
     def _worth_keeping(self, group: str, arrays: Mapping[str, Array]) -> dict[str, Array]:
-        """A shifted set always keeps its rows' scores, to be drawn against the shift's size."""
+        """Those of a group's arrays that go into the method's file.
+
+        A shifted set always keeps its rows' scores, to be drawn against the shift's size.
+        """
         left_out = ["y"]  # which is with the data
         if group in ("test", "train") and not self.paired_by_row:
             left_out += _ONLY_FOR_PAIRING
         return {name: array for name, array in arrays.items() if name not in left_out}
 
     def _key(self) -> Row:
+        """The columns that name this map in every table."""
         kind = "pooled" if self.repeat is None else "fit"
         return {"task": self.task, "map": kind, "repeat": self.repeat}
