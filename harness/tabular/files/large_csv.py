@@ -4,11 +4,10 @@ Whatever needs a closer look, such as a footer or a quoted separator, is left to
 """
 
 import csv
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -19,13 +18,20 @@ from harness.tabular.files import limits
 from harness.tabular.files.skipping import total_label
 from harness.tabular.files.spelling import MISSING_NUMBER
 
+if TYPE_CHECKING:
+    from pyarrow import DictionaryArray
+
 _BLOCK_BYTES = 1 << 20
+# pyarrow minds the letter case of a missing value.
 _NULLS = [spell(text) for text in MISSING_NUMBER for spell in (str.lower, str.upper, str.title)]
 
 
 @dataclass(frozen=True)
 class Body:
-    """The rows from `first_line` on. `is_numeric` says which columns have held plain numbers."""
+    """The rows of a file from `first_line` on, which counts from 1.
+
+    `is_numeric` says of each column whether its first rows have held plain numbers.
+    """
 
     path: Path
     first_line: int
@@ -35,9 +41,10 @@ class Body:
 
     def columns(self) -> list[Array] | None:
         """Floats for the numeric columns, and text for the others. None if the body is untidy."""
-        lines = self._count_lines() - self.first_line + 1
-        limits.check_shape(lines, len(self.is_numeric), self.path.name)
-        columns = [np.empty(lines, float if each else object) for each in self.is_numeric]
+        rows = self._count_lines() - self.first_line + 1
+        limits.check_shape(rows, len(self.is_numeric), self.path.name)
+
+        columns = [np.empty(rows, float if numeric else object) for numeric in self.is_numeric]
         filled = 0
         try:
             for batch in self._batches(dict(enumerate(self.is_numeric))):
@@ -46,64 +53,87 @@ class Body:
                 filled += len(cells)
         except (ImportError, ValueError, csv.Error):  # pyarrow's errors are ValueErrors
             return None
-        return columns if filled == lines and not self._has_rows_to_skip(columns) else None
+
+        if filled != rows or self._has_rows_to_skip(columns):
+            return None
+        return columns
 
     def as_written(self, position: int) -> pd.Series:
-        return pd.Series(
-            np.concatenate([b[0] for b in self._batches({position: False})]), dtype=object
-        )
+        """Read one column from the file again, as text."""
+        cells = np.concatenate([batch[0] for batch in self._batches({position: False})])
+        return pd.Series(cells, dtype=object)
 
     def _count_lines(self) -> int:
-        count, last = 0, b""
+        line_ends = 0
+        last_byte = b""
         with self.path.open("rb") as file:
             while block := file.read(_BLOCK_BYTES):
-                count, last = count + block.count(b"\n"), block[-1:]
-        return count + (last != b"\n")
+                line_ends += block.count(b"\n")
+                last_byte = block[-1:]
+        return line_ends if last_byte == b"\n" else line_ends + 1
 
     def _batches(self, is_numeric: dict[int, bool]) -> Iterator[list[Array]]:
+        """Some rows at a time, as one array a column.
+
+        `is_numeric` has the positions of the columns to read, and whether to parse each as floats.
+        """
         import pyarrow
         from pyarrow import csv as arrow_csv
 
-        text = pyarrow.dictionary(pyarrow.int32(), pyarrow.string())
-        types = {str(i): pyarrow.float64() if each else text for i, each in is_numeric.items()}
-        names = [str(position) for position in range(len(self.is_numeric))]
-        reading = {
-            "skip_rows": self.first_line - 1,
-            "block_size": _BLOCK_BYTES,
-            "column_names": names,
+        text_type = pyarrow.dictionary(pyarrow.int32(), pyarrow.string())
+        types = {
+            str(position): pyarrow.float64() if numeric else text_type
+            for position, numeric in is_numeric.items()
         }
+        reading = arrow_csv.ReadOptions(
+            skip_rows=self.first_line - 1,
+            block_size=_BLOCK_BYTES,
+            column_names=[str(position) for position in range(len(self.is_numeric))],
+            use_threads=False,
+        )
         # Quotes are taken off afterwards, by the same rules as in the general reader.
-        parsing = {"delimiter": self.separator, "quote_char": False, "ignore_empty_lines": False}
-        converting = {"column_types": types, "include_columns": list(types), "null_values": _NULLS}
+        parsing = arrow_csv.ParseOptions(
+            delimiter=self.separator, quote_char=False, ignore_empty_lines=False
+        )
+        converting = arrow_csv.ConvertOptions(
+            column_types=types,
+            include_columns=list(types),
+            null_values=_NULLS,
+            decimal_point=self.decimal_mark,
+        )
+
         # From a path, pyarrow would unpack a file by its name and read far ahead.
         with self.path.open("rb") as file:
-            for batch in arrow_csv.open_csv(
-                file,
-                arrow_csv.ReadOptions(**reading, use_threads=False),
-                arrow_csv.ParseOptions(**parsing),
-                arrow_csv.ConvertOptions(**converting, decimal_point=self.decimal_mark),
-            ):
-                pairs = zip(batch.columns, is_numeric.values(), strict=True)
+            for batch in arrow_csv.open_csv(file, reading, parsing, converting):
                 yield [
-                    c.to_numpy(zero_copy_only=False) if each else self._texts(c)
-                    for c, each in pairs
+                    cells.to_numpy(zero_copy_only=False) if numeric else self._texts(cells)
+                    for cells, numeric in zip(batch.columns, is_numeric.values(), strict=True)
                 ]
 
-    def _texts(self, cells: Any) -> Array:
+    def _texts(self, cells: "DictionaryArray") -> Array:
+        """The cells without their quotes, leading spaces and the apostrophes of `lookup`."""
         distinct = cells.dictionary.to_numpy(zero_copy_only=False)
-        split: Callable[..., Any] = partial(
-            csv.reader, delimiter=self.separator, skipinitialspace=True, strict=True
-        )
-        if '"' in (joined := "\n" + "\n".join(distinct)) or "\n " in joined:
-            distinct[:] = [next(split([text]))[0] if text else "" for text in distinct]
+        joined = "\n" + "\n".join(distinct)  # one search then looks at all of them
+        if '"' in joined or "\n " in joined:
+            distinct[:] = [self._unquoted(text) for text in distinct]
         if "'" in joined:
             distinct[:] = [unguarded(text) for text in distinct]
         return distinct[cells.indices.to_numpy()]
 
+    def _unquoted(self, text: str) -> str:
+        if not text:
+            return ""
+        rows = csv.reader([text], delimiter=self.separator, skipinitialspace=True, strict=True)
+        return next(rows)[0]
+
     def _has_rows_to_skip(self, columns: list[Array]) -> bool:
-        """An empty row, a remark or a rule has no number; a total has its label."""
+        """Whether some row may be no data.
+
+        An empty row, a remark or a rule has no number; a total has its label.
+        """
         has_number = np.zeros(len(columns[0]), dtype=bool)
-        for column in (c for c, each in zip(columns, self.is_numeric, strict=True) if each):
-            has_number |= ~np.isnan(column)
-        last = ["" if cell != cell else cell for cell in (column[-1] for column in columns)]
-        return not has_number.all() or total_label(last) is not None
+        for column, numeric in zip(columns, self.is_numeric, strict=True):
+            if numeric:
+                has_number |= ~np.isnan(column)
+        last_row = ["" if pd.isna(column[-1]) else column[-1] for column in columns]
+        return not has_number.all() or total_label(last_row) is not None

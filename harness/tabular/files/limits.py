@@ -1,4 +1,7 @@
-"""The largest table that is read. Each limit is checked before the cells are."""
+"""The largest table that is read. Each limit is checked before the cells are made.
+
+The checks raise InputError. Their `source` is what the message calls the file.
+"""
 
 from harness.base.errors import InputError
 

@@ -4,6 +4,10 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
+DECIMAL_MARKS = (".", ",")
+TRUTH_AS_DIGIT = {"false": "0", "true": "1"}
+
+# How a missing value is spelled, after `fold`.
 _MISSING = frozenset(
     {"", "?", ".", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "\\n", "missing"}
 )
@@ -11,12 +15,19 @@ _MISSING = frozenset(
 MISSING_NUMBER = _MISSING | {"none", "-", "--", "–", "—", "-nan"}
 
 
+_NEEDLESS_DECIMALS = re.compile(r"^(-?\d+)[.,]0{1,2}$")  # "1.0" or "-3,00", but not "1.000"
+
+
 def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
-    groups = rf"[1-9]\d{{0,2}}(?P<gap>[{thousands} '\u2019])\d{{3}}(?:(?P=gap)\d{{3}})*"
-    digits = rf"(?:(?:\d+|{groups})(?:[{decimal}]\d*)?|[{decimal}]\d+)"
+    """The pattern of a number with these marks, such as -1,234.5, .5, 1.2e3 or inf."""
+    # 1,234,567 or 1 234 567 or 1'234'567: the same gap throughout.
+    grouped = rf"[1-9]\d{{0,2}}(?P<gap>[{thousands} '\u2019])\d{{3}}(?:(?P=gap)\d{{3}})*"
+    # 12 or 12. or 12.5 or .5
+    digits = rf"(?:(?:\d+|{grouped})(?:[{decimal}]\d*)?|[{decimal}]\d+)"
     return re.compile(rf"[+-]?(?:{digits}(?:e[+-]?\d+)?|inf|infinity|∞)", re.ASCII)
 
 
+# By the decimal mark: what a number looks like, and how to respell it for `float`.
 _NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
 _TO_PLAIN = {".": str.maketrans("", "", ", '\u2019"), ",": str.maketrans(",", ".", ". '\u2019")}
 
@@ -25,7 +36,8 @@ def fold(text: str) -> str:
     """Text without its letter case, stray spaces and full-width forms."""
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text)
-        text = text.replace("−", "-").replace("\u200b", "").replace("\ufeff", "")
+        text = text.replace("−", "-")
+        text = text.replace("\u200b", "").replace("\ufeff", "")  # these have no width
     return " ".join(text.rstrip("\0").split()).casefold()
 
 
@@ -36,7 +48,7 @@ def name_key(name: str) -> str:
 
 def label_key(label: str) -> str:
     """What two spellings of one label share. Tables with gaps often turn 1 into 1.0."""
-    return re.sub(r"^(-?\d+)[.,]0{1,2}$", r"\1", fold(label))
+    return _NEEDLESS_DECIMALS.sub(r"\1", fold(label))
 
 
 def is_missing_label(text: str) -> bool:
@@ -55,8 +67,9 @@ def parse_number(text: str, mark: str) -> float | None:
 
 
 def is_number(cell: object) -> bool:
+    """Whether a cell is a number, or text that spells one with either decimal mark."""
     if isinstance(cell, str):
-        return any(parse_number(cell, mark) is not None for mark in ".,")
+        return any(parse_number(cell, mark) is not None for mark in DECIMAL_MARKS)
     return isinstance(cell, int | float) and not isinstance(cell, bool)
 
 
@@ -84,9 +97,10 @@ def proven_mark(cell: object) -> str | None:
     """The decimal mark that a cell proves: 1,5 and 0.125 prove one, 1,234 and 7 do not."""
     if not isinstance(cell, str) or not ("." in cell or "," in cell):
         return None
-    marks = [mark for mark in ".," if parse_number(cell, mark) is not None]
+    marks = [mark for mark in DECIMAL_MARKS if parse_number(cell, mark) is not None]
     return marks[0] if len(marks) == 1 else None
 
 
 def first_proven_mark(cells: Iterable[object]) -> str | None:
+    """The decimal mark of the first cell that proves one."""
     return next(filter(None, map(proven_mark, cells)), None)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from harness.base.arrays import Array
 from harness.base.errors import InputError
 from harness.base.wording import quoted
 from harness.tabular.files import limits
@@ -21,12 +22,15 @@ def is_stan_data(path: str | Path) -> bool:
 
 
 def read_stan_data(path: Path) -> dict[str, Any]:
-    """Lists become arrays. Whole numbers stay whole, so that they can index and give sizes."""
+    """The file's values by name.
+
+    Lists become arrays. Whole numbers stay whole, so that they can index and give sizes.
+    """
     content = read_content(path, path.name)
     try:
-        data = json.loads(
-            _unzipped(content, path.name) if path.suffix.lower() == ".zip" else content
-        )
+        if path.suffix.lower() == ".zip":
+            content = _unzipped(content, path.name)
+        data = json.loads(content)
     except InputError:
         raise
     except (ValueError, RecursionError, zipfile.BadZipFile) as error:
@@ -39,7 +43,7 @@ def read_stan_data(path: Path) -> dict[str, Any]:
 
 
 def _unzipped(content: bytes, source: str) -> bytes:
-    """posteriordb keeps each data set as the one file of an archive."""
+    """The one file of a zip archive, which is how posteriordb keeps each data set."""
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         members = archive.infolist()
         if len(members) != 1:
@@ -48,16 +52,17 @@ def _unzipped(content: bytes, source: str) -> bytes:
         return archive.read(members[0])
 
 
-def _as_numbers(value: Any, name: str, source: str) -> Any:
+def _as_numbers(value: object, name: str, source: str) -> Array | float | None:
+    """A value from JSON as one number, or as an array of them. A null stays None."""
     if value is None:
         return None
     try:
         array = np.array(value)
         if array.dtype.kind == "U":  # Stan writes "Inf" and "NaN" as text
             array = array.astype(float)
-    except ValueError:
-        array = np.array(None)
-    if array.dtype.kind not in "biuf":
+    except ValueError:  # ragged lists, or other text
+        array = None
+    if array is None or array.dtype.kind not in "biuf":
         raise InputError(
             f"In {source}, {quoted(name)} must be a number, or nested lists of numbers that are "
             'equally long. Number any labels, and write a missing value as "NaN".'

@@ -13,7 +13,7 @@ from harness.base.errors import InputError, unknown_name
 from harness.base.wording import counted, listed, listed_quoted, quoted
 from harness.tabular.files.spelling import first_proven_mark, name_key
 
-ROWS_SEARCHED_FOR_MARKS = 1000
+ROWS_SEARCHED_FOR_MARKS = 1000  # the first rows, for a cell that proves the decimal mark
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -22,6 +22,7 @@ class Table:
 
     frame: text for a text file, typed cells otherwise. A column without a name is named ''.
     notes: what was skipped.
+    source: what messages call the table.
     lines: each row's number in the file, counted in `unit`s. None for data in memory.
     usual_mark: the decimal mark that goes with the separator of its cells. Tabs go with either.
     head, reread: where the plain numbers of a large text file have been parsed: its first rows as
@@ -43,6 +44,7 @@ class Table:
 
     @cached_property
     def _positions(self) -> dict[str, list[int]]:
+        """By name, the positions of the columns that have it: one, unless the name repeats."""
         positions = defaultdict(list)
         for position, name in enumerate(self.names):
             positions[name].append(position)
@@ -50,12 +52,14 @@ class Table:
 
     @cached_property
     def _spellings(self) -> dict[str, list[str]]:
+        """By `name_key`, the names that share it."""
         spellings = defaultdict(list)
         for name in self._positions:
             spellings[name_key(name)].append(name)
         return dict(spellings)
 
     def has(self, name: str) -> bool:
+        """Whether a column has this name, in any spelling."""
         return name_key(name) in self._spellings
 
     def find(self, name: str) -> str:
@@ -73,6 +77,7 @@ class Table:
         return matches[0]
 
     def column(self, name: str) -> pd.Series:
+        """The cells of a column, whose name is spelled as `find` gives it."""
         first, *others = self._positions[name]
         if others:
             raise InputError(
@@ -87,15 +92,21 @@ class Table:
         Taking them all at once spares a short table most of the time that reading it takes.
         """
         kinds = [dtype.kind for dtype in self.frame.dtypes.tolist()]
-        single = [name for name in names if len(self._positions[name]) == 1]
-        typed = [name for name in single if kinds[self._positions[name][0]] in "biuf"]
-        positions = [self._positions[name][0] for name in typed]
-        is_all = positions == list(range(len(kinds)))
-        numbers = self.frame if is_all else self.frame.take(positions, axis=1)
-        return dict(zip(typed, numbers.to_numpy(float, na_value=np.nan).T, strict=True))
+        numeric_names = []
+        positions = []
+        for name in names:
+            position, *namesakes = self._positions[name]
+            if not namesakes and kinds[position] in "biuf":
+                numeric_names.append(name)
+                positions.append(position)
+
+        is_whole_frame = positions == list(range(len(kinds)))
+        frame = self.frame if is_whole_frame else self.frame.take(positions, axis=1)
+        columns = frame.to_numpy(float, na_value=np.nan).T
+        return dict(zip(numeric_names, columns, strict=True))
 
     def as_written(self, name: str) -> pd.Series:
-        """For labels and messages, where 01 is not 1."""
+        """A column whose numbers have not been parsed: for labels and messages, 01 is not 1."""
         column = self.column(name)
         if self.head is None or name not in self.head or column.dtype.kind != "f":
             return column
@@ -103,7 +114,7 @@ class Table:
         return self.reread(name).loc[column.index]
 
     def with_text(self, besides: Collection[str]) -> "Table":
-        """With all other columns as they were written."""
+        """The table with its columns as they were written, `besides` those of these names."""
         if self.head is None:
             return self
         frame = self.frame.copy(deep=False)
@@ -113,7 +124,7 @@ class Table:
         return replace(self, frame=frame)
 
     def with_rows(self, kept: Array, reason: str) -> "Table":
-        """Without the other rows of a file, and with a note that gives the `reason`."""
+        """A file's table with the rows of the mask `kept`, and a note with the `reason`."""
         assert self.lines is not None
         lost = self.lines[~kept].tolist()
         units = self.unit if len(lost) == 1 else f"{self.unit}s"
@@ -122,6 +133,7 @@ class Table:
         return replace(self, frame=frame, lines=self.lines[kept], notes=[*self.notes, note])
 
     def place(self, row: int) -> str:
+        """Where a row is, in the words of a message: 'line 7 of data.csv'."""
         if self.lines is None:
             return f"row {row} (counting from 0) of {self.source}"
         return f"{self.unit} {self.lines[row]} of {self.source}"
@@ -139,6 +151,7 @@ class Table:
 
     @cached_property
     def _proven_marks(self) -> set[str]:
+        """The decimal marks that the first rows prove, of which each column gives at most one."""
         cells = self.frame if self.head is None else self.head
         head = cells.iloc[:ROWS_SEARCHED_FOR_MARKS].to_numpy(dtype=object)
         return set(filter(None, map(first_proven_mark, head.T)))
@@ -149,7 +162,9 @@ class Table:
             return True
         if sign == "," or self.usual_mark == ",":
             return False
-        return "." in self._proven_marks or (self.usual_mark == "." and not self._proven_marks)
+        if self._proven_marks:
+            return "." in self._proven_marks
+        return self.usual_mark == "."
 
     @property
     def leaves_mark_open(self) -> bool:
