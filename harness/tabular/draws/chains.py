@@ -1,4 +1,7 @@
-"""One chain as a file holds it, and the draws of all chains together."""
+"""One chain as a file holds it, and the draws of all chains together.
+
+Each format's module gives `Chain`s. `join_chains` checks that they are of one fit, and joins them.
+"""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -84,11 +87,15 @@ class FileDraws(Record):
 
     def by_chain(self) -> dict[str, Array]:
         """The values, each of shape (chains, draws, ...). Independent draws are one chain."""
-        leading = (self.chains or 1, len(self) // (self.chains or 1))
-        return {name: each.reshape(leading + each.shape[1:]) for name, each in self.values.items()}
+        chains = self.chains or 1
+        draws = len(self) // chains
+        return {
+            name: values.reshape(chains, draws, *values.shape[1:])
+            for name, values in self.values.items()
+        }
 
     def only(self, names: Iterable[str]) -> Self:
-        """With the values of these names alone. Raises InputError if one cannot be scored."""
+        """The draws of these names alone. Raises InputError if one cannot be scored."""
         values = {name: self.values[name] for name in names}
         for name in values:
             if name in self.faults:
@@ -97,6 +104,7 @@ class FileDraws(Record):
 
 
 def join_chains(chains: Sequence[Chain], source: str) -> FileDraws:
+    """The chains of one fit, one after the other. Markov chains are cut to the shortest."""
     first = chains[0]
     for chain in chains:
         _require_draws(chain)
@@ -105,23 +113,21 @@ def join_chains(chains: Sequence[Chain], source: str) -> FileDraws:
 
     is_markov = any(chain.is_markov for chain in chains)
     length = _common_length(chains) if is_markov else None
-    faults: dict[str, str] = {}
-    for chain in chains:
-        faults = _not_finite(chain) | chain.faults | faults
+    values = {
+        name: np.concatenate([chain.values[name][:length] for chain in chains])
+        for name in first.values
+    }
     divergences = _total([chain.divergences for chain in chains])
     return FileDraws(
         source=source,
-        values={
-            name: np.concatenate([chain.values[name][:length] for chain in chains])
-            for name in first.values
-        },
+        values=values,
         chains=len(chains) if is_markov else None,
         divergences=None if divergences is None else round(divergences),
         evaluations=_total([chain.evaluations for chain in chains]),
         warmup_evaluations=_total([chain.warmup_evaluations for chain in chains]),
         warning=next((chain.warning for chain in chains if chain.warning), ""),
         data_digest=first.data_digest,
-        faults=faults,
+        faults=_first_faults(chains),
         notes=_notes(chains, length),
     )
 
@@ -141,6 +147,7 @@ def _require_draws(chain: Chain) -> None:
 
 
 def _require_same_values(chain: Chain, first: Chain) -> None:
+    """Refuse a chain whose names or shapes are not those of the `first`."""
     shapes = {name: values.shape[1:] for name, values in chain.values.items()}
     expected = {name: values.shape[1:] for name, values in first.values.items()}
     differing = [name for name in expected | shapes if shapes.get(name) != expected.get(name)]
@@ -152,11 +159,12 @@ def _require_same_values(chain: Chain, first: Chain) -> None:
 
 
 def _refuse_copies(chains: Sequence[Chain]) -> None:
-    """A chain that is there twice would agree with itself, and count double."""
+    """Refuse a chain that is there twice: it would agree with itself, and count double."""
     seen: dict[int, Chain] = {}
     for chain in chains:
         content = tuple(chain.values[name].tobytes() for name in sorted(chain.values))
         earlier = seen.setdefault(hash(content), chain)
+        # Chains that never move may well be the same.
         moves = any((values != values[0]).any() for values in chain.values.values())
         if earlier is not chain and moves:
             raise InputError(
@@ -166,6 +174,7 @@ def _refuse_copies(chains: Sequence[Chain]) -> None:
 
 
 def _common_length(chains: Sequence[Chain]) -> int:
+    """The length of the shortest chain, if that is not far shorter than the longest."""
     shortest = min(chains, key=len)
     longest = max(chains, key=len)
     if len(shortest) < _LEAST_SHARE_OF_LONGEST * len(longest):
@@ -177,31 +186,42 @@ def _common_length(chains: Sequence[Chain]) -> int:
     return len(shortest)
 
 
-def _not_finite(chain: Chain) -> dict[str, str]:
+def _first_faults(chains: Sequence[Chain]) -> dict[str, str]:
+    """By name, the fault of the first chain that has one."""
+    faults: dict[str, str] = {}
+    for chain in chains:
+        of_chain = _draws_not_finite(chain) | chain.faults  # the file's own words say more
+        faults = of_chain | faults
+    return faults
+
+
+def _draws_not_finite(chain: Chain) -> dict[str, str]:
+    """By name, a message about the first draw that is NaN or infinite."""
     faults = {}
     for name, values in chain.values.items():
         is_finite = np.isfinite(values).reshape(len(values), -1).all(axis=1)
         if not is_finite.all():
             place = f"draw {np.argmin(is_finite)} (counting from 0) of {chain.source}"
-            faults[name] = not_finite(f"{quoted(name)} is NaN or infinite in {place}")
+            faults[name] = not_finite_message(f"{quoted(name)} is NaN or infinite in {place}")
     return faults
 
 
-def not_finite(finding: str) -> str:
+def not_finite_message(where: str) -> str:
     """The message for a draw that is no number. Leaving it out would flatter the sampler."""
     return (
-        f"Draws must be finite numbers, but {finding}. Mend what wrote it, or remove that "
+        f"Draws must be finite numbers, but {where}. Mend what wrote it, or remove that "
         "parameter from the file."
     )
 
 
 def _total(counts: Sequence[float | None]) -> float | None:
-    """None unless every chain has one."""
+    """The sum of the chains' counts. None unless every chain has one."""
     known = [count for count in counts if count is not None]
     return math.fsum(known) if len(known) == len(counts) else None
 
 
 def _notes(chains: Sequence[Chain], length: int | None) -> list[str]:
+    """The chains' own notes, once each, and what was left out. They were cut to `length`."""
     notes = list(dict.fromkeys(note for chain in chains for note in chain.notes))
     if warmup_rows := sum(chain.warmup_rows for chain in chains):
         notes.append(f"Left out {counted(warmup_rows, 'warm-up draw')}.")
@@ -210,6 +230,7 @@ def _notes(chains: Sequence[Chain], length: int | None) -> list[str]:
         notes.append(
             f"The chains have {length:,} to {longest:,} draws; all were cut to {length:,}."
         )
-    if reason := next((chain.why_uncounted for chain in chains if chain.why_uncounted), ""):
-        notes.append(f"No count of evaluations: {reason}.")
+    reasons = [chain.why_uncounted for chain in chains if chain.why_uncounted]
+    if reasons:
+        notes.append(f"No count of evaluations: {reasons[0]}.")
     return notes

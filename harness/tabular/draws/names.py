@@ -7,7 +7,7 @@ row-major files give the same arrays.
 import math
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +18,9 @@ from harness.base.wording import listed_quoted, quoted
 
 _BRACKETS = r"(?:\[ *\d+(?: *, *\d+)* *\])+"  # theta[1], Sigma[1, 2], and Julia's x[1][2]
 _DOTS = r"(?:\.\d+)+\.?"  # Stan's Sigma.1.2, and R's theta.1. for theta[1]
+# "Sigma[1, 2]" has the name "Sigma" and the indices "[1, 2]".
 _ELEMENT = re.compile(rf"(?P<name>.+?) ?(?P<indices>{_BRACKETS}|{_DOTS})", re.ASCII)
+_INDEX = re.compile(r"\d+")  # "1" and "2" in "[1, 2]"
 
 Index = tuple[int, ...]
 
@@ -41,11 +43,12 @@ def element_of(column: str) -> Element:
     match = _ELEMENT.fullmatch(column)
     if match is None:
         return Element(column, ())
-    return Element(match["name"], tuple(map(int, re.findall(r"\d+", match["indices"]))))
+    indices = tuple(int(digits) for digits in _INDEX.findall(match["indices"]))
+    return Element(match["name"], indices)
 
 
 def is_engines_own(column: str) -> bool:
-    """Stan and PyMC end the names of what is no parameter in two underscores."""
+    """Whether a column is no parameter: Stan and PyMC end such names in two underscores."""
     return element_of(column).name.endswith("__")
 
 
@@ -57,38 +60,54 @@ def name_in_tree(name: str) -> str:
 
 
 def gather(columns: Mapping[str, Array], source: str) -> NamedArrays:
-    """A name's indices count from 0 if one of them is 0, and else from 1."""
-    by_name: dict[str, dict[Index, str]] = defaultdict(dict)
-    for column in columns:
-        name, index = element_of(column)
-        earlier = by_name[name].setdefault(index, column)
-        first_index, first_column = next(iter(by_name[name].items()))
-        if earlier != column or len(index) != len(first_index):
-            other = first_column if earlier == column else earlier
-            raise InputError(
-                f"{quoted(other)} and {quoted(column)} in {source} cannot both be part of "
-                f"{quoted(name)}. Rename or remove one."
-            )
-
+    """Join the columns of each name into one array. One that lacks elements is left out."""
     values = {}
     incomplete = []
-    for name, elements in by_name.items():
+    for name, elements in _columns_by_name(columns, source).items():
         array = _array_of({index: columns[column] for index, column in elements.items()})
         if array is None:
             incomplete.append(name)
         else:
             values[name] = array
-    notes = [f"Left out, as some elements are missing: {listed_quoted(incomplete)}."]
-    return NamedArrays(values, notes if incomplete else [])
+
+    notes = []
+    if incomplete:
+        notes.append(f"Left out, as some elements are missing: {listed_quoted(incomplete)}.")
+    return NamedArrays(values, notes)
+
+
+def _columns_by_name(columns: Iterable[str], source: str) -> dict[str, dict[Index, str]]:
+    """For each name, the column of each of its elements.
+
+    No two may be the same element, or have different numbers of indices.
+    """
+    by_name: dict[str, dict[Index, str]] = defaultdict(dict)
+    for column in columns:
+        name, index = element_of(column)
+        elements = by_name[name]
+        first_index = next(iter(elements), index)
+        if index in elements or len(index) != len(first_index):
+            other = elements.get(index, elements[first_index])
+            raise InputError(
+                f"{quoted(other)} and {quoted(column)} in {source} cannot both be part of "
+                f"{quoted(name)}. Rename or remove one."
+            )
+        elements[index] = column
+    return by_name
 
 
 def _array_of(elements: Mapping[Index, Array]) -> Array | None:
-    """None unless the elements fill an array."""
-    if () in elements:
+    """The elements' draws as one array of shape (draws, ...). None unless they fill one.
+
+    The indices count from 0 if one of them is 0, and else from 1.
+    """
+    if () in elements:  # a scalar
         return elements[()]
     first = 0 if any(0 in index for index in elements) else 1
     shape = [max(along_axis) + 1 - first for along_axis in zip(*elements, strict=True)]
     if math.prod(shape) != len(elements):
         return None
+
     row_major = np.stack([elements[index] for index in sorted(elements)], axis=1)
-    return row_major.reshape(len(row_major), *shape, *row_major.shape[2:])
+    draws, _, *element_shape = row_major.shape  # in JSON, an element may be an array itself
+    return row_major.reshape(draws, *shape, *element_shape)

@@ -20,31 +20,41 @@ from harness.tabular.draws.chains import Chain, FileDraws
 from harness.tabular.draws.names import is_engines_own, name_in_tree
 from harness.tabular.draws.transitions import IS_WARMUP, Transitions, skips_numbers, statistic
 
-_LIBRARY = "bayes-harness"
+_LIBRARY = "bayes-harness"  # marks the files that `as_tree` wrote
+# The fields of `FileDraws` that become attributes.
 _COUNTS = ("divergences", "evaluations", "warmup_evaluations")
+_USED_GROUPS = {"/", "/posterior", "/sample_stats", "/warmup_sample_stats"}
 
 
 def as_tree(draws: FileDraws) -> xr.DataTree:
-    """Independent draws become one chain."""
+    """The draws in ArviZ's layout. Independent draws become one chain."""
     variables = {}
-    for own_name, values in draws.by_chain().items():
-        name = name_in_tree(own_name)
-        own_axes = [f"{name}_dim_{axis}" for axis in range(values.ndim - 2)]
-        variables[name] = (["chain", "draw", *own_axes], values)
-    counts = {name: getattr(draws, name) for name in _COUNTS}
-    attributes = {
-        "inference_library": _LIBRARY,
-        "independent_draws": int(draws.chains is None),
-        **{name: count for name, count in counts.items() if count is not None},
-    }
-    texts = {"warning": draws.warning, "data_digest": draws.data_digest}
-    attributes |= {name: text for name, text in texts.items() if text}
-    posterior = xr.Dataset(variables, attrs=attributes)
+    for model_name, values in draws.by_chain().items():
+        name = name_in_tree(model_name)
+        element_axes = [f"{name}_dim_{axis}" for axis in range(values.ndim - 2)]
+        variables[name] = (["chain", "draw", *element_axes], values)
+
+    posterior = xr.Dataset(variables, attrs=_attributes_of(draws))
     numbered = {axis: np.arange(size) for axis, size in posterior.sizes.items()}
     return xr.DataTree.from_dict({"posterior": posterior.assign_coords(numbered)})
 
 
+def _attributes_of(draws: FileDraws) -> dict[str, object]:
+    """What is known of the whole fit. `_with_attributes` reads it back."""
+    attributes = {"inference_library": _LIBRARY, "independent_draws": int(draws.chains is None)}
+    for name in _COUNTS:
+        count = getattr(draws, name)
+        if count is not None:
+            attributes[name] = count
+    if draws.warning:
+        attributes["warning"] = draws.warning
+    if draws.data_digest:
+        attributes["data_digest"] = draws.data_digest
+    return attributes
+
+
 def chains_in_netcdf(content: bytes, source: str) -> list[Chain]:
+    """The chains in a netCDF file's bytes. Without a group `posterior`, its root is taken."""
     groups = _read_groups(content, source)
     posterior = groups.get("/posterior", groups["/"])
     if "draw" not in posterior.dims:
@@ -57,16 +67,17 @@ def chains_in_netcdf(content: bytes, source: str) -> list[Chain]:
     count = posterior.sizes["chain"]
     if not count:
         raise InputError(f"{source} holds no chain. Give the draws of a finished run.")
+
     chains = []
-    for position in range(count):
-        one = posterior.isel(chain=position)
-        name = source if count == 1 else f"chain {posterior['chain'].values[position]} of {source}"
-        chains.append(_with_attributes(_chain(one, groups, name), posterior.attrs, count))
+    for position, label in enumerate(posterior["chain"].values):
+        chain_source = source if count == 1 else f"chain {label} of {source}"
+        chain = _chain(posterior.isel(chain=position), groups, chain_source)
+        chains.append(_with_attributes(chain, posterior.attrs, count))
     return chains
 
 
 def _read_groups(content: bytes, source: str) -> dict[str, xr.Dataset]:
-    """By their paths. Only those that are used are loaded: predictions may be far larger."""
+    """The file's groups by their paths. Only those used are loaded: predictions may be vast."""
     is_classic = content.startswith(b"CDF")  # xarray writes it where HDF5 is not installed
     options: dict[str, Any] = {"engine": "h5netcdf", "phony_dims": "access"}
     if is_classic:
@@ -74,12 +85,7 @@ def _read_groups(content: bytes, source: str) -> dict[str, xr.Dataset]:
     try:
         with xr.open_datatree(io.BytesIO(content), decode_times=False, **options) as tree:
             groups = {node.path: node.to_dataset() for node in tree.subtree}
-            for path in groups.keys() & {
-                "/",
-                "/posterior",
-                "/sample_stats",
-                "/warmup_sample_stats",
-            }:
+            for path in groups.keys() & _USED_GROUPS:
                 groups[path].load()
             return groups
     except Exception as error:  # HDF5, h5netcdf, SciPy and xarray each have their own
@@ -87,28 +93,36 @@ def _read_groups(content: bytes, source: str) -> dict[str, xr.Dataset]:
 
 
 def _chain(posterior: xr.Dataset, groups: dict[str, xr.Dataset], source: str) -> Chain:
-    """`posterior` holds one chain."""
+    """The one chain that `posterior` holds, with what the other `groups` say of it."""
     posterior = _without_padding(posterior)
-    kept = _statistics(groups.get("/sample_stats"), posterior, same_draws=True)
-    warmup = _statistics(groups.get("/warmup_sample_stats"), posterior, same_draws=False)
-    marks = statistic(kept, IS_WARMUP)
+    of_draws = _statistics(groups.get("/sample_stats"), posterior, same_draws=True)
+    of_warmup = _statistics(groups.get("/warmup_sample_stats"), posterior, same_draws=False)
+
+    # Warm-up may lie in a group of its own, or be marked among the draws.
+    warmup_rows = len(next(iter(of_warmup.values()), ()))
+    marks = statistic(of_draws, IS_WARMUP)
     is_marked = np.zeros(posterior.sizes["draw"], bool) if marks is None else marks > 0
 
-    warmup_rows = len(next(iter(warmup.values()), ()))
     unknown = np.full(warmup_rows, np.nan)
+    statistics = {
+        name: np.append(of_warmup.get(name, unknown), values) for name, values in of_draws.items()
+    }
     transitions = Transitions(
-        statistics={name: np.append(warmup.get(name, unknown), kept[name]) for name in kept},
+        statistics=statistics,
         is_warmup=np.append(np.ones(warmup_rows, bool), is_marked),
-        warmup_length=_stated(posterior, "tuning_steps", "num_warmup"),
+        warmup_length=_stated_number(posterior, "tuning_steps", "num_warmup"),
         is_thinned=_is_thinned(posterior, warmup_rows),
     )
-    columns = {name: values[~is_marked] for name, values in _by_draw(posterior).items()}
-    parameters = {name: values for name, values in columns.items() if not is_engines_own(name)}
+    parameters = {
+        name: values[~is_marked]
+        for name, values in _by_draw(posterior).items()
+        if not is_engines_own(name)
+    }
     return transitions.added_to(Chain(source=source, values=parameters))
 
 
 def _by_draw(group: xr.Dataset) -> dict[str, Array]:
-    """Its numbers that have one value a draw, each of shape (draws, ...)."""
+    """By name, a group's numbers that have one value a draw, each of shape (draws, ...)."""
     return {
         str(name): array.transpose("draw", ...).to_numpy().astype(float)
         for name, array in group.data_vars.items()
@@ -117,18 +131,22 @@ def _by_draw(group: xr.Dataset) -> dict[str, Array]:
 
 
 def _without_padding(posterior: xr.Dataset) -> xr.Dataset:
-    """A chain that is shorter than the others ends in draws that hold nothing but NaN."""
+    """One chain without the draws of nothing but NaN that pad it to the others' length."""
     is_filled = np.zeros(posterior.sizes["draw"], bool)
     for values in _by_draw(posterior).values():
-        is_filled |= ~np.isnan(values).all(axis=tuple(range(1, values.ndim)))
-    length = len(np.trim_zeros(is_filled, "b"))
+        element_axes = tuple(range(1, values.ndim))
+        is_filled |= ~np.isnan(values).all(axis=element_axes)
+    length = len(np.trim_zeros(is_filled, trim="b"))  # up to the last filled draw
     return posterior.isel(draw=slice(length))
 
 
 def _statistics(
     group: xr.Dataset | None, posterior: xr.Dataset, *, same_draws: bool
 ) -> dict[str, Array]:
-    """Those of the `posterior`'s one chain, each of shape (draws,). Empty if there are none."""
+    """What a `group` records of the `posterior`'s one chain, each of shape (draws,).
+
+    With `same_draws`, only of the draws that the posterior has. Empty if there is nothing.
+    """
     if group is None:
         return {}
     try:
@@ -147,25 +165,35 @@ def _is_thinned(posterior: xr.Dataset, warmup_rows: int) -> bool:
     if numbers.dtype.kind not in "iuf" or not len(numbers):
         return False
     starts_late = numbers[0] not in (0, 1, warmup_rows, warmup_rows + 1)
-    return starts_late or skips_numbers(numbers) or (_stated(posterior, "thin") or 1) > 1
+    thin = _stated_number(posterior, "thin") or 1
+    return starts_late or skips_numbers(numbers) or thin > 1
 
 
-def _stated(group: xr.Dataset, *names: str) -> int | None:
-    """A whole number among its attributes. Those taken from Stan's files are lists of texts."""
-    texts = (str(each) for name in names for each in np.ravel(group.attrs.get(name, ())))
-    return next((int(text) for text in texts if text.isdecimal()), None)
+def _stated_number(group: xr.Dataset, *names: str) -> int | None:
+    """The first whole number in the group's attributes of these names."""
+    for name in names:
+        # Attributes that were taken from Stan's files are lists of texts.
+        for item in np.ravel(group.attrs.get(name, ())):
+            if str(item).isdecimal():
+                return int(str(item))
+    return None
 
 
 def _with_attributes(chain: Chain, attributes: dict[str, object], chains: int) -> Chain:
-    """With what `as_tree` wrote of the whole fit, of which each chain takes an equal share."""
+    """The chain with what `as_tree` wrote of the whole fit. All `chains` share its counts."""
     if attributes.get("inference_library") != _LIBRARY:
         return chain
-    counts = {name: attributes.get(name) for name in _COUNTS}
-    shares = {name: float(n) / chains for name, n in counts.items() if isinstance(n, Real)}
+
+    def share(name: str, otherwise: float | None) -> float | None:
+        count = attributes.get(name)
+        return float(count) / chains if isinstance(count, Real) else otherwise
+
     return replace(
         chain,
         is_markov=not attributes.get("independent_draws"),
         warning=str(attributes.get("warning", "")),
         data_digest=str(attributes.get("data_digest", "")),
-        **shares,  # type: ignore[arg-type]
+        divergences=share("divergences", chain.divergences),
+        evaluations=share("evaluations", chain.evaluations),
+        warmup_evaluations=share("warmup_evaluations", chain.warmup_evaluations),
     )

@@ -40,19 +40,21 @@ def unzipped_json(content: bytes, source: str) -> bytes | None:
 
 
 def chains_in_json(content: bytes, source: str) -> list[Chain]:
+    """The chains in a JSON file's bytes: a list of them, or one alone."""
     try:
         document = json.loads(content)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{source} is not valid JSON: {error}. {_LAYOUT}") from None
-    listed = document if isinstance(document, list) else [document]
-    if not listed or not all(isinstance(chain, dict) for chain in listed):
+    chains = document if isinstance(document, list) else [document]
+    if not chains or not all(isinstance(chain, dict) for chain in chains):
         raise InputError(f"{source} holds no chains. {_LAYOUT}")
-    if len(listed) == 1:
-        return [_chain(listed[0], source)]
-    return [_chain(chain, f"chain {i} of {source}") for i, chain in enumerate(listed, start=1)]
+    if len(chains) == 1:
+        return [_chain(chains[0], source)]
+    return [_chain(chain, f"chain {i} of {source}") for i, chain in enumerate(chains, start=1)]
 
 
 def _chain(stored: dict[str, object], source: str) -> Chain:
+    """One chain, from the JSON object that maps its columns' names to their draws."""
     columns = {
         name: _draws(draws, name, source)
         for name, draws in stored.items()
@@ -70,11 +72,12 @@ def _chain(stored: dict[str, object], source: str) -> Chain:
 
 
 def _draws(stored: object, name: str, source: str) -> Array:
+    """One column's nested lists as an array of shape (draws, ...)."""
     try:
         draws = np.array(stored, dtype=float)
     except (ValueError, TypeError, OverflowError):
         draws = None
-    is_element = name.endswith("]")
+    is_element = name.endswith("]")  # such as theta[1], which is one number a draw
     if draws is None or draws.ndim == 0 or (is_element and draws.ndim > 1):
         raise InputError(f"{quoted(name)} in {source} is no list of numbers. {_LAYOUT}")
     return draws

@@ -5,21 +5,21 @@ import os
 import re
 from pathlib import Path
 
-from harness.base.errors import InputError, unknown_name
+from harness.base.errors import InputError
 from harness.base.paths import user_path
 from harness.base.wording import file_name
 from harness.tabular.draws.chains import Chain, FileDraws, join_chains
 from harness.tabular.draws.posteriordb import chains_in_json, unzipped_json
 from harness.tabular.draws.stan import StanComments
 from harness.tabular.draws.tables import chains_in_table
-from harness.tabular.files.content import read_content
+from harness.tabular.files.content import PARQUET_START, ZIP_START, read_content, unknown_file
 from harness.tabular.files.delimited import decode
 from harness.tabular.files.reader import read_table
 
 _NETCDF_STARTS = (b"\x89HDF", b"CDF\x01", b"CDF\x02")
-_ZIP_START = b"PK\x03\x04"
-_PARQUET_START = b"PAR1"
+# After any byte order mark: { or [{ or [[ or []
 _JSON_START = re.compile(rb"(\xef\xbb\xbf)?\s*(\{|\[\s*[\[\]{])")
+_NUMBER = re.compile(r"(\d+)")  # splits "chain_10.csv" into "chain_", "10" and ".csv"
 
 
 def read_draws(path_or_pattern: str | os.PathLike[str]) -> FileDraws:
@@ -29,11 +29,12 @@ def read_draws(path_or_pattern: str | os.PathLike[str]) -> FileDraws:
     row a draw. A pattern such as `output_*.csv` joins the chains of several files.
     """
     path = user_path(path_or_pattern)
-    chains = [chain for file in _files(path) for chain in _chains_in(file)]
+    chains = [chain for file in _require_files(path) for chain in _chains_in(file)]
     return join_chains(chains, file_name(path))
 
 
 def matching_files(path_or_pattern: str | os.PathLike[str]) -> list[Path]:
+    """The file of that name, or else the files that the pattern matches, in order."""
     path = user_path(path_or_pattern)
     if path.is_file():
         return [path]
@@ -41,7 +42,8 @@ def matching_files(path_or_pattern: str | os.PathLike[str]) -> list[Path]:
     return sorted(filter(Path.is_file, matches), key=_with_numbers_in_order)
 
 
-def _files(path: Path) -> list[Path]:
+def _require_files(path: Path) -> list[Path]:
+    """As `matching_files`, but an error says what is wrong if there are none."""
     if files := matching_files(path):
         return files
     if path.is_dir():
@@ -50,28 +52,32 @@ def _files(path: Path) -> list[Path]:
         )
     if not path.parent.is_dir():
         raise InputError(f"No file of draws matches '{path}'. Check the name of its folder.")
-    others = sorted(other.name for other in path.parent.iterdir() if other.is_file())
-    raise unknown_name("file", path.name, others, f"in folder '{path.parent}'")
+    raise unknown_file(path)
 
 
 def _with_numbers_in_order(path: Path) -> list[str | int]:
-    """So that chain 10 follows chain 9."""
-    return [int(part) if part.isdecimal() else part for part in re.split(r"(\d+)", str(path))]
+    """A key for sorting by which chain 10 follows chain 9."""
+    return [int(part) if part.isdecimal() else part for part in _NUMBER.split(str(path))]
 
 
 def _chains_in(path: Path) -> list[Chain]:
+    """The chains in one file of any format."""
     source = file_name(path)
     content = read_content(path, source)
     if content.startswith(_NETCDF_STARTS):
         from harness.tabular.draws.netcdf import chains_in_netcdf  # xarray is slow to import
 
         return chains_in_netcdf(content, source)
-    if content.startswith(_ZIP_START) and (unzipped := unzipped_json(content, source)) is not None:
-        return chains_in_json(unzipped, source)
+    if content.startswith(ZIP_START):
+        unzipped = unzipped_json(content, source)
+        if unzipped is not None:
+            return chains_in_json(unzipped, source)
     if _JSON_START.match(content):
         return chains_in_json(content, source)
+
+    # It is a table. If it is text, it may be Stan's, whose comments the table's reader skips.
     comments = None
-    if not content.startswith((_ZIP_START, _PARQUET_START)):
+    if not content.startswith((ZIP_START, PARQUET_START)):
         text, _ = decode(content, source)
         comments = StanComments.find(text, source)
     return chains_in_table(read_table(path), comments)

@@ -35,16 +35,17 @@ class Transitions:
         diverged = statistic(self.statistics, DIVERGED)
         if diverged is not None and not np.isnan(diverged).all():
             chain = replace(chain, divergences=int((diverged[~self.is_warmup] > 0).sum()))
+
         steps = statistic(self.statistics, STEPS)
         if steps is None:
             return chain
-        if gap := self._gap_in(steps):
-            return replace(chain, why_uncounted=gap)
+        if reason := self._why_uncounted(steps):
+            return replace(chain, why_uncounted=reason)
         in_warmup = float(steps[self.is_warmup].sum())
         return replace(chain, evaluations=float(steps.sum()), warmup_evaluations=in_warmup)
 
-    def _gap_in(self, steps: Array) -> str:
-        """Why their sum is not the chain's whole cost; empty if it is."""
+    def _why_uncounted(self, steps: Array) -> str:
+        """Why the sum of the rows' leapfrog `steps` is not the whole cost; empty if it is."""
         warmup_rows = int(self.is_warmup.sum())
         if self.is_thinned:
             return "the chains are thinned, so the steps between their draws are missing"
@@ -60,7 +61,7 @@ class Transitions:
 
 
 def statistic(statistics: Mapping[str, Array], names: tuple[str, ...]) -> Array | None:
-    """The first of these that the file has."""
+    """The values of the first of these `names` that the file has."""
     return next((statistics[name] for name in names if name in statistics), None)
 
 
