@@ -1,43 +1,45 @@
-"""A user's table as inputs and a target to learn."""
+"""A user's table as inputs and a target to learn, for `run --data`."""
 
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from harness.base.arrays import Array
 from harness.base.errors import InputError
-from harness.base.notes import WarningNote
-from harness.base.wording import counted, exact, listed, listed_quoted, quoted
+from harness.base.wording import quoted
 from harness.stats.dependence import Dependence
 from harness.stats.leaks import Secret
 from harness.stats.markers import Labelling, Marker
-from harness.tabular.features.columns import Labels, Numbers, check_numbers, read_numbers
 from harness.tabular.features.encoding import Encoding
 from harness.tabular.features.groups_and_time import read_ties, tie_note
-from harness.tabular.features.labels import obvious_positive, read_all_classes
 from harness.tabular.features.leaks import leak_notes, leaking_columns, rows_compared
-from harness.tabular.features.looks import most_match
 from harness.tabular.features.markers import find_markers
 from harness.tabular.features.patterns import match_columns
-from harness.tabular.features.selection import NUMBER_WITH_UNIT, find_columns
+from harness.tabular.features.selection import find_columns
 from harness.tabular.features.target import encode_features, rows_with_target
 from harness.tabular.files.reader import read_table
-from harness.tabular.files.spelling import currency_of, is_number, label_key
 from harness.tabular.files.table import Table
+from harness.tabular.learning_target import read_targets
 from harness.tabular.learning_ties import ties_for_folds
 
-_MOST_LABEL_LIKE = 20
-_MOST_CLASSES = 200
-_FEWEST_IN_CLASS = 5
+# What follows from rows that are tied, in the words of a note.
 _USE_OF_GROUPS = "they stay in one fold"
 _USE_OF_TIME = "the methods are tested on later rows only"
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Dataset:
-    """`x` is NaN where a number is missing. `classes` labels y's 0, 1, ...; empty for numbers."""
+    """The rows of a table that have a target.
+
+    x: shape (rows, features), with NaN where a number is missing.
+    y: shape (rows,), or (rows, targets) for several.
+    targets: the names of y's columns.
+    classes: the labels of y's 0, 1, ...; empty for numbers.
+    encoding: how the user's columns became x.
+    dependence: the groups and the time that folds must follow.
+    markers: the ids, labels and dates that came with the rows.
+    notes: what was left out or assumed.
+    """
 
     x: Array
     y: Array
@@ -61,155 +63,92 @@ def load_dataset(
     is_split: bool = True,
     encoding: str | None = None,
 ) -> Dataset:
-    """`classes` says that the target's numbers are labels.
+    """Read a file, with the columns `features` as inputs, or else every usable one.
 
-    `for_program`: a user's model gets two numbers as numbers, and the groups and time as inputs.
-    `is_split`: the rows will be split into folds, so an id or a date that ties them is taken up.
+    Args:
+        groups, time: the columns that tie rows together, or "none".
+        classes: the target's numbers are labels.
+        for_program: a user's model gets two numbers as numbers, and the groups and time as inputs.
+        is_split: the rows will be split into folds, so an id or a date that ties them is taken up.
+        encoding: that of the file's text.
     """
+    # The target.
     table = read_table(path, encoding)
     targets = _find_targets(table, target)
-    if len(targets) == 1:
-        y, labels, target_notes = _read_target(table, targets[0], classes, for_program)
-    elif classes:
-        raise InputError("--classes takes one target. Run each column of labels on its own.")
-    else:
-        y, labels, target_notes = np.column_stack([_numbers(table, t) for t in targets]), (), []
-    table, kept = rows_with_target(table, ", ".join(targets), y)
-    y = y[kept]
-    columns = dict(zip(targets, y.reshape(len(y), -1).T, strict=True))
-    for name, values in columns.items():
-        if (values == values[0]).all():
-            raise InputError(
-                f"The target {quoted(name)} is constant in {table.source}, so there is nothing to "
-                "learn. Choose another --target."
-            )
-    given = read_ties(table, groups, time)
-    taken = () if for_program else given.columns
-    x, inputs, input_notes = encode_features(
+    y, class_labels, target_notes = read_targets(
+        table, targets, as_classes=classes, for_program=for_program
+    )
+    are_classes = bool(class_labels)
+    table, has_target = rows_with_target(table, ", ".join(targets), y)
+    y = y[has_target]
+    y_by_name = dict(zip(targets, y.reshape(len(y), -1).T, strict=True))
+    _refuse_constant_targets(y_by_name, table.source)
+
+    # The inputs, and the markers beside them.
+    given_ties = read_ties(table, groups, time)
+    taken = () if for_program else given_ties.columns
+    x, input_encoding, input_notes = encode_features(
         table, targets, features, taken, keep_groups=for_program
     )
-    names = [column.name for column in inputs.columns]
-    is_chosen = features is not None
-    found = find_markers(table, [*targets, *given.columns], names, are_inputs_chosen=is_chosen)
-
-    leaks = _copies_of_targets(x, inputs, columns, are_classes=bool(labels))
-    # Alone, such a column is a real input of a target without noise.
-    are_kept = is_chosen or len(leaks) == len(names)
-    if leaks and not are_kept:
-        x, inputs = inputs.without(leaks, x)
+    input_names = [column.name for column in input_encoding.columns]
+    are_inputs_chosen = features is not None
+    found_markers = find_markers(
+        table, [*targets, *given_ties.columns], input_names, are_inputs_chosen=are_inputs_chosen
+    )
     notes = table.notes + target_notes + input_notes
-    if is_chosen or not are_kept:
-        notes += leak_notes(leaks, are_kept=are_kept)
 
-    markers = given.among(found) if is_split else []
-    ties = ties_for_folds(x, y, given.dependence, markers, are_classes=bool(labels))
+    # Inputs that give the target away. Alone, such a one is a real input of a target without noise.
+    leaks = _copies_of_targets(x, input_encoding, y_by_name, are_classes=are_classes)
+    if are_inputs_chosen:
+        notes += leak_notes(leaks, are_kept=True)
+    elif 0 < len(leaks) < len(input_names):
+        x, input_encoding = input_encoding.without(leaks, x)
+        notes += leak_notes(leaks, are_kept=False)
+
+    # Markers that tie rows together.
+    markers = given_ties.among(found_markers) if is_split else []
+    ties = ties_for_folds(x, y, given_ties.dependence, markers, are_classes=are_classes)
     for marker in ties.found:
         use = _USE_OF_GROUPS if isinstance(marker, Labelling) else _USE_OF_TIME
         notes.append(tie_note(marker, "targets", use))
+
     return Dataset(
         x=x,
         y=y,
         targets=targets,
-        classes=labels,
-        encoding=inputs,
+        classes=class_labels,
+        encoding=input_encoding,
         dependence=ties.dependence,
         markers=markers,
         notes=notes,
     )
 
 
-def _copies_of_targets(
-    x: Array, inputs: Encoding, targets: dict[str, Array], *, are_classes: bool
-) -> dict[str, Secret]:
-    rows = rows_compared(len(x))
-    secrets = [
-        Secret.as_written(
-            f"the target {quoted(name)}" if len(targets) > 1 else "the target",
-            values[rows],
-            is_label=are_classes,
-        )
-        for name, values in targets.items()
-    ]
-    return leaking_columns(inputs, inputs.column_values(x[rows]), secrets)
-
-
 def _find_targets(table: Table, target: str | Sequence[str]) -> list[str]:
+    """The columns for a name, a pattern, or several of them."""
     if not isinstance(target, str):
         return find_columns(table, target)
-    is_list = "," in target or "*" in target
-    return match_columns(table, target, (), one_family=False) if is_list else [table.find(target)]
+    if "," in target or "*" in target:
+        return match_columns(table, target, reserved=(), one_family=False)
+    return [table.find(target)]
 
 
-def _numbers(table: Table, target: str) -> Array:
-    numbers = read_numbers(table, target)
-    check_numbers(table, target, numbers)
-    return numbers.values
-
-
-def _read_target(
-    table: Table, target: str, is_classes: bool, for_program: bool
-) -> tuple[Array, tuple[str, ...], list[str]]:
-    numbers = read_numbers(table, target)
-    distinct = np.unique(numbers.values[~np.isnan(numbers.values)])
-    if len(distinct) > (0 if for_program else 2) and not is_classes:
-        check_numbers(table, target, numbers)
-        is_numbered = len(distinct) <= _MOST_LABEL_LIKE and (distinct == distinct.round()).all()
-        is_doubtful = is_numbered and 3 * len(distinct) < len(numbers.values) and not for_program
-        note = (
-            f"Target {quoted(target)} holds only {listed([exact(v) for v in distinct.tolist()])}, "
-            "and is taken as a quantity. If these are labels of classes, add --classes."
-        )
-        return numbers.values, (), [note] * bool(is_doubtful)
-    labels = read_all_classes(table, target)
-    codes = np.where(labels.codes < 0, np.nan, labels.codes)
-    if len(labels.levels) < 2:
-        return codes, (), []
-    if len(labels.levels) > 2:
-        if not is_classes and _are_meant_as_numbers(numbers, labels):
-            check_numbers(table, target, numbers)
-        return codes, tuple(labels.levels), [*labels.notes, *_class_notes(table, target, labels)]
-    one = _class_one(labels)
-    classes = labels.levels[1 - one], labels.levels[one]
-    note = (
-        f"Target {quoted(target)}: class 1 is {quoted(classes[1])}, class 0 {quoted(classes[0])}."
-    )
-    return codes if one else 1 - codes, classes, [*labels.notes, note]
-
-
-def _are_meant_as_numbers(numbers: Numbers, labels: Labels) -> bool:
-    """A word among numbers is a slip, and amounts with a sign or a unit are no classes."""
-    if not np.isnan(numbers.values).all() and numbers.is_word.mean() <= 0.5:
-        return True
-    if len(labels.levels) > _MOST_LABEL_LIKE and most_match(labels.levels, NUMBER_WITH_UNIT):
-        return True
-    amounts = sum(currency_of(level) is not None for level in labels.levels)
-    return 2 * amounts > len(labels.levels)
-
-
-def _class_notes(table: Table, target: str, labels: Labels) -> list[str]:
-    counts = np.bincount(labels.codes[labels.codes >= 0])
-    if len(counts) > _MOST_CLASSES or 2 * len(counts) > counts.sum():
-        raise InputError(
-            f"Target {quoted(target)} has {len(counts):,} different labels in {counts.sum():,} "
-            f"rows: {listed_quoted(labels.levels)}. A run takes up to {_MOST_CLASSES} classes, "
-            "each with several rows. Merge rare ones, or choose another --target."
-        )
-    notes = [f"Target {quoted(target)} has {len(counts)} classes: {listed_quoted(labels.levels)}."]
-    if counts[rarest := int(counts.argmin())] < _FEWEST_IN_CLASS:
-        notes.append(
-            WarningNote(
-                f"class {quoted(labels.levels[rarest])} has only "
-                f"{counted(int(counts[rarest]), 'row')}, the first in "
-                f"{table.place(int(np.argmax(labels.codes == rarest)))}. Is it a misspelling?"
+def _refuse_constant_targets(targets: dict[str, Array], source: str) -> None:
+    for name, values in targets.items():
+        if (values == values[0]).all():
+            raise InputError(
+                f"The target {quoted(name)} is constant in {source}, so there is nothing to "
+                "learn. Choose another --target."
             )
-        )
-    return notes
 
 
-def _class_one(labels: Labels) -> int:
-    """The position of class 1: the obvious label, else the larger number, else the rarer."""
-    if key := obvious_positive(labels.levels):
-        return int(label_key(labels.levels[1]) == key)
-    if all(map(is_number, labels.levels)):
-        return 1
-    return int((labels.codes == 1).sum() <= (labels.codes == 0).sum())
+def _copies_of_targets(
+    x: Array, encoding: Encoding, targets: dict[str, Array], *, are_classes: bool
+) -> dict[str, Secret]:
+    """By name, the input columns that were computed from a target, each with that target."""
+    rows = rows_compared(len(x))
+    secrets = []
+    for name, values in targets.items():
+        meaning = f"the target {quoted(name)}" if len(targets) > 1 else "the target"
+        secrets.append(Secret.as_written(meaning, values[rows], is_label=are_classes))
+    return leaking_columns(encoding, encoding.column_values(x[rows]), secrets)

@@ -14,9 +14,10 @@ from harness.stats.splits import at_most
 
 # Only strong dependence can leak, so little is lost by asking for much.
 _ERROR_RATE = 0.002
-_MOST_TARGETS = 10
+_MOST_TARGETS = 10  # or classes, that are looked at
 _MOST_FITTED_ROWS = 20_000
 _ROWS_AN_INPUT = 5  # with fewer, a line would fit the noise too
+_SMALLEST_SD = 1e-300  # spares a constant input a division by 0
 
 
 def ties_for_folds(
@@ -30,10 +31,12 @@ def ties_for_folds(
     if not candidates:
         return Ties(given)
     targets = _as_columns(y, are_classes)
-    residuals = _left_by_a_line(x, targets)
+    residuals = _linear_residuals(x, targets)
+
     # A line can learn the groups from inputs that are constant in each, so the targets count too.
     labellings = [marker for marker in candidates if isinstance(marker, Labelling)]
     grouped = shown_ties(given, labellings, [*residuals.T, *targets.T], _ERROR_RATE)
+
     timelines = [marker for marker in candidates if marker not in labellings]
     ordered = shown_ties(grouped.dependence, timelines, list(residuals.T), _ERROR_RATE)
     return Ties(ordered.dependence, (*grouped.found, *ordered.found))
@@ -43,19 +46,21 @@ def _as_columns(y: Array, are_classes: bool) -> Array:
     """Normal scores of each target's ranks, or a 0/1 column for each of the commonest classes."""
     if are_classes:
         commonest = np.argsort(-np.bincount(y.astype(int)))[:_MOST_TARGETS]
-        return (y[:, None] == commonest) * 1.0
-    ranks = rankdata(y.reshape(len(y), -1)[:, :_MOST_TARGETS], axis=0)
+        return (y[:, None] == commonest).astype(float)
+    columns = y.reshape(len(y), -1)[:, :_MOST_TARGETS]
+    ranks = rankdata(columns, axis=0)
     return ndtri(ranks / (len(y) + 1))
 
 
-def _left_by_a_line(x: Array, targets: Array) -> Array:
-    """The residuals of least squares. A missing input has its own 0/1 input, so it can be 0."""
+def _linear_residuals(x: Array, targets: Array) -> Array:
+    """The residuals of the targets' least squares on x, of shape (rows, targets)."""
     rows = at_most(np.arange(len(x)), _MOST_FITTED_ROWS, np.random.default_rng(0))
     centred = targets - targets.mean(axis=0)
     if len(rows) < _ROWS_AN_INPUT * x.shape[1]:
         return centred
-    inputs = np.nan_to_num(x)
+
+    inputs = np.nan_to_num(x)  # a missing input has its own 0/1 input, so it can be 0
     inputs -= inputs.mean(axis=0)
-    inputs /= np.maximum(inputs.std(axis=0), 1e-300)
+    inputs /= np.maximum(inputs.std(axis=0), _SMALLEST_SD)
     slopes = np.linalg.lstsq(inputs[rows], centred[rows])[0]
     return centred - inputs @ slopes

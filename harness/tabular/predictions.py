@@ -1,4 +1,4 @@
-"""A file of inputs, targets and predictions that were made anywhere."""
+"""A file of inputs, targets and predictions that were made anywhere, for `evaluate`."""
 
 import os
 from collections import Counter
@@ -35,13 +35,17 @@ from harness.tabular.forms.saved import SavedColumns
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Predictions:
-    """`x` is NaN where a number is missing. `reference` is a second model's predictive.
+    """The rows to evaluate, from a file or from memory.
 
-    From a file, `lines` holds each row's number there, and `line_word` what that counts.
-    `outputs` names several targets. Unless it `has_inputs`, x describes the prediction instead.
-    `saved_columns` says where a file held the prediction.
-
+    x: shape (rows, features), with NaN where a number is missing.
+    y: shape (rows,), or (rows, outputs) for several.
     targets: the columns that held y. One-hot labels have several.
+    reference: a second model's predictive.
+    encoding: how the user's columns became x.
+    lines, line_word: each row's number in a file, and what that counts: 'line' or 'row'.
+    outputs: the names of several targets.
+    has_inputs: if not, x describes the prediction instead.
+    saved_columns: where a file held the prediction.
     are_inputs_chosen: the user named them, or gave an array, so none may be left out.
     markers: the ids, labels and dates that came with the rows.
     ties: what the user said of groups and time. `dependence` may hold more.
@@ -99,91 +103,121 @@ def load_predictions(
     file_encoding: str | None = None,
     **flags: str | None,
 ) -> Predictions:
-    """`flags` name the prediction's columns in one of the `FILE_FORMS`, such as mean= and sd=."""
-    given = {flag: text for flag, text in flags.items() if text is not None}
-    choose_form(given)
-    if positive is not None and "probability" not in given:
+    """Read the rows of a file that have a target. The arguments are the flags of `evaluate`.
+
+    `flags` name the prediction's columns in one of the `FILE_FORMS`, such as mean= and sd=.
+    """
+    given_flags = {flag: text for flag, text in flags.items() if text is not None}
+    choose_form(given_flags)  # refuses a wrong set of flags before the file is read
+    if positive is not None and "probability" not in given_flags:
         raise InputError("--positive names the class of --probability. Give both, or drop it.")
+
+    # Find the columns of the target, of the model and of any reference.
     table = read_table(path, file_encoding)
-    targets = match_columns(table, target, (), one_family=False)
-    given = in_order_of_targets(given, targets)
-    target, named = ", ".join(targets), find_columns(table, features or ())
-    main = prediction_columns(table, given, {*targets, *named}, len(targets), level)
-    sources = [main] if reference is None else [main, reference_columns(main, reference)]
-    taken = _taken_columns(sources, targets)
-    values = [source.read() for source in sources]
+    targets = match_columns(table, target, reserved=(), one_family=False)
+    target_name = ", ".join(targets)
+    given_flags = in_order_of_targets(given_flags, targets)
+    reserved = {*targets, *find_columns(table, features or ())}
+    main = prediction_columns(table, given_flags, reserved, outputs=len(targets), level=level)
+    models = [main]
+    if reference is not None:
+        models.append(reference_columns(main, reference))
+    taken = _taken_columns(models, targets)
+
+    # Read them. Every prediction is checked, even in a row that has no target.
+    values = [model.read() for model in models]
     y, notes = main.read_target(targets, positive)
-    table, kept = rows_with_target(main.table, target, y)
-    predictives = [s.predictive(v[kept]) for s, v in zip(sources, values, strict=True)]
-    notes += [note for source in sources for note in source.notes]
-    others = [n for n in main.complements(values[0]) if features is None and n not in taken]
-    notes += [f"Left out {quoted(name)}: it is the other class's probability." for name in others]
+    table, has_target = rows_with_target(main.table, target_name, y)
+    y = y[has_target]
+    predictives = []
+    for model, model_values in zip(models, values, strict=True):
+        predictives.append(model.predictive(model_values[has_target]))
+        notes += model.notes
+
+    # Set aside the other columns that are no inputs.
+    are_inputs_chosen = features is not None
+    if not are_inputs_chosen:
+        for name in main.complements(values[0]):
+            if name not in taken:
+                taken.append(name)
+                notes.append(f"Left out {quoted(name)}: it is the other class's probability.")
     ties = read_ties(table, groups, time)
-    taken += others + ties.columns
-    has_inputs = True
+    taken += ties.columns
+
+    # The rest are inputs or markers.
     try:
-        x, encoding, more = encode_features(table, targets, features, taken)
-    except NoInputs as none:
-        x, encoding, more = prediction_as_inputs(predictives[0], y[kept], none.selection.constants)
-        more = [*none.selection.notes, *more]
-        has_inputs = False
-    inputs = [column.name for column in encoding.columns] if has_inputs else []
-    found = find_markers(table, [*targets, *taken], inputs, are_inputs_chosen=features is not None)
+        x, encoding, input_notes = encode_features(table, targets, features, taken)
+        input_names = [column.name for column in encoding.columns]
+    except NoInputs as error:
+        notes += error.selection.notes
+        constants = error.selection.constants
+        x, encoding, input_notes = prediction_as_inputs(predictives[0], y, constants)
+        input_names = []
+    markers = find_markers(
+        table, [*targets, *taken], input_names, are_inputs_chosen=are_inputs_chosen
+    )
+
     return Predictions(
         x=x,
-        y=y[kept],
+        y=y,
         targets=targets,
         predictive=predictives[0],
         reference=None if reference is None else predictives[1],
         encoding=encoding,
         dependence=ties.dependence,
-        notes=table.notes + notes + more,
+        notes=table.notes + notes + input_notes,
         lines=table.lines,
         line_word=table.unit,
         outputs=targets if y.ndim > 1 else (),
-        has_inputs=has_inputs,
-        saved_columns=SavedColumns(given, main.names),
-        are_inputs_chosen=features is not None,
-        markers=ties.among(found),
+        has_inputs=bool(input_names),
+        saved_columns=SavedColumns(given_flags, main.names),
+        are_inputs_chosen=are_inputs_chosen,
+        markers=ties.among(markers),
         ties=ties,
         positive=positive,
-        negative=None if positive is None else other_class(main.table, target, positive),
+        negative=None if positive is None else other_class(main.table, target_name, positive),
     )
 
 
 def prediction_as_inputs(
     predictive: Predictive, y: Array, constants: Sequence[Constant] = ()
 ) -> tuple[Array, Encoding, list[str]]:
-    """What the map is drawn over where there are no inputs, with a note that says so."""
+    """An x that describes the prediction itself, its encoding, and a note that says so.
+
+    The map is drawn over it where there are no inputs. `constants` are the table's.
+    """
     with np.errstate(over="ignore", invalid="ignore"):  # what overflows is refused below
         columns = predictive.coordinates(predictive.as_targets(y))
     x, encoding, _ = encode_inputs(columns, list(columns))
     encoding = replace(encoding, constants=tuple(constants))
-    over = listed(list(columns))
-    return x, encoding, [f"There is no usable input, so the map is over the prediction: {over}."]
+    note = f"There is no usable input, so the map is over the prediction: {listed(list(columns))}."
+    return x, encoding, [note]
 
 
 def predictive_in(
     table: Table, flags: Mapping[str, str], targets: list[str], outputs: int
 ) -> Predictive:
     """The prediction in new rows, which need not have the `targets`. A row may be invalid."""
-    columns = prediction_columns(table, flags, set(targets), outputs, None)
+    columns = prediction_columns(table, flags, set(targets), outputs=outputs, level=None)
     if columns.table is not table:
         raise InputError("A lookup takes one row a forecast. Give the quantiles as columns.")
     values, _ = columns.read_each_row()
     return columns.predictive(values)
 
 
-def _taken_columns(sources: list[PredictionColumns], targets: list[str]) -> list[str]:
-    taken = [name for source in sources for name in source.names]
-    if both := [name for name in targets if name in taken]:
-        raise InputError(
-            f"{quoted(both[0])} is the target, so it cannot be a prediction too. "
-            "Name the column of observed values with --target."
-        )
+def _taken_columns(models: list[PredictionColumns], targets: list[str]) -> list[str]:
+    """The names of the models' columns, which may not be a target's or each other's."""
+    taken = [name for model in models for name in model.names]
+    for name in targets:
+        if name in taken:
+            raise InputError(
+                f"{quoted(name)} is the target, so it cannot be a prediction too. "
+                "Name the column of observed values with --target."
+            )
+
+    # Two models may well share a column of means or of sds, which take a flag each.
     shared = [name for name, count in Counter(taken).items() if count > 1]
-    # Two models may well share a column of means or of sds.
-    if shared and any(len(source.flags) == 1 for source in sources):
+    if shared and any(len(model.flags) == 1 for model in models):
         raise InputError(
             f"The prediction and the reference both match {listed_quoted(shared)}. "
             "Narrow the patterns so that each column belongs to one."

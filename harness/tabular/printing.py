@@ -11,11 +11,14 @@ from harness.base.wording import exact
 from harness.tabular.features.columns import require_numbers
 from harness.tabular.files.table import Table
 
-_TWO_READINGS = re.compile(r"\s*[-+]?[1-9]\d{0,2}[.,]\d{3}\s*")
+_TWO_READINGS = re.compile(r"\s*[-+]?[1-9]\d{0,2}[.,]\d{3}\s*")  # "1.234" or "-12,345"
 
 
 def beside(table: Table, added: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
-    """The `added` columns with the table's index, and names that it does not have; and notes."""
+    """The `added` columns, ready to stand beside the table's, and a note on each renamed one.
+
+    They get the table's index, and names that it does not have.
+    """
     names = []
     notes = []
     for column in added:
@@ -29,18 +32,24 @@ def beside(table: Table, added: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
 
 
 def rows_as_csv(table: Table, added: pd.DataFrame, *, raw: bool) -> str:
-    """Unless it is `raw`, a cell that looks like a formula gets a leading apostrophe."""
+    """The table's columns and the `added` ones as the text of a CSV file.
+
+    Unless it is `raw`, a cell that looks like a formula gets a leading apostrophe.
+    """
     rows = pd.concat([_with_clear_numbers(table), added], axis=1)
     if not raw:
-        for position, kind in enumerate(rows.dtypes):
-            if kind.kind == "O":
+        for position, dtype in enumerate(rows.dtypes):
+            if dtype.kind == "O":  # it may hold text
                 rows.isetitem(position, rows.iloc[:, position].map(guarded))
         rows = rows.rename(columns=guarded)
     return as_csv(rows, index=False)
 
 
 def _with_clear_numbers(table: Table) -> pd.DataFrame:
-    """Among commas and decimal points, the 1.234 of a German file would lose a factor of 1,000."""
+    """The table's cells, with any column respelled whose numbers would be misread once printed.
+
+    Among commas and decimal points, the 1.234 of a German file would lose a factor of 1,000.
+    """
     frame = table.frame.copy(deep=False)
     if not table.takes_as_decimal(","):
         return frame

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from numbers import Real
@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from harness.base.arrays import Array, as_float
-from harness.base.errors import InputError
 from harness.base.wording import listed_quoted, quoted
+from harness.tabular.features.decimal_marks import Readings, UnclearDecimalMark, choose_reading
 from harness.tabular.files.spelling import (
     MISSING_NUMBER,
     currency_of,
@@ -24,14 +24,19 @@ from harness.tabular.files.spelling import (
 )
 from harness.tabular.files.table import Table
 
-ISO_DATE = re.compile(r"\d{4}[-/]\d\d?[-/]\d\d?(?:[ T]\d.*)?")
+ISO_DATE = re.compile(r"\d{4}[-/]\d\d?[-/]\d\d?(?:[ T]\d.*)?")  # "2024-01-31", "2024/1/31 14:30"
 _ALWAYS_GAPS = {"", "missing", "#n/a", "<na>", "\\n", "?", "."}  # nothing is named so
 _TRUTH_VALUES = {"false": 0.0, "true": 1.0, "falsch": 0.0, "wahr": 1.0, "0": 0.0, "1": 1.0}
+# With more than one unclear cell in so many rows, a file is at fault, and not a row.
+_ROWS_AN_UNCLEAR_CELL = 10
 
 
 @dataclass(frozen=True)
 class Numbers:
-    """`values` is NaN where a cell is missing, and where `is_word`: it is something else."""
+    """A column as numbers, with one entry a row in each array.
+
+    `values` is NaN where a cell is missing, and where `is_word`: it is something else.
+    """
 
     values: Array
     is_word: Array
@@ -39,24 +44,35 @@ class Numbers:
 
 @dataclass(frozen=True)
 class Labels:
-    """Each row's position in `levels`, or -1 where it is missing."""
+    """A column as labels. `codes` has each row's position in `levels`, or -1 for a gap."""
 
     codes: Array
     levels: list[str]
     notes: list[str]
 
+    def for_each_row(self, by_level: Sequence[float], missing: float = np.nan) -> Array:
+        """Each row's entry of `by_level`, which has one a level, or `missing` if it has none."""
+        return np.array([*by_level, missing])[self.codes]  # the code -1 takes the last
 
-class UnclearDecimalMark(InputError):
-    """A cell such as 1,234 has two readings."""
+    @property
+    def counts(self) -> Array:
+        """How many rows have each level."""
+        return np.bincount(self.codes[self.codes >= 0])
+
+    def first_row_of(self, code: int) -> int:
+        return int(np.argmax(self.codes == code))
 
 
 def read_numbers(table: Table, name: str, *, strict: bool = True) -> Numbers:
-    """A cell with two readings raises InputError. Unless it is `strict`, it counts as a word."""
+    """A column's numbers, and which of its cells are words. Durations count in seconds.
+
+    A cell with two readings raises InputError. Unless it is `strict`, it counts as a word.
+    """
     column = table.column(name)
     no_words = np.zeros(len(column), dtype=bool)
     if column.dtype.kind in "biuf":
         return Numbers(column.to_numpy(dtype=float, na_value=np.nan), no_words)
-    if column.dtype.kind == "m":
+    if column.dtype.kind == "m":  # durations
         return Numbers(column.dt.total_seconds().to_numpy(float, na_value=np.nan), no_words)
     cells = column.to_numpy(dtype=object)
     values = _read_plain_numbers(cells, table)
@@ -96,40 +112,52 @@ def read_indicator(table: Table, name: str) -> Array:
     numbers = read_numbers(table, name)
     if numbers.is_word.any():
         labels = read_labels(table, name, known=())
-        truths = [_TRUTH_VALUES.get(label_key(level)) for level in labels.levels]
-        if None not in truths:
-            return np.array([*truths, np.nan])[labels.codes]
+        keys = [label_key(level) for level in labels.levels]
+        if all(key in _TRUTH_VALUES for key in keys):
+            return labels.for_each_row([_TRUTH_VALUES[key] for key in keys])
     check_numbers(table, name, numbers)
     return numbers.values
 
 
 def _read_plain_numbers(cells: Array, table: Table) -> Array | None:
-    """The fast path, for text with one decimal mark and no thousands separators."""
+    """The fast path, for text with one decimal mark and no thousands separators. Else None."""
     texts = cells.tolist()
     try:
-        joined = "\0".join(texts)
-    except TypeError:
+        joined = "\0".join(texts)  # one search or replacement then covers every cell
+    except TypeError:  # some cell is no text
         return None
-    if "_" in joined or joined.count("\0") >= len(texts):  # float() takes 1_0 for 10
+    some_cell_holds_nul = joined.count("\0") >= len(texts)
+    if some_cell_holds_nul or "_" in joined:  # float() takes 1_0 for 10
         return None
+
     if "," in joined:
         if "." in joined or not (table.takes_as_decimal(",") or first_proven_mark(texts) == ","):
             return None
         texts = joined.replace(",", ".").split("\0")
     elif "." in joined and not (table.takes_as_decimal(".") or first_proven_mark(texts)):
         return None
+    return _as_floats(texts)
+
+
+def _as_floats(texts: list[str]) -> Array | None:
+    """The texts as `float` reads them, with NaN for a missing value. None if one is neither."""
     try:
         return np.fromiter(map(float, texts), float, len(texts))
     except ValueError:
-        pass
+        pass  # only now is it worth looking for missing values
     try:
-        return np.array([np.nan if t.lower() in MISSING_NUMBER else float(t) for t in texts])
+        values = [np.nan if text.lower() in MISSING_NUMBER else float(text) for text in texts]
     except ValueError:
         return None
+    return np.array(values)
 
 
 def _read_each_cell(cells: Array, table: Table, name: str, *, strict: bool) -> Numbers:
-    values, is_word = np.full(len(cells), np.nan), np.zeros(len(cells), dtype=bool)
+    """The general path of `read_numbers`, for any spelling and any mix of types."""
+    values = np.full(len(cells), np.nan)
+    is_word = np.zeros(len(cells), dtype=bool)
+
+    # Typed cells, from a sheet or a DataFrame.
     is_text = np.array([isinstance(cell, str) for cell in cells], dtype=bool)
     for row in np.flatnonzero(~is_text & ~pd.isna(cells)):
         cell = cells[row]
@@ -138,72 +166,43 @@ def _read_each_cell(cells: Array, table: Table, name: str, *, strict: bool) -> N
         else:
             is_word[row] = True
 
+    # Cells of text. Each distinct one is parsed once with each decimal mark.
     codes, texts = _distinct(cells[is_text].tolist())
-    readings = {
-        mark: np.array([parse_number(text, mark) for text in texts], dtype=float)[codes]
-        for mark in ".,"
-    }
+    readings = Readings(
+        point=np.array([parse_number(text, ".") for text in texts], dtype=float)[codes],
+        comma=np.array([parse_number(text, ",") for text in texts], dtype=float)[codes],
+        rows=np.flatnonzero(is_text),
+    )
     try:
-        values[is_text] = _choose_reading(readings, np.flatnonzero(is_text), table, name)
+        values[is_text] = choose_reading(readings, table, name)
     except UnclearDecimalMark:
-        point = readings["."]
-        comma = readings[","]
-        is_unclear = (point != comma) & ~np.isnan(point) & ~np.isnan(comma)
-        # Where much of a file's column is unclear, the file is at fault, and not a row.
-        if strict or (table.lines is not None and is_unclear.sum() > max(1, len(cells) // 10)):
+        is_unclear = readings.is_unclear
+        most_unclear = max(1, len(cells) // _ROWS_AN_UNCLEAR_CELL)
+        is_fault_of_file = table.lines is not None and is_unclear.sum() > most_unclear
+        if strict or is_fault_of_file:
             raise
-        values[is_text] = np.where(is_unclear, np.nan, np.fmax(point, comma))
-    is_gap = np.array([fold(text) in MISSING_NUMBER for text in texts], dtype=bool)[codes]
-    is_word[is_text] = np.isnan(values[is_text]) & ~is_gap
+        only_reading = np.fmax(readings.point, readings.comma)  # fmax passes over NaN
+        values[is_text] = np.where(is_unclear, np.nan, only_reading)
+
+    is_word[is_text] = np.isnan(values[is_text]) & ~_are_gaps(texts)[codes]
     return Numbers(values, is_word)
 
 
-def _choose_reading(readings: dict[str, Array], rows: Array, table: Table, name: str) -> Array:
-    """The reading by the decimal mark that fits more cells, or else by the table's."""
-    point, comma = readings["."], readings[","]
-    failures = {mark: np.isnan(values).sum() for mark, values in readings.items()}
-    better = "," if failures[","] < failures["."] else "."
-    differs = (point != comma) & ~np.isnan(point) & ~np.isnan(comma)
-    if not differs.any():
-        return readings[better]
-    first = int(np.argmax(differs))
-    sign, other = ",." if abs(point[first]) > abs(comma[first]) else ".,"
-    if failures[sign] < failures[other]:
-        return readings[sign]
-    if failures[sign] == failures[other]:
-        if table.takes_as_decimal(sign):
-            return readings[sign]
-        if sign == "." and table.leaves_mark_open and not _may_be_whole(point[~differs]):
-            return point
-    # One slip, such as 1,5 among 1.234 and 2.345, must not multiply the rest by 1,000.
-    proofs = np.count_nonzero(np.isnan(readings[sign]) & ~np.isnan(readings[other]))
-    if table.takes_as_thousands(sign) or proofs > differs.sum():
-        return readings[other]
-    raise UnclearDecimalMark(
-        f"Cannot tell the decimal mark: {table.describe(name, rows[first])}, which may be "
-        f"{point[first]:g} or {comma[first]:g}. Remove thousands separators, or if it is a "
-        "decimal mark, use the same one throughout and add a 0 to the end of that number."
-    )
-
-
-def _may_be_whole(others: Array) -> bool:
-    """Whether the `others` in a column suggest that its numbers such as 1.568 are whole.
-
-    Counts are written 491 and 1.568, while a column with three decimals has them in every cell,
-    or at most writes a bare 0. Who writes 1568 uses no thousands separator.
-    """
-    sizes = np.abs(others[np.isfinite(others)])
-    return bool(sizes.any() and sizes.max() < 1000)
+def _are_gaps(texts: list[str]) -> Array:
+    """For each text, whether it spells a missing number or date."""
+    return np.array([fold(text) in MISSING_NUMBER for text in texts], dtype=bool)
 
 
 def _distinct(texts: list[str]) -> tuple[Array, list[str]]:
+    """Each text's position among the distinct ones, and those, in order of first appearance."""
     # pandas' factorize would cut text at a NUL character.
     positions = {text: position for position, text in enumerate(dict.fromkeys(texts))}
-    return np.fromiter(map(positions.__getitem__, texts), np.intp, len(texts)), list(positions)
+    codes = np.fromiter(map(positions.__getitem__, texts), np.intp, len(texts))
+    return codes, list(positions)
 
 
 def _distinct_cells(column: pd.Series) -> tuple[Array, list[str]]:
-    """Each row's position among the column's distinct cells, as text; '' where it is missing."""
+    """As `_distinct`, for a column's cells as text. A missing one is ''."""
     if column.dtype.name == "category" or column.dtype.kind in "bM":
         codes, distinct = pd.factorize(column, use_na_sentinel=False)
         return codes, ["" if pd.isna(cell) else str(cell) for cell in distinct]
@@ -212,32 +211,48 @@ def _distinct_cells(column: pd.Series) -> tuple[Array, list[str]]:
 
 
 def read_labels(table: Table, name: str, known: Collection[str] | None = None) -> Labels:
-    """Spellings that differ only in case or spaces are one level. Levels are sorted.
+    """A column's labels, sorted. Spellings that differ only in case or spaces are one level.
 
     A word such as NA may be a label or a gap. Where the labels are `known`, it is a label if it
     is among them. Otherwise it is one if the column marks its gaps in another way: by empty cells.
     """
-    codes, texts = _distinct_cells(table.as_written(name))
+    text_of_row, texts = _distinct_cells(table.as_written(name))
+    keys = _label_keys(texts, known)
+
+    # A level is shown in its commonest spelling.
+    spellings = defaultdict(list)
+    commonest_first = np.argsort(-np.bincount(text_of_row), kind="stable")
+    for position in commonest_first.tolist():
+        if keys[position]:
+            spellings[keys[position]].append(" ".join(texts[position].split()))
+    notes = [
+        f"Column {quoted(name)}: read {listed_quoted(sorted(set(variants)))} as one label."
+        for variants in spellings.values()
+        if len(set(variants)) > 1
+    ]
+
+    code_of_key = {key: code for code, key in enumerate(sorted(spellings))}
+    code_of_text = np.array([code_of_key.get(key, -1) for key in keys], dtype=np.intp)
+    return Labels(
+        codes=code_of_text[text_of_row],
+        levels=[spellings[key][0] for key in code_of_key],
+        notes=notes,
+    )
+
+
+def _label_keys(texts: list[str], known: Collection[str] | None) -> list[str]:
+    """The `label_key` of each text, or '' for a gap. `known` is as for `read_labels`."""
     if known is None:
         has_empty_cells = any(not text.strip() for text in texts)
         known = texts if has_empty_cells else ()
     known_keys = set(map(label_key, known)) - _ALWAYS_GAPS
+
     keys = []
     for text in texts:
         key = label_key(text)
         is_gap = is_missing_label(text) and key not in known_keys
         keys.append("" if is_gap else key)
-    spellings = defaultdict(list)
-    for position in np.argsort(-np.bincount(codes), kind="stable").tolist():
-        if keys[position]:
-            spellings[keys[position]].append(" ".join(texts[position].split()))
-    order = {key: position for position, key in enumerate(sorted(spellings))}
-    merged = [sorted(set(same)) for same in spellings.values() if len(set(same)) > 1]
-    return Labels(
-        codes=np.array([order.get(key, -1) for key in keys], dtype=np.intp)[codes],
-        levels=[spellings[key][0] for key in order],
-        notes=[f"Column {quoted(name)}: read {listed_quoted(s)} as one label." for s in merged],
-    )
+    return keys
 
 
 def read_days(table: Table, name: str) -> Array:
@@ -255,16 +270,19 @@ def read_days(table: Table, name: str) -> Array:
 def read_each_day(table: Table, name: str) -> Numbers:
     """As `read_days`, but a cell that is no date counts as a word."""
     column = table.column(name)
-    if column.dtype.kind == "M":
-        return Numbers(_days(pd.to_datetime(column, utc=True)), np.zeros(len(column), dtype=bool))
+    if column.dtype.kind == "M":  # typed as dates already
+        no_words = np.zeros(len(column), dtype=bool)
+        return Numbers(_days(pd.to_datetime(column, utc=True)), no_words)
+
     codes, texts = _distinct_cells(column)
     # Only the year-first order is read: 01/02/2024 has two meanings.
-    iso = pd.Series([t if ISO_DATE.fullmatch(t) else None for t in map(str.strip, texts)])
+    iso = pd.Series([text if ISO_DATE.fullmatch(text) else None for text in map(str.strip, texts)])
     days = _days(pd.to_datetime(iso, format="ISO8601", utc=True, errors="coerce"))
-    is_gap = np.array([fold(text) in MISSING_NUMBER for text in texts], dtype=bool)
-    return Numbers(days[codes], (np.isnan(days) & ~is_gap)[codes])
+    is_word = np.isnan(days) & ~_are_gaps(texts)
+    return Numbers(days[codes], is_word[codes])
 
 
 def _days(dates: pd.Series) -> Array:
+    """Dates in UTC as days since 1970-01-01, with their fractions."""
     instants = dates.dt.tz_localize(None).to_numpy(dtype="datetime64[us]")
     return (instants - np.datetime64(0, "us")) / np.timedelta64(1, "D")

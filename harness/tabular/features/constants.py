@@ -7,15 +7,16 @@ import numpy as np
 from harness.base.arrays import Array
 from harness.base.records import Record
 from harness.tabular.features.columns import read_labels, read_numbers
-from harness.tabular.files.spelling import label_key, parse_number
+from harness.tabular.files.spelling import TRUTH_AS_DIGIT, label_key, parse_number
 from harness.tabular.files.table import Table
 
-_TRUTH_VALUES = {"false": "0", "true": "1"}
-_SINGLE_PRECISION = 2e-7
+_SINGLE_PRECISION = 2e-7  # a fraction may differ by this share after a trip through float32
 
 
 @dataclass(frozen=True)
 class Constant(Record):
+    """A column's name, and its one value: a label, or a number with every digit."""
+
     column: str
     value: str
 
@@ -24,16 +25,17 @@ def rows_holding(table: Table, name: str, value: str) -> Array:
     """A mask of the rows whose cell is `value`, as a label or as a number."""
     labels = read_labels(table, name, known=[value])
     is_same = [_key(level) == _key(value) for level in labels.levels]
-    holds = np.array([*is_same, False])[labels.codes]
+    holds = labels.for_each_row(is_same, missing=False)
+
     number = parse_number(value, ".")
     if number is not None:
+        numbers = read_numbers(table, name, strict=False).values
         tolerance = 0 if number.is_integer() else _SINGLE_PRECISION
-        holds |= np.isclose(
-            read_numbers(table, name, strict=False).values, number, rtol=tolerance, atol=0
-        )
+        holds |= np.isclose(numbers, number, rtol=tolerance, atol=0)
     return holds
 
 
 def _key(label: str) -> str:
+    """As `label_key`, but true is 1 and false is 0."""
     key = label_key(label)
-    return _TRUTH_VALUES.get(key, key)
+    return TRUTH_AS_DIGIT.get(key, key)

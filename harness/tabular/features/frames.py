@@ -1,4 +1,4 @@
-"""Turn data in memory into tables."""
+"""Turn data in memory into tables: frames of any library, mappings, records and arrays."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -23,10 +23,11 @@ def named_table(data: Any, columns: Sequence[str] = ()) -> Table | None:
         return _from_series(data, columns)
     if isinstance(data, Mapping):
         return _from_mapping(data)
-    if isinstance(data, list | tuple) and data and all(isinstance(r, Mapping) for r in data):
+    if isinstance(data, list | tuple) and data and all(isinstance(row, Mapping) for row in data):
         return Table(frame=pd.DataFrame([dict(row) for row in data]))
-    if isinstance(data, np.ndarray) and data.dtype.names:
+    if isinstance(data, np.ndarray) and data.dtype.names:  # a structured array
         return _from_mapping({name: data[name] for name in data.dtype.names})
+
     # Frames of polars and pyarrow would otherwise lose their names and be read by position.
     if hasattr(data, "to_pydict"):
         return _from_mapping(data.to_pydict())
@@ -36,19 +37,28 @@ def named_table(data: Any, columns: Sequence[str] = ()) -> Table | None:
 
 
 def _from_series(series: pd.Series, columns: Sequence[str]) -> Table | None:
-    """A series is one row where its index names the columns, and otherwise one column."""
+    """A series as one row or as one named column. None where it has no name that is of use."""
     wanted = {name_key(name) for name in columns}
-    is_named_column = len(wanted) == 1 and name_key(str(series.name)) in wanted
-    if not is_named_column and (len(wanted) > 1 or series.index.inferred_type == "string"):
-        labels = {name_key(str(label)) for label in series.index}
-        if wanted & labels or (len(wanted) > 1 and series.index.inferred_type == "string"):
-            return Table(frame=series.to_frame().T.infer_objects())
+    if _is_row(series, wanted):
+        return Table(frame=series.to_frame().T.infer_objects())
     if isinstance(series.name, str) and len(wanted) <= 1:
         return Table(frame=series.to_frame())
     return None
 
 
-def _from_mapping(data: Mapping[Any, Any]) -> Table:
+def _is_row(series: pd.Series, wanted: set[str]) -> bool:
+    """Whether a series' index names columns. `wanted` has the keys of those looked for."""
+    if wanted == {name_key(str(series.name))}:
+        return False
+    has_text_index = series.index.inferred_type == "string"
+    index_keys = (name_key(str(label)) for label in series.index)  # lazy: it may be long
+    if len(wanted) > 1:
+        return has_text_index or not wanted.isdisjoint(index_keys)
+    return has_text_index and not wanted.isdisjoint(index_keys)
+
+
+def _from_mapping(data: Mapping[Any, object]) -> Table:
+    """The table of a mapping from each column's name to its values, or to one row's value."""
     columns = {}
     for name, values in data.items():
         if isinstance(values, pd.Series):
@@ -59,6 +69,7 @@ def _from_mapping(data: Mapping[Any, Any]) -> Table:
             raise InputError(f"Column '{name}' must hold one value a row; got shape {cells.shape}.")
         cells = cells.reshape(-1)
         columns[name] = cells if cells.dtype.kind in "biuf" else pd.Series(cells).infer_objects()
+
     lengths = sorted({len(column) for column in columns.values()})
     if len(lengths) > 1:
         raise InputError(f"The columns of x must have one length; got lengths {lengths}.")
@@ -66,26 +77,32 @@ def _from_mapping(data: Mapping[Any, Any]) -> Table:
 
 
 def as_cells(data: Any, name: str) -> Array:
-    """An array-like as a NumPy array, keeping text and numbers apart."""
+    """An array-like as a NumPy array, keeping text and numbers apart. `name` is for messages."""
     if hasattr(data, "toarray"):  # a sparse matrix, which may be vast once its zeros are stored
         limits.check_shape(data.shape[0], data.shape[-1], f"The sparse {name}")
         return data.toarray()
-    if is_list_of_rich_arrays(data):
-        return as_floats(data, name)
-    if hasattr(data, "detach") or (np.ma.isMaskedArray(data) and data.dtype.kind in "biuf"):
+    is_torch_tensor = hasattr(data, "detach")
+    if is_torch_tensor or is_list_of_rich_arrays(data):
         return as_floats(data, name)
     if np.ma.isMaskedArray(data):
+        if data.dtype.kind in "biuf":
+            return as_floats(data, name)
         return np.where(np.ma.getmaskarray(data), np.array(None), data.data.astype(object))
+
     try:
         cells = np.asarray(data)
     except (TypeError, ValueError):
         raise InputError(f"{name} must be an array whose rows all have one length.") from None
     if cells.dtype.kind == "V":  # such as JAX's bfloat16
         return as_floats(cells, name)
-    if cells.dtype.kind == "S":
+    if cells.dtype.kind == "S":  # bytes
         return np.char.decode(cells, "utf-8", "replace").astype(object)
-    return np.asarray(data, dtype=object) if cells.dtype.kind in "UT" else cells
+    if cells.dtype.kind in "UT":  # text, into which NumPy has turned any numbers beside it
+        return np.asarray(data, dtype=object)
+    return cells
 
 
 def positional_table(cells: Array, names: Sequence[str]) -> Table:
-    return Table(frame=pd.DataFrame(cells, columns=list(names), copy=False).infer_objects())
+    """The table of an array of shape (rows, columns), in which each column has its own type."""
+    frame = pd.DataFrame(cells, columns=list(names), copy=False)
+    return Table(frame=frame.infer_objects())

@@ -1,9 +1,13 @@
-"""Turn class labels into numbers: two into 0 and 1, and several into their positions."""
+"""Turn class labels into numbers: two into 0 and 1, and several into their positions.
+
+A label's *key* is what its spellings share (`label_key`). The *positive* class is class 1, which
+a single probability belongs to.
+"""
 
 import re
 from collections import Counter
 from collections.abc import Collection
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
@@ -15,6 +19,10 @@ from harness.tabular.features.frames import as_cells, positional_table
 from harness.tabular.files.spelling import label_key, name_key, parse_number
 from harness.tabular.files.table import Table
 
+# A word or a whole number in a column's name: "p", "class" and "-1" in "p class -1".
+_WORD = re.compile(r"[^\W\d]+|-?\d+")
+
+# The keys of class 0 and class 1.
 _OBVIOUS_PAIRS = (
     ("0", "1"),
     ("-1", "1"),
@@ -37,55 +45,64 @@ def read_all_classes(table: Table, name: str, known: Collection[str] | None = No
     `known` is as for `read_labels`. Without it, NA is no third class beside yes and no.
     """
     numbers = read_numbers(table, name)
-    present = ~np.isnan(numbers.values)
     if numbers.is_word.any() or table.column(name).dtype.kind == "b":
         labels = read_labels(table, name, known or ())
         if known is None and obvious_positive(labels.levels) is None:
             return read_labels(table, name)
         return labels
+
     check_numbers(table, name, numbers)
-    distinct = np.unique(numbers.values[present])
-    codes = np.where(present, np.searchsorted(distinct, numbers.values), -1)
-    return Labels(codes, [exact(value) for value in distinct.tolist()], [])
+    is_present = ~np.isnan(numbers.values)
+    distinct = np.unique(numbers.values[is_present])
+    codes = np.where(is_present, np.searchsorted(distinct, numbers.values), -1)
+    return Labels(codes, levels=[exact(value) for value in distinct.tolist()], notes=[])
 
 
-def read_classes(table: Table, name: str) -> Labels:
-    """At most two."""
+def read_two_classes(table: Table, name: str) -> Labels:
+    """The labels of a column that may have at most two."""
     labels = read_all_classes(table, name)
     if len(labels.levels) > 2:
         labels = read_all_classes(table, name, known=())  # NA is no third class
-    if len(labels.levels) > 2:
-        numbers = read_numbers(table, name)
-        if np.count_nonzero(~np.isnan(numbers.values)) >= numbers.is_word.sum():
-            check_numbers(table, name, numbers)
-        rarest = np.argmin(np.bincount(labels.codes[labels.codes >= 0]))
-        raise InputError(
-            f"Only two classes are supported here, but {quoted(name)} has {len(labels.levels):,}: "
-            f"{listed_quoted(labels.levels)}. The rarest is first seen in "
-            f"{table.place(int(np.argmax(labels.codes == rarest)))}. "
-            "Merge them into two, or evaluate one probability a class (--probabilities, or in "
-            "Python Categorical)."
-        )
-    return labels
+    if len(labels.levels) <= 2:
+        return labels
+
+    # Among numbers, a stray word is the fault to name.
+    numbers = read_numbers(table, name)
+    if np.count_nonzero(~np.isnan(numbers.values)) >= numbers.is_word.sum():
+        check_numbers(table, name, numbers)
+    rarest = int(labels.counts.argmin())
+    raise InputError(
+        f"Only two classes are supported here, but {quoted(name)} has {len(labels.levels):,}: "
+        f"{listed_quoted(labels.levels)}. The rarest is first seen in "
+        f"{table.place(labels.first_row_of(rarest))}. "
+        "Merge them into two, or evaluate one probability a class (--probabilities, or in "
+        "Python Categorical)."
+    )
 
 
 def obvious_positive(levels: list[str]) -> str | None:
     """The key of class 1 where nobody would choose otherwise. It need not occur in `levels`."""
     keys = {label_key(level) for level in levels}
-    return next((pair[1] for pair in _OBVIOUS_PAIRS if keys <= set(pair)), None)
+    for negative, positive in _OBVIOUS_PAIRS:
+        if keys <= {negative, positive}:
+            return positive
+    return None
 
 
 def obvious_opposite(label: str) -> str | None:
     """The key of the class that goes with this one without saying, as no does with yes."""
     key = label_key(label)
-    for first, second in _OBVIOUS_PAIRS:
-        if key in (first, second):
-            return second if key == first else first
+    for negative, positive in _OBVIOUS_PAIRS:
+        if key in (negative, positive):
+            return positive if key == negative else negative
     return None
 
 
 def positive_key(levels: list[str], positive: object, name: str) -> str:
-    """The key of the class that a probability belongs to. It is never guessed."""
+    """The key of the class that a probability belongs to. It is never guessed.
+
+    `levels` are those of the column `name`, and `positive` is the label that the user gave, if any.
+    """
     if positive is None:
         if key := obvious_positive(levels):
             return key
@@ -93,11 +110,13 @@ def positive_key(levels: list[str], positive: object, name: str) -> str:
             f"Cannot tell which class of {quoted(name)} the probability belongs to: "
             f"{listed_quoted(levels)}. Name it with --positive LABEL (in Python, positive=...)."
         )
-    keys, key = [label_key(level) for level in levels], label_key(str(positive))
+
+    key = label_key(str(positive))
     number = parse_number(key, ".")
-    for other in keys:
-        if other == key or (number is not None and parse_number(other, ".") == number):
-            return other
+    for level_key in map(label_key, levels):
+        is_same_number = number is not None and parse_number(level_key, ".") == number
+        if level_key == key or is_same_number:
+            return level_key
     # A class that does not occur is more often a misspelling than a class.
     if obvious_positive([*levels, key]) is None:
         raise unknown_name("class", str(positive), levels, f"in {quoted(name)}")
@@ -106,7 +125,7 @@ def positive_key(levels: list[str], positive: object, name: str) -> str:
 
 def other_class(table: Table, name: str, positive: object) -> str | None:
     """The label of class 0, where `positive` names class 1. None if no row has another."""
-    levels = read_classes(table, name).levels
+    levels = read_two_classes(table, name).levels
     key = positive_key(levels, positive, name)
     return next((level for level in levels if label_key(level) != key), None)
 
@@ -117,8 +136,8 @@ def other_class_in_memory(y: object, positive: object) -> str | None:
 
 
 def require_fitting_name(name: str, levels: list[str], key: str) -> None:
-    """A column of probabilities must not be named after the other class than `key`."""
-    words = re.findall(r"[^\W\d]+|-?\d+", name_key(name))
+    """Refuse a column of probabilities that is named after the other class than `key`."""
+    words = _WORD.findall(name_key(name))
     for level in levels:
         if label_key(level) != key and label_key(level) in words:
             raise InputError(
@@ -129,64 +148,83 @@ def require_fitting_name(name: str, levels: list[str], key: str) -> None:
 
 def indicate(labels: Labels, key: str) -> Array:
     """1 where the label is `key`, 0 where it is another, and NaN where it is missing."""
-    return np.array([*(label_key(level) == key for level in labels.levels), np.nan])[labels.codes]
+    return labels.for_each_row([label_key(level) == key for level in labels.levels])
 
 
 def class_positions(levels: list[str], classes: list[str]) -> list[int]:
     """Each label's position among the classes, or -1. Numbers are compared by value."""
+    by_spelling = {name: position for position, name in enumerate(classes)}
 
-    def key(label: str) -> str | float:
-        number = parse_number(label_key(label), ".")
-        return label_key(label) if number is None else number
+    # Classes that share a meaning, as 01 and 1 do, are told apart by their spelling alone.
+    meanings = [_number_or_key(name) for name in classes]
+    counts = Counter(meanings)
+    by_meaning = {
+        meaning: position for position, meaning in enumerate(meanings) if counts[meaning] == 1
+    }
+    return [by_spelling.get(level, by_meaning.get(_number_or_key(level), -1)) for level in levels]
 
-    keys = [key(name) for name in classes]
-    counts = Counter(keys)
-    positions = {each: index for index, each in enumerate(keys) if counts[each] == 1}
-    as_spelled = {name: index for index, name in enumerate(classes)}  # 01 may stand beside 1
-    return [as_spelled.get(level, positions.get(key(level), -1)) for level in levels]
+
+def _number_or_key(label: str) -> str | float:
+    key = label_key(label)
+    number = parse_number(key, ".")
+    return key if number is None else number
 
 
 def class_numbers(table: Table, name: str, labels: Labels, classes: list[str], cure: str) -> Array:
     """Each row's position among the classes; NaN where its label is missing."""
-    y = np.array([*class_positions(labels.levels, classes), np.nan])[labels.codes]
+    y = labels.for_each_row(class_positions(labels.levels, classes))
     table.require(y != -1, name, f"Every label must be one of {listed_quoted(classes)}", cure)
     return y
 
 
-def labels_to_binary(y: Any, positive: object = None, name: str = "") -> Array:
+def labels_to_binary(y: object, positive: object = None, name: str = "") -> Array:
     """Labels in memory as 0.0 and 1.0.
 
     `positive` names class 1 where that is not obvious. `name` is that of the probabilities.
     """
     table = _label_table(as_cells(y, "y"))
-    labels = read_classes(table, "y")
-    table.require(labels.codes >= 0, "y", "Every point needs a label", "Remove that point.")
+    labels = read_two_classes(table, "y")
+    _require_every_label(table, labels)
     key = positive_key(labels.levels, positive, "y")
     if positive is None:
         require_fitting_name(name, labels.levels, key)
     return indicate(labels, key)
 
 
-def labels_to_positions(y: Any, classes: list[str]) -> Array:
+def labels_to_positions(y: object, classes: list[str]) -> Array:
     """Labels in memory, or one 0/1 column a class, as positions among the classes."""
     cells = as_cells(y, "y")
     if cells.shape[1:] == (len(classes),):
-        marks = as_floats(cells, "y")
-        is_valid = np.isin(marks, (0, 1)).all(axis=1) & (marks.sum(axis=1) == 1)
-        require(is_valid, marks.sum(axis=1), "Each row of y must hold one 1, and otherwise 0")
-        return marks.argmax(axis=1) * 1.0
-    table, positions = _label_table(cells), {name: float(i) for i, name in enumerate(classes)}
+        indicators = as_floats(cells, "y")
+        rule = "Each row of y must hold one 1, and otherwise 0"
+        require(is_one_hot(indicators), indicators.sum(axis=1), rule)
+        return indicators.argmax(axis=1).astype(float)
+
     # A model's own labels count as they stand, even where they differ by case or look missing.
-    spelled = table.column("y").map(str).map(positions).to_numpy(dtype=float)
-    if not np.isnan(spelled).any():
-        return spelled
+    table = _label_table(cells)
+    positions = {name: float(position) for position, name in enumerate(classes)}
+    as_spelled = table.column("y").map(str).map(positions).to_numpy(dtype=float)
+    if not np.isnan(as_spelled).any():
+        return as_spelled
+
     labels = read_all_classes(table, "y", classes)
-    table.require(labels.codes >= 0, "y", "Every point needs a label", "Remove that point.")
+    _require_every_label(table, labels)
     cure = "Give the columns' labels, as in Categorical(p, classes=model.classes_)."
     return class_numbers(table, "y", labels, classes, cure)
 
 
+def is_one_hot(indicators: Array) -> Array:
+    """For each row of an array (rows, classes), whether it holds one 1, and otherwise 0."""
+    return np.isin(indicators, (0, 1)).all(axis=1) & (indicators.sum(axis=1) == 1)
+
+
+def _require_every_label(table: Table, labels: Labels) -> None:
+    table.require(labels.codes >= 0, "y", "Every point needs a label", "Remove that point.")
+
+
 def _label_table(cells: Array) -> Table:
+    """Labels in memory as a table with the one column y, to be read as a file's are."""
     if cells.ndim == 0 or cells.shape[1:] not in {(), (1,)} or not cells.size:
         raise InputError(f"y must hold one label a point, shape (n,); got {cells.shape}.")
-    return Table(frame=positional_table(cells.reshape(-1, 1), ["y"]).frame, source="the labels")
+    table = positional_table(cells.reshape(-1, 1), ["y"])
+    return replace(table, source="the labels")

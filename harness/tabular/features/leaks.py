@@ -1,4 +1,7 @@
-"""Find the inputs that give an outcome away."""
+"""Find the inputs that give an outcome away. `stats/leaks.py` has the test for one column.
+
+A *secret* is what no input may be computed from, such as the target or a prediction's error.
+"""
 
 from collections.abc import Mapping
 
@@ -15,7 +18,7 @@ _MOST_ROWS = 2000
 
 
 def rows_compared(count: int) -> Array:
-    """Those that the search looks at. More would tell no more."""
+    """The rows, out of `count`, that the search looks at. More would tell no more."""
     return at_most(np.arange(count), _MOST_ROWS, np.random.default_rng(0))
 
 
@@ -25,12 +28,14 @@ def leaking_columns(
     """By name, the `columns` that were computed from one of the secrets, each with that one."""
     leaks = {}
     for column in encoding.columns:
-        if secret := revealed(columns[column.name], secrets, is_label=bool(column.levels)):
+        secret = revealed(columns[column.name], secrets, is_label=bool(column.levels))
+        if secret:
             leaks[column.name] = secret
     return leaks
 
 
 def leak_notes(leaks: Mapping[str, Secret], *, are_kept: bool) -> list[str]:
+    """A note on each leaking column: a warning if they `are_kept`, or that it was left out."""
     if are_kept:
         return [
             WarningNote(

@@ -5,11 +5,14 @@ import re
 from harness.tabular.features.columns import ISO_DATE
 from harness.tabular.files.spelling import name_key
 
-MAX_LEVELS = 100
-FEW_LEVELS = 10
-FEWEST_GROUPS = 5
+MAX_LEVELS = 100  # a column with more labels is no input, unless the user names it
+FEW_LEVELS = 10  # up to so many labels are a category, even under the name of an id
+FEWEST_GROUPS = 5  # the different labels or times that a marker needs
 _LEVELS_SAMPLED = 200
+_MOST = 0.75  # "most" of a column's labels are more than this share
 
+# Names are matched as `_words` gives them: in lower case, and with spaces for underscores.
+# "order id", "id of row", "index", "no.", "sample number"
 _ID_NAME = re.compile(
     r"(.* )?(id|uuid|identifier)|id .*|index|idx|level 0|row|row ?names?|rowid|no\.?|nr\.?|#"
     r"|(sample|row|record|case|serial|obs|observation) ?(number|num|no\.?|nr\.?|index|#)"
@@ -24,30 +27,40 @@ _THINGS = (
     "|order|session|visit|match|game|product|item|group|cluster|unit"
 )
 _NUMBERING = r" ?(id|uuid|number|num|no\.?|nr\.?|code|key|#)"
-_PERSON_NAME = re.compile(rf"({_PEOPLE})( ?name)?")
-_PERSON_ID_NAME = re.compile(rf"(.* )?({_PEOPLE}){_NUMBERING}|[pu]id")
-_THING_ID_NAME = re.compile(rf"(.* )?({_THINGS}){_NUMBERING}")
+_PERSON_NAME = re.compile(rf"({_PEOPLE})( ?name)?")  # "patient", "username"
+_PERSON_ID_NAME = re.compile(rf"(.* )?({_PEOPLE}){_NUMBERING}|[pu]id")  # "customerno", "uid"
+_THING_ID_NAME = re.compile(rf"(.* )?({_THINGS}){_NUMBERING}")  # "home store code"
 
+# "order date", "timestamp", "unix time"
 _DATE_NAME = re.compile(r"(.* )?(date|datetime|timestamp|time stamp)|ts|unix ?time")
-_TIME_NAME = re.compile(r"t|time|day|week|step|time ?step|period|epoch")
+_TIME_NAME = re.compile(r"t|time|day|week|step|time ?step|period|epoch")  # "week", "timestep"
+
+# A date that is not written as ISO_DATE is, with a time or without.
 _OTHER_DATE = re.compile(
-    r"(\d\d?[-/.]\d\d?[-/.](\d\d|\d{4})|\d{4}\.\d\d?\.\d\d?"
-    r"|\d\d?[- ][a-z]{3,9}\.?[- ]\d{2,4}|[a-z]{3,9}\.? \d\d?,? \d{4})([ ,t]+\d\d?:.*)?",
+    r"(\d\d?[-/.]\d\d?[-/.](\d\d|\d{4})"  # 31/01/2024
+    r"|\d{4}\.\d\d?\.\d\d?"  # 2024.01.31
+    r"|\d\d?[- ][a-z]{3,9}\.?[- ]\d{2,4}"  # 31-Jan-24
+    r"|[a-z]{3,9}\.? \d\d?,? \d{4})"  # January 31, 2024
+    r"([ ,t]+\d\d?:.*)?",  # then perhaps 14:30
     re.IGNORECASE,
 )
+# "5 kg", "$1,200", "12%", "<0.5", "80 m2"
+NUMBER_WITH_UNIT = re.compile(r"[-+(<>~$€£¥ ]*\d[\d.,]* ?[^\d\s]{0,6}[23]?")
+_BEFORE_FINAL_ID = re.compile(r"(?<=[a-z])(?=I[dD]$)")  # between "store" and "Id" in "storeId"
 
 
 def _words(name: str) -> str:
-    return name_key(re.sub(r"(?<=[a-z])(?=I[dD]$)", " ", name))
+    """A name as lower-case words: both storeId and Store_ID give 'store id'."""
+    return name_key(_BEFORE_FINAL_ID.sub(" ", name))
 
 
 def has_id_name(name: str) -> bool:
-    """Such as `id`, `index` or `Sample Number`."""
+    """Whether it is named like `id`, `index` or `Sample Number`."""
     return bool(_ID_NAME.fullmatch(_words(name)))
 
 
 def has_group_name(name: str) -> bool:
-    """Such as `store_id`, `CustomerNo` or `patient`: rows that share one may belong together."""
+    """Whether it is named like `store_id`, `CustomerNo` or `patient`, which may group rows."""
     patterns = _ID_NAME, _PERSON_NAME, _PERSON_ID_NAME, _THING_ID_NAME
     return any(pattern.fullmatch(_words(name)) for pattern in patterns)
 
@@ -64,7 +77,7 @@ def has_date_name(name: str) -> bool:
 
 
 def has_time_name(name: str) -> bool:
-    """Such a column may order the rows, but may also hold a duration."""
+    """Whether it is named like `t` or `week`. It may order the rows, but may hold a duration."""
     return bool(_TIME_NAME.fullmatch(_words(name)))
 
 
@@ -73,5 +86,8 @@ def look_like_dates(labels: list[str]) -> bool:
 
 
 def most_match(labels: list[str], pattern: re.Pattern[str]) -> bool:
-    sample = labels[:: len(labels) // _LEVELS_SAMPLED + 1]
-    return 4 * sum(bool(pattern.fullmatch(label)) for label in sample) > 3 * len(sample)
+    """Whether most of the labels match the pattern, judged by an evenly spaced sample."""
+    step = len(labels) // _LEVELS_SAMPLED + 1
+    sample = labels[::step]
+    matches = sum(bool(pattern.fullmatch(label)) for label in sample)
+    return matches > _MOST * len(sample)

@@ -8,6 +8,8 @@ from harness.tabular.files.spelling import label_key
 
 
 class StoredColumn(BaseModel):
+    """An `InputColumn`, checked as it is read."""
+
     name: str
     kind: Literal["number", "date", "category"]
     levels: list[str]
@@ -23,7 +25,7 @@ class StoredColumn(BaseModel):
 
 
 class StoredEncoding(BaseModel):
-    """`constants` has the value of each constant column."""
+    """The input columns in their order, and by name the value of each constant column."""
 
     columns: list[StoredColumn]
     constants: dict[str, str] = {}

@@ -14,7 +14,8 @@ from harness.tabular.files.table import Table
 
 def rows_with_target(table: Table, target: str, y: Array) -> tuple[Table, Array]:
     """The table without the rows where `y` is NaN, and which rows are kept."""
-    kept = np.asarray(~np.isnan(y).reshape(len(y), -1).any(axis=1))
+    is_missing = np.isnan(y).reshape(len(y), -1)  # (rows, targets)
+    kept = np.asarray(~is_missing.any(axis=1))
     if not kept.any():
         raise InputError(
             f"The target {quoted(target)} is empty in {table.source}. Choose another --target."
@@ -33,9 +34,12 @@ def encode_features(
     keep_groups: bool = False,
 ) -> tuple[Array, Encoding, list[str]]:
     """A file's inputs, their encoding and notes, as `select_inputs` chooses them."""
-    if both := [name for name in find_columns(table, features or ()) if name in targets]:
-        raise InputError(
-            f"{quoted(both[0])} is the target, so it cannot be an input. Remove it from --features."
-        )
+    for name in find_columns(table, features or ()):
+        if name in targets:
+            raise InputError(
+                f"{quoted(name)} is the target, so it cannot be an input. "
+                "Remove it from --features."
+            )
     selection = select_inputs(table, features, taken={*targets, *taken}, keep_groups=keep_groups)
-    return *encode_selected(selection, table.source), selection.notes
+    x, encoding = encode_selected(selection, table.source)
+    return x, encoding, selection.notes

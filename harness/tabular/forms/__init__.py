@@ -1,4 +1,8 @@
-"""The ways in which a file's columns can hold a prediction: one class for each set of flags."""
+"""The ways in which a file's columns can hold a prediction: one class for each set of flags.
+
+Throughout, `flags` maps each flag that was given to what was typed for it, as in
+{"mean": "mu", "sd": "sigma"} for `--mean mu --sd sigma`.
+"""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -25,12 +29,14 @@ FILE_FORMS: list[type[PredictionColumns]] = [
 
 
 def choose_form(flags: Mapping[str, str]) -> type[PredictionColumns]:
-    form = next((form for form in FILE_FORMS if set(form.flags) == set(flags)), None)
-    if form is None:
-        ways = "; ".join(" with ".join(f"--{flag}" for flag in f.flags) for f in FILE_FORMS)
-        got = ", ".join(f"--{flag}" for flag in flags) or "none of them"
-        raise InputError(f"Give the prediction in exactly one way: {ways}. Got {got}.")
-    return form
+    """The form that takes exactly these flags."""
+    for form in FILE_FORMS:
+        if set(form.flags) == set(flags):
+            return form
+
+    ways = [" with ".join(f"--{flag}" for flag in form.flags) for form in FILE_FORMS]
+    got = ", ".join(f"--{flag}" for flag in flags) or "none of them"
+    raise InputError(f"Give the prediction in exactly one way: {'; '.join(ways)}. Got {got}.")
 
 
 def in_order_of_targets(flags: Mapping[str, str], targets: Sequence[str]) -> dict[str, str]:
@@ -41,13 +47,16 @@ def in_order_of_targets(flags: Mapping[str, str], targets: Sequence[str]) -> dic
 
 
 def prediction_columns(
-    table: Table, flags: Mapping[str, str], reserved: set[str], targets: int, level: float | None
+    table: Table, flags: Mapping[str, str], reserved: set[str], *, outputs: int, level: float | None
 ) -> PredictionColumns:
-    """`flags` holds what was typed for each, and `targets` counts the target's columns."""
+    """The columns that the flags name. No pattern matches a `reserved` one.
+
+    `outputs` counts the target's columns, and `level` is any that was asked for intervals.
+    """
     form = choose_form(flags)
     typed = [flags[flag] for flag in form.flags]
-    if targets > 1 and not form.takes_several_targets:
-        return OutputColumns(form, table, typed, reserved, targets)
+    if outputs > 1 and not form.takes_several_targets:
+        return OutputColumns(form, table, typed, reserved, outputs)
     return form(table, typed, reserved, level)
 
 
@@ -57,10 +66,13 @@ def reference_columns(main: PredictionColumns, text: str) -> PredictionColumns:
         return ProbabilityColumns(main.table, [text], main.reserved)
     if not isinstance(main, MeanAndSd | DrawColumns):
         raise InputError(NO_DISTANCE)
-    for comma in re.finditer(",", text):  # the names themselves may contain commas
-        pair = text[: comma.start()], text[comma.end() :]
-        if all(map(main.table.has, pair)):
-            return MeanAndSd(main.table, pair, main.reserved)
+
+    # Is it MEAN,SD? Each comma is tried, since the names themselves may contain some.
+    for comma in re.finditer(",", text):
+        mean = text[: comma.start()]
+        sd = text[comma.end() :]
+        if main.table.has(mean) and main.table.has(sd):
+            return MeanAndSd(main.table, [mean, sd], main.reserved)
     reference = DrawColumns(main.table, [text], main.reserved)
     if reference.table is not main.table:
         raise InputError("--reference takes MEAN,SD or one column a draw, not one row a draw.")

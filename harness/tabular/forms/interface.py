@@ -22,11 +22,14 @@ class PredictionColumns(ABC):
 
     `typed` holds the text of each of the `flags`, and `level` is any that was asked for intervals.
     A form whose predictions span several rows replaces `table` by one with a row for each.
+
+    A subclass gives its `flags` and `predictive`. It may override `_find`, which chooses the
+    columns, and `_is_valid` with the `rule` that puts it into words.
     """
 
-    flags: ClassVar[tuple[str, ...]]
+    flags: ClassVar[tuple[str, ...]]  # without their dashes
     rule = "Every prediction must be a finite number"
-    takes_several_targets = False
+    takes_several_targets = False  # whether several target columns go with one such prediction
 
     def __init__(
         self, table: Table, typed: Sequence[str], reserved: set[str], level: float | None = None
@@ -39,7 +42,7 @@ class PredictionColumns(ABC):
 
     @abstractmethod
     def predictive(self, values: Array) -> Predictive:
-        """From the columns' values, shape (rows, columns)."""
+        """The prediction in the columns' `values`, which have shape (rows, columns)."""
 
     def cells(self, predictive: Predictive) -> dict[str, Array]:
         """The reverse of `predictive`: what each of the columns would hold."""
@@ -53,7 +56,7 @@ class PredictionColumns(ABC):
             values[:, position] = read_numbers(self.table, name).values
         valid = self._is_valid(values)
         if not valid.all():
-            row, position = np.argwhere(~valid)[0]
+            row, position = np.argwhere(~valid)[0]  # the first invalid cell
             name = self.names[position]
             cure = cure_for_sign(self.table.column(name).iloc[row]) or _CORRECT_IT
             self.table.require(valid[:, position], name, self.rule, cure)
@@ -71,7 +74,10 @@ class PredictionColumns(ABC):
         return values, faults
 
     def read_target(self, targets: list[str], positive: str | None) -> tuple[Array, list[str]]:
-        """y, with NaN where it is missing, and notes."""
+        """The y that goes with this form, with NaN where it is missing, and notes.
+
+        `positive` is the label of class 1, if the user named it.
+        """
         return require_numbers(self.table, targets[0]), []
 
     def complements(self, values: Array) -> list[str]:
@@ -79,9 +85,11 @@ class PredictionColumns(ABC):
         return []
 
     def _find(self, typed: Sequence[str]) -> list[str]:
+        """The names of the columns, from what was typed. It runs once, as the object is made."""
         return match_columns(self.table, typed[0], self.reserved)
 
     def _two_columns(self, typed: Sequence[str]) -> list[str]:
+        """As `_find`, for a form with two flags that each name one column."""
         first, second = map(self.table.find, typed)
         if first == second:
             both = " and the ".join(self.flags)
@@ -94,6 +102,5 @@ class PredictionColumns(ABC):
 
     def _note_draws(self) -> None:
         if len(self.names) > 1:
-            self.notes += [
-                f"Read {len(self.names):,} columns as draws: {listed_quoted(self.names)}."
-            ]
+            note = f"Read {len(self.names):,} columns as draws: {listed_quoted(self.names)}."
+            self.notes.append(note)

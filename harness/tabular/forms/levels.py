@@ -16,7 +16,7 @@ from harness.tabular.forms.long_tables import level_column, wide_quantiles
 
 
 class IntervalColumns(PredictionColumns):
-    """Their level is the one that their names state, or else the one asked for."""
+    """The two ends of intervals. Their level is what their names state, or else `level`."""
 
     flags = ("low", "high")
     rule = "Every end must be a number, and no --low above its --high"
@@ -25,7 +25,8 @@ class IntervalColumns(PredictionColumns):
         return Interval(values[:, 0], values[:, 1], self._judged_level)
 
     def cells(self, predictive: Any) -> dict[str, Array]:
-        return dict(zip(self.names, (predictive.low, predictive.high), strict=True))
+        low_name, high_name = self.names
+        return {low_name: predictive.low, high_name: predictive.high}
 
     def _find(self, typed: Sequence[str]) -> list[str]:
         low, high = self._two_columns(typed)
@@ -42,12 +43,13 @@ class IntervalColumns(PredictionColumns):
     def _is_valid(self, values: Array) -> Array:
         low = values[:, 0]
         high = values[:, 1]
+        # Unlike low <= high, this does not blame the low end for a high one that is NaN.
         is_valid_low = (low < np.inf) & ~(low > high)
         return np.column_stack([is_valid_low, high > -np.inf])
 
 
 class QuantileColumns(PredictionColumns):
-    """Wide, with the levels in the columns' names; or long, with one row a level."""
+    """Quantiles: wide, with the levels in the columns' names; or long, with one row a level."""
 
     flags = ("quantiles",)
 
@@ -60,10 +62,14 @@ class QuantileColumns(PredictionColumns):
 
     def _find(self, typed: Sequence[str]) -> list[str]:
         names = match_columns(self.table, typed[0], self.reserved, one_family=False)
-        if len(names) == 1 and (column := level_column(self.table, {*names, *self.reserved})):
-            self.table, names, self.levels = wide_quantiles(self.table, column, names[0])
+        column_of_levels = None
+        if len(names) == 1:  # it may be a long table
+            column_of_levels = level_column(self.table, taken={*names, *self.reserved})
+        if column_of_levels:
+            self.table, names, self.levels = wide_quantiles(self.table, column_of_levels, names[0])
         else:
             self.levels = levels_in(names)
+
         shown = listed([exact_percent(level) for level in sorted(self.levels)])
         self.notes.append(f"Read {counted(len(names), 'quantile')}, at {shown}.")
         return names

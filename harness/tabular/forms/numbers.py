@@ -14,37 +14,46 @@ from harness.tabular.forms.long_tables import DRAW_NAMES, draw_columns, wide_dra
 
 
 class MeanAndSd(PredictionColumns):
+    """A normal distribution, as a column of means and one of standard deviations."""
+
     flags: ClassVar[tuple[str, ...]] = ("mean", "sd")
     rule = f"{PredictionColumns.rule}, and every sd above 0"
 
     def predictive(self, values: Array) -> Predictive:
-        return Normal(*values.T.copy())
+        mean, sd = values.T.copy()
+        return Normal(mean, sd)
 
     def cells(self, predictive: Any) -> dict[str, Array]:
-        return dict(zip(self.names, (predictive.mean, predictive.sd), strict=True))
+        mean_name, sd_name = self.names
+        return {mean_name: predictive.mean, sd_name: predictive.sd}
 
     def _find(self, typed: Sequence[str]) -> list[str]:
         return self._two_columns(typed)
 
     def _is_valid(self, values: Array) -> Array:
-        return np.isfinite(values) & (values > [-np.inf, 0])
+        lower_bounds = [-np.inf, 0]  # of the mean and of the spread
+        return np.isfinite(values) & (values > lower_bounds)
 
 
 class MeanAndVariance(MeanAndSd):
+    """A normal distribution, as a column of means and one of variances."""
+
     flags = ("mean", "variance")
     rule = f"{PredictionColumns.rule}, and every variance above 0"
 
     def predictive(self, values: Array) -> Predictive:
+        mean, variance = values.T
         # A negative variance gives a negative sd, which is just as invalid.
-        sd = np.sign(values[:, 1]) * np.sqrt(np.abs(values[:, 1]))
-        return Normal(values[:, 0].copy(), sd)
+        sd = np.sign(variance) * np.sqrt(np.abs(variance))
+        return Normal(mean.copy(), sd)
 
     def cells(self, predictive: Any) -> dict[str, Array]:
-        return dict(zip(self.names, (predictive.mean, predictive.sd**2), strict=True))
+        mean_name, variance_name = self.names
+        return {mean_name: predictive.mean, variance_name: predictive.sd**2}
 
 
 class DrawColumns(PredictionColumns):
-    """Wide, with one column a draw; or long, with one row a draw."""
+    """Draws of the target: wide, with one column a draw; or long, with one row a draw."""
 
     flags = ("draws",)
 
@@ -60,6 +69,9 @@ class DrawColumns(PredictionColumns):
 
     def _find(self, typed: Sequence[str]) -> list[str]:
         names = super()._find(typed)
-        if len(names) == 1 and (ids := draw_columns(self.table, {*names, *self.reserved})):
-            self.table, names = wide_draws(self.table, ids, names[0])
+        if len(names) > 1:
+            return names
+        id_columns = draw_columns(self.table, taken={*names, *self.reserved})
+        if id_columns:  # it is a long table
+            self.table, names = wide_draws(self.table, id_columns, names[0])
         return names

@@ -17,34 +17,45 @@ from harness.tabular.features.columns import require_numbers
 from harness.tabular.files.table import Table
 from harness.tabular.forms.interface import PredictionColumns
 from harness.tabular.forms.numbers import DrawColumns, MeanAndSd
-from harness.tabular.forms.pairing import pair_by_name
+from harness.tabular.forms.pairing import pair_by_name, pairing_note
+
+_NUMBER = re.compile(r"\d+")  # "2" and "17" in "y2_17"
 
 
 def paired_with(targets: Sequence[str], flags: Mapping[str, str]) -> dict[str, str]:
     """What was typed for each flag, with its columns or patterns in the order of their targets."""
-    lists = {flag: _items(text) for flag, text in flags.items()}
+    lists = {flag: _split_list(text) for flag, text in flags.items()}
     if any(len(items) != len(targets) for items in lists.values()):
         return dict(flags)  # OutputColumns refuses it
+
     orders = {flag: pair_by_name(targets, items, flag) for flag, items in lists.items()}
     as_typed = list(range(len(targets)))
-    moved = {flag: order for flag, order in orders.items() if order and order != as_typed}
+    new_orders = {flag: order for flag, order in orders.items() if order and order != as_typed}
+    if not new_orders:
+        return dict(flags)
+
+    # A list whose names say nothing may be in the targets' order, or in the other list's.
+    reordered_flag = next(iter(new_orders))
     for flag, items in lists.items():
-        if moved and orders[flag] is None and len(set(items)) > 1:
-            other = next(iter(moved))
+        if orders[flag] is None and len(set(items)) > 1:
             raise InputError(
-                f"The targets are {listed_quoted(targets)}, and --{other} has another order: "
-                f"{listed_quoted(lists[other])}. So it is unclear which of {listed_quoted(items)} "
-                "belongs to which. Give every list in the targets' order."
+                f"The targets are {listed_quoted(targets)}, and --{reordered_flag} has another "
+                f"order: {listed_quoted(lists[reordered_flag])}. So it is unclear which of "
+                f"{listed_quoted(items)} belongs to which. Give every list in the targets' order."
             )
-    reordered = {flag: _as_list([lists[flag][i] for i in order]) for flag, order in moved.items()}
-    return {**flags, **reordered}
+
+    paired = dict(flags)
+    for flag, order in new_orders.items():
+        paired[flag] = _join_list([lists[flag][position] for position in order])
+    return paired
 
 
-def _items(text: str) -> list[str]:
+def _split_list(text: str) -> list[str]:
+    """The items of a list with commas. As in CSV, one that holds a comma is in quotes."""
     return next(csv.reader([text], skipinitialspace=True), [])
 
 
-def _as_list(items: list[str]) -> str:
+def _join_list(items: list[str]) -> str:
     text = io.StringIO()
     csv.writer(text, lineterminator="").writerow(items)
     return text.getvalue()
@@ -59,21 +70,23 @@ class OutputColumns(PredictionColumns):
         table: Table,
         typed: Sequence[str],
         reserved: set[str],
-        count: int,
+        outputs: int,
     ) -> None:
         if not issubclass(form, MeanAndSd | DrawColumns):
             raise InputError(
                 f"--{form.flags[0]} takes one target. Evaluate each on its own, or give several "
                 "with --mean and --sd, or with --draws."
             )
-        lists = [_items(text) for text in typed]
+        lists = [_split_list(text) for text in typed]
         for flag, items in zip(form.flags, lists, strict=True):
-            if len(items) != count:
+            if len(items) != outputs:
                 raise InputError(
-                    f"There are {count} targets, but --{flag} lists {len(items)}. Give one for "
+                    f"There are {outputs} targets, but --{flag} lists {len(items)}. Give one for "
                     "each target, with commas between."
                 )
-        self._parts = [form(table, each, reserved) for each in zip(*lists, strict=True)]
+
+        # One prediction a target.
+        self._parts = [form(table, texts, reserved) for texts in zip(*lists, strict=True)]
         if any(part.table is not table for part in self._parts):
             raise InputError(
                 "A table with one row a draw takes one target. Evaluate each on its own, or give "
@@ -81,16 +94,20 @@ class OutputColumns(PredictionColumns):
             )
         if issubclass(form, DrawColumns):
             self._align_draws()
+
         self.table = table
         self.reserved = reserved
         self.notes = []
         self.names = list(dict.fromkeys(name for part in self._parts for name in part.names))
-        if len({len(part.names) for part in self._parts}) > 1:
-            counts = listed([len(part.names) for part in self._parts])
-            raise InputError(f"Every target needs the same number of draws; got {counts}.")
+        counts = [len(part.names) for part in self._parts]
+        if len(set(counts)) > 1:
+            raise InputError(f"Every target needs the same number of draws; got {listed(counts)}.")
 
     def _align_draws(self) -> None:
-        """Columns with the same number, as a_7 and b_7, are one draw wherever they stand."""
+        """Put each target's draws into the first's order, if they have the same numbers.
+
+        Columns such as a_7 and b_7 are one joint draw, wherever they stand.
+        """
         first, *others = self._parts
         wanted = _draw_numbers(first.names)
         for part in others:
@@ -99,26 +116,31 @@ class OutputColumns(PredictionColumns):
                 part.names = [by_number[number] for number in wanted]
 
     def read(self) -> Array:
+        """The values, of shape (rows, targets, columns of each)."""
         return np.stack([part.read() for part in self._parts], axis=1)
 
     def read_each_row(self) -> tuple[Array, Array]:
-        each = [part.read_each_row() for part in self._parts]
+        values = []
         faults = np.full(len(self.table.frame), "", dtype=object)
-        for _, own in reversed(each):
-            faults = np.where(own.astype(bool), own, faults)
-        return np.stack([values for values, _ in each], axis=1), faults
+        for part in self._parts:
+            part_values, part_faults = part.read_each_row()
+            values.append(part_values)
+            faults = np.where(faults == "", part_faults, faults)  # a row keeps its first fault
+        return np.stack(values, axis=1), faults
 
     def read_target(self, targets: list[str], positive: str | None) -> tuple[Array, list[str]]:
-        pairs = [f"{p.names[0]} for {t}" for p, t in zip(self._parts, targets, strict=True)]
+        note = pairing_note([part.names[0] for part in self._parts], targets)
         y = np.column_stack([require_numbers(self.table, name) for name in targets])
-        return y, [f"Read {listed(pairs)}."]
+        return y, [note]
 
     def cells(self, predictive: Predictive) -> dict[str, Array]:
-        """Means and sds gain the correlations, for which the file had no columns."""
+        """Each target's cells. Means and sds gain the correlations, which had no columns."""
         cells: dict[str, Array] = {}
         for index, marginal in enumerate(predictive.marginals()):
             for name, values in self._parts[index].cells(marginal).items():
-                cells[f"{name}_{index + 1}" if name in cells else name] = values
+                # Targets may have shared a column, such as one sd.
+                distinct_name = f"{name}_{index + 1}" if name in cells else name
+                cells[distinct_name] = values
         if isinstance(predictive, MultivariateNormal | ReshapedOutputs):
             correlation = correlation_of(predictive.cov)
             for i, j in combinations(range(len(self._parts)), 2):
@@ -126,19 +148,24 @@ class OutputColumns(PredictionColumns):
         return cells
 
     def predictive(self, values: Array) -> Predictive:
-        each = [part.predictive(values[:, index]) for index, part in enumerate(self._parts)]
-        sds = [normal.sd for normal in each if isinstance(normal, Normal)]
+        """Joint draws or independent normals, from `values` as `read` gives them."""
+        marginals = [part.predictive(values[:, index]) for index, part in enumerate(self._parts)]
+        sds = [marginal.sd for marginal in marginals if isinstance(marginal, Normal)]
         if not sds:
             return Samples(values)
+
         self.notes.append("Means and sds claim independent outputs; joint draws can claim more.")
-        sd = np.column_stack(sds)[:, :, None]
+        means = values[:, :, 0]
+        sd = np.column_stack(sds)[:, :, None]  # (rows, targets, 1)
         with np.errstate(invalid="ignore", over="ignore"):  # an invalid sd gives an invalid cov
-            variances = sd * np.abs(sd) * np.eye(len(sds))
-        return MultivariateNormal(values[:, :, 0], variances)
+            covariance = sd * np.abs(sd) * np.eye(len(sds))
+        return MultivariateNormal(means, covariance)
 
 
 def _draw_numbers(names: list[str]) -> list[tuple[int, ...]]:
     """The numbers in each name, but for those that all share, such as the 2 in y2_1 and y2_2."""
-    numbers = [[int(digits) for digits in re.findall(r"\d+", name)] for name in names]
-    varying = [place for place in zip(*numbers, strict=False) if len(set(place)) > 1]
-    return [tuple(place[position] for place in varying) for position in range(len(names))]
+    numbers_by_name = [list(map(int, _NUMBER.findall(name))) for name in names]
+    # All names' first numbers, then all their second ones, and so on.
+    slots = zip(*numbers_by_name, strict=False)
+    varying = [index for index, slot in enumerate(slots) if len(set(slot)) > 1]
+    return [tuple(numbers[index] for index in varying) for numbers in numbers_by_name]

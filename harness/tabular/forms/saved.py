@@ -2,23 +2,31 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 from harness.base.records import Record
-from harness.predictives import Predictive
+from harness.predictives import (
+    Bernoulli,
+    Categorical,
+    Interval,
+    Normal,
+    Predictive,
+    Quantiles,
+    Samples,
+)
 from harness.tabular.files.spelling import name_key
 from harness.tabular.files.table import Table
 from harness.tabular.forms import prediction_columns
 from harness.tabular.forms.classes import ClassColumns
 from harness.tabular.forms.interface import PredictionColumns
 
-_USUAL_FLAGS = {
-    "Normal": {"mean": "mean", "sd": "sd"},
-    "Samples": {"draws": "draw*"},
-    "Interval": {"low": "low", "high": "high"},
-    "Quantiles": {"quantiles": "q*"},
-    "Bernoulli": {"probability": "p"},
-    "Categorical": {"probabilities": "p_*"},
+# By a predictive's form: the flags that a file of such predictions is read with.
+_USUAL_FLAGS: dict[type[Predictive], dict[str, str]] = {
+    Normal: {"mean": "mean", "sd": "sd"},
+    Samples: {"draws": "draw*"},
+    Interval: {"low": "low", "high": "high"},
+    Quantiles: {"quantiles": "q*"},
+    Bernoulli: {"probability": "p"},
+    Categorical: {"probabilities": "p_*"},
 }
 
 
@@ -31,11 +39,15 @@ class SavedColumns(Record):
 
     @classmethod
     def usual(cls, predictive: Predictive) -> "SavedColumns | None":
-        """For a prediction that came from no file. None where columns cannot hold its form."""
-        flags = _USUAL_FLAGS.get(type(predictive).__name__)
+        """The columns to expect of a prediction that came from no file.
+
+        None where columns cannot hold its form.
+        """
+        flags = _USUAL_FLAGS.get(type(predictive))
         if flags is None or predictive.task_kind == "several outputs":
             return None
-        return cls(flags, [f"p_{name}" for name in getattr(predictive, "classes", ())])
+        classes = getattr(predictive, "classes", ())
+        return cls(flags, names=[f"p_{name}" for name in classes])
 
     def find(
         self,
@@ -45,25 +57,41 @@ class SavedColumns(Record):
         level: float,
         classes: Sequence[str],
     ) -> PredictionColumns:
-        """`others` are the inputs and targets, which no pattern may match."""
+        """The prediction's columns in a new table.
+
+        `others` are the inputs and targets, which no pattern may match. `outputs`, `level` and
+        `classes` are those of the prediction that was evaluated.
+        """
         reserved = {table.find(name) if table.has(name) else name for name in others}
         flags = self.flags
+
         # Without all saved columns, the pattern may still find other draws, or a long file.
-        is_as_saved = bool(self.names) and (bool(classes) or all(map(table.has, self.names)))
-        if is_as_saved:
+        # Classes need every one.
+        if self.names and (bool(classes) or all(map(table.has, self.names))):
+            # Let the patterns match the saved columns alone, and in the saved order.
             names = [table.find(name) for name in self.names]
             reserved = (reserved | set(table.names)) - set(names)
             flags = {flag: _as_widened(text, names) for flag, text in flags.items()}
-            position = {name: index for index, name in enumerate(names)}
-            order = sorted(range(len(table.names)), key=lambda i: position.get(table.names[i], -1))
-            table = replace(table, frame=table.frame.iloc[:, order])
-        columns: Any = prediction_columns(table, flags, reserved, outputs, level)
+            table = _with_columns_last(table, names)
+
+        columns = prediction_columns(table, flags, reserved, outputs=outputs, level=level)
         if isinstance(columns, ClassColumns):
             columns.classes = list(classes)  # only the labels could tell them from the names
         return columns
 
 
+def _with_columns_last(table: Table, names: list[str]) -> Table:
+    """The table with the columns of these `names` at its end, in their order."""
+    rank = {name: index for index, name in enumerate(names)}
+    order = sorted(range(len(table.names)), key=lambda i: rank.get(table.names[i], -1))
+    return replace(table, frame=table.frame.iloc[:, order])
+
+
 def _as_widened(typed: str, names: list[str]) -> str:
-    """`lookup` prints a long table with one row a forecast, in columns such as 'value at 0.5'."""
-    is_widened = all(name_key(name).startswith(f"{name_key(typed)} at ") for name in names)
+    """What was typed, or a pattern for the `names` if they come from a long table.
+
+    `lookup` prints such a table with one row a forecast, in columns such as 'value at 0.5'.
+    """
+    prefix = f"{name_key(typed)} at "
+    is_widened = all(name_key(name).startswith(prefix) for name in names)
     return "* at *" if is_widened else typed
