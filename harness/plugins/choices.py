@@ -6,17 +6,23 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 from harness.base.errors import InputError
 
+_Value = TypeVar("_Value")
+
+MOST_VARIANTS = 1000  # the combinations that the values of one item's options may make
 _CLOSERS = {"[": "]", "(": ")"}
-MOST_VARIANTS = 1000
+_ENDS_WITHIN_OPTIONS = re.compile(r"\[[^\]]*=[^\]]*$")  # "gp[kernel=mine", with its bracket open
 
 
 @dataclass(frozen=True)
 class Choice:
-    """One typed item. `target` is a name or a file's path; the options are still text."""
+    """One typed item. `target` is a name or a file's path; the options are still text.
+
+    `label` names its row in the results: `mine[draws=500]`, for `./mine.py[draws=500]`.
+    """
 
     target: str
     options: dict[str, str]
@@ -29,7 +35,7 @@ class Choice:
     @property
     def name(self) -> str:
         """The label without its options."""
-        return Path(self.target).stem if self.is_file else self.target
+        return _name_of(self.target)
 
 
 def parse_choices(typed: str | Path | Iterable[str | Path]) -> list[Choice]:
@@ -41,14 +47,22 @@ def parse_choices(typed: str | Path | Iterable[str | Path]) -> list[Choice]:
         )
     if isinstance(typed, str):
         items = _split(typed)
+    elif isinstance(typed, Path):
+        items = [str(typed)]
     else:
-        items = [str(typed)] if isinstance(typed, Path) else [str(item) for item in typed]
-    return [each for item in items if item.strip() for each in _variants(_parse_item(item.strip()))]
+        items = [str(item) for item in typed]
+
+    choices = []
+    for item in map(str.strip, items):
+        if item:
+            choices += _variants(_parse_item(item))
+    return choices
 
 
 def values_in(function: str, text: str) -> list[str] | None:
     """The values of a text such as `grid(1, 2)`. None if it is no call of that function."""
-    if not (call := re.fullmatch(rf"{function}\s*\((.*)\)", text, re.DOTALL)):
+    call = re.fullmatch(rf"{function}\s*\((.*)\)", text, re.DOTALL)  # "grid(1, 2)"
+    if not call:
         return None
     values = [value.strip() for value in _split(call[1]) if value.strip()]
     if not values or len(set(values)) < len(values):
@@ -58,74 +72,106 @@ def values_in(function: str, text: str) -> list[str] | None:
 
 def listed_values(text: str) -> list[str]:
     """The values of a list with commas, whose items may be grids: `grid(10, 20), 30`."""
-    items = [item.strip() for item in _split(text)]
-    return [value for item in items for value in values_in("grid", item) or [item]]
+    values = []
+    for item in map(str.strip, _split(text)):
+        values += values_in("grid", item) or [item]
+    return values
 
 
-def combinations_of(values: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
-    """Every way to take one value of each option."""
-    if (count := math.prod(map(len, values.values()))) > MOST_VARIANTS:
+def combinations_of(values: Mapping[str, Sequence[_Value]]) -> list[dict[str, _Value]]:
+    """Every way to take one value of each option. Too many are refused."""
+    count = math.prod(map(len, values.values()))
+    if count > MOST_VARIANTS:
         raise InputError(
             f"These values make {count:,} combinations; give {MOST_VARIANTS:,} at most."
         )
-    return [dict(zip(values, each, strict=True)) for each in product(*values.values())]
+    return [dict(zip(values, chosen, strict=True)) for chosen in product(*values.values())]
+
+
+def _name_of(target: str) -> str:
+    return Path(target).stem if target.endswith(".py") else target
 
 
 def _variants(choice: Choice) -> list[Choice]:
-    """One for each combination of its `grid(...)` options, named as if it had been typed so."""
-    grids = {name: v for name, text in choice.options.items() if (v := values_in("grid", text))}
+    """A choice for each combination of its `grid(...)` options, named as if typed that way."""
+    grids = {}
+    for name, text in choice.options.items():
+        if values := values_in("grid", text):
+            grids[name] = values
     if not grids:
         return [choice]
-    variants = [choice.options | chosen for chosen in combinations_of(grids)]
-    labels = (",".join(f"{option}={value}" for option, value in each.items()) for each in variants)
-    return [
-        Choice(choice.target, options, f"{choice.name}[{label}]")
-        for options, label in zip(variants, labels, strict=True)
-    ]
+
+    variants = []
+    for chosen in combinations_of(grids):
+        options = choice.options | chosen
+        as_typed = ",".join(f"{name}={value}" for name, value in options.items())
+        variants.append(Choice(choice.target, options, label=f"{choice.name}[{as_typed}]"))
+    return variants
 
 
 def _parse_item(item: str) -> Choice:
-    if item.endswith(".py"):
-        return Choice(item, {}, Path(item).stem)
-    # A file's name may itself hold brackets, and an option's value may be a file.
-    is_file = ".py[" in item and not re.search(r"\[[^\]]*=[^\]]*$", item.partition(".py[")[0])
-    start = item.index(".py[") + 3 if is_file else item.find("[")
-    if start < 0:
-        return Choice(item, {}, item)
+    """One item, such as `nuts`, `nuts[draws=500]` or `./mine.py[draws=500]`."""
+    bracket = _start_of_options(item)
+    if bracket is None:
+        return Choice(item, options={}, label=_name_of(item))
     if not item.endswith("]"):
         raise InputError(f"Cannot read '{item}'. Options go in brackets: name[option=value,...].")
-    target, options = item[:start].strip(), {}
-    for pair in filter(str.strip, _split(item[start + 1 : -1])):
-        name, equals, value = (part.strip() for part in pair.partition("="))
+
+    options = {}
+    for pair in filter(str.strip, _split(item[bracket + 1 : -1])):
+        name, equals, value = map(str.strip, pair.partition("="))
         if not (name and equals):
             raise InputError(f"Cannot read '{pair.strip()}' in '{item}'. Write option=value.")
         if name in options:
             raise InputError(f"'{item}' sets '{name}' twice. Keep one.")
         options[name] = value
-    name = Path(target).stem if target.endswith(".py") else target
-    return Choice(target, options, name + item[start:])
+
+    target = item[:bracket].strip()
+    return Choice(target, options, label=_name_of(target) + item[bracket:])
+
+
+def _start_of_options(item: str) -> int | None:
+    """The position of the bracket that opens an item's options. None if it has none.
+
+    A file's name may itself hold brackets, and an option's value may be a file.
+    """
+    if item.endswith(".py"):
+        return None
+    before_suffix, suffix, _ = item.partition(".py[")
+    if suffix and not _ENDS_WITHIN_OPTIONS.search(before_suffix):
+        return len(before_suffix) + len(".py")
+    return item.index("[") if "[" in item else None
 
 
 def _split(text: str) -> list[str]:
     """Split at the commas outside brackets and quoted values."""
-    parts, start, previous, quote = [], 0, "", ""
-    expected: list[str] = []
+    parts = []
+    part_start = 0
+    previous = ""  # the last character that was no space
+    open_quote = ""
+    closers: list[str] = []  # of the brackets that are open, the innermost last
     for position, character in enumerate(text):
-        if quote:
-            quote = "" if character == quote else quote
-        elif character in "'\"" and previous in (
-            "=",
-            *(("(", ",") if expected[-1:] == [")"] else ()),
-        ):
-            quote = character
+        if open_quote:
+            if character == open_quote:
+                open_quote = ""
+        elif character in "'\"" and _value_begins_after(previous, closers):
+            open_quote = character
         elif character in _CLOSERS:
-            expected.append(_CLOSERS[character])
-        elif expected and character == expected[-1]:
-            expected.pop()
-        elif character == "," and not expected:
-            parts.append(text[start:position])
-            start = position + 1
-        previous = character.strip() or previous
-    if quote or expected:
-        raise InputError(f"Cannot read '{text}': it lacks a closing {quote or expected[-1]}")
-    return [*parts, text[start:]]
+            closers.append(_CLOSERS[character])
+        elif closers and character == closers[-1]:
+            closers.pop()
+        elif character == "," and not closers:
+            parts.append(text[part_start:position])
+            part_start = position + 1
+        if not character.isspace():
+            previous = character
+
+    if open_quote or closers:
+        raise InputError(f"Cannot read '{text}': it lacks a closing {open_quote or closers[-1]}")
+    return [*parts, text[part_start:]]
+
+
+def _value_begins_after(previous: str, closers: list[str]) -> bool:
+    """Whether a value begins after this character. Elsewhere a quote is a letter, as in bob's."""
+    is_within_call = bool(closers) and closers[-1] == ")"
+    return previous == "=" or (is_within_call and previous in ("(", ","))

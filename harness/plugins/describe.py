@@ -10,6 +10,7 @@ from typing import Any, Literal
 from harness.base.errors import InputError
 
 Kind = Literal["method", "task", "rule"]
+# The function that each kind of plugin defines.
 FUNCTIONS: dict[Kind, str] = {"method": "fit", "task": "make", "rule": "choose"}
 _SIGNATURES = {
     "method": "def fit(problem, *, ...)",
@@ -41,6 +42,7 @@ COMMON_TASK_OPTIONS = (
 class Plugin:
     """A method, a task or a rule. `module` is set where it comes from an installed package.
 
+    `summary` is the first paragraph of its file's docstring.
     `options` are those of its function, and `added_options` those that the harness applies for it.
     """
 
@@ -61,36 +63,35 @@ class Plugin:
 def describe(
     kind: Kind, name: str, path: Path, *, module: str | None = None, function: str | None = None
 ) -> Plugin:
+    """The plugin in a file. An entry point gives its `module`, and may name another `function`."""
     function = function or FUNCTIONS[kind]
     tree = parse_source(path)
-    definitions = [
-        node for node in tree.body if isinstance(node, ast.FunctionDef) and node.name == function
-    ]
-    if not definitions or not _takes_one_argument(definitions[-1].args):
+    arguments = _arguments_of(function, tree)
+    if arguments is None or not _takes_one_argument(arguments):
         raise InputError(
             f"{path} is not a {kind} plugin. It must define, at the top level: {_SIGNATURES[kind]}"
         )
-    arguments = definitions[-1].args
+
     options = tuple(
         Option(argument.arg, _source(argument.annotation), _source(default))
         for argument, default in zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True)
     )
-    summary = " ".join((ast.get_docstring(tree) or "").split("\n\n")[0].split())
     own_names = {option.name for option in options}
-    common = COMMON_TASK_OPTIONS if kind == "task" else ()
+    common_options = COMMON_TASK_OPTIONS if kind == "task" else ()
     return Plugin(
         kind=kind,
         name=name,
         path=path,
         function=function,
         module=module,
-        summary=summary,
+        summary=_summary(tree),
         options=options,
-        added_options=tuple(option for option in common if option.name not in own_names),
+        added_options=tuple(option for option in common_options if option.name not in own_names),
     )
 
 
 def parse_source(path: Path) -> ast.Module:
+    """A file's syntax tree, which callers share and must not change."""
     try:
         return _parse(path.read_bytes(), "exec")
     except OSError as error:
@@ -115,9 +116,26 @@ def _parse(source: str | bytes, mode: str) -> Any:
         return ast.parse(source, mode=mode)
 
 
+def _arguments_of(function: str, tree: ast.Module) -> ast.arguments | None:
+    """The arguments of the last top-level function of this name, as Python would keep that one."""
+    for node in reversed(tree.body):
+        if isinstance(node, ast.FunctionDef) and node.name == function:
+            return node.args
+    return None
+
+
 def _takes_one_argument(arguments: ast.arguments) -> bool:
+    """Whether the function can be called with one positional argument."""
     positional = len(arguments.posonlyargs) + len(arguments.args)
-    return positional >= 1 and positional - len(arguments.defaults) <= 1
+    required = positional - len(arguments.defaults)
+    return positional >= 1 and required <= 1
+
+
+def _summary(tree: ast.Module) -> str:
+    """The first paragraph of a module's docstring, on one line."""
+    docstring = ast.get_docstring(tree) or ""
+    first_paragraph, _, _ = docstring.partition("\n\n")
+    return " ".join(first_paragraph.split())
 
 
 def _source(node: ast.expr | None) -> str:

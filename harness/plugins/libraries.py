@@ -35,4 +35,5 @@ KNOWN_LIBRARIES = frozenset(
 
 
 def top_package(module: str) -> str:
+    """The first part of a module's name: scipy, for scipy.stats."""
     return module.partition(".")[0]

@@ -1,4 +1,7 @@
-"""How the modules that a plugin imports are run, so that we learn which switches they set."""
+"""How the modules that a plugin imports are run, so that we learn which switches they set.
+
+A *switch* is a setting of the whole process (see `switches.py`). `load.py` chooses the loader.
+"""
 
 import sys
 from collections import defaultdict
@@ -37,7 +40,7 @@ class LibraryLoader(SourceFileLoader):
         self._switches = switches
 
     def __reduce__(self) -> tuple[type, tuple[str, str]]:
-        """A module that is sent to a worker takes its loader along, but not our switches."""
+        """Pickle as a plain loader: a module takes it along to a worker, but not our switches."""
         return SourceFileLoader, (self.name, self.path)
 
     def exec_module(self, module: ModuleType) -> None:
@@ -52,9 +55,12 @@ class LibraryLoader(SourceFileLoader):
 
 
 class EditableLoader(LibraryLoader):
-    """For the user's code on `sys.path`. A .pyc file would miss an edit within the same second."""
+    """Runs the user's code on `sys.path` from its source, and can tell if that has changed.
 
-    _text = b""
+    A .pyc file would miss an edit within the same second.
+    """
+
+    _text = b""  # the source that was run
 
     def get_code(self, fullname: str) -> CodeType:
         self._text = self.get_data(self.path)
@@ -65,7 +71,7 @@ class EditableLoader(LibraryLoader):
 
 
 class OwnFileLoader(LibraryLoader):
-    """For a plugin's file or a helper beside it. `text` is what it held when the run began."""
+    """Runs a plugin's file or a helper beside it. `text` is what it held when the run began."""
 
     def __init__(self, fullname: str, path: str, switches: Switches, text: bytes | None) -> None:
         super().__init__(fullname, path, switches)
@@ -76,6 +82,7 @@ class OwnFileLoader(LibraryLoader):
         return compile(text, self.path, "exec", dont_inherit=True)
 
     def _remember(self, changes: Switches) -> None:
+        """Keep them for this plugin alone, since no other shares its files."""
         self._switches.update(changes)
 
 
@@ -88,19 +95,29 @@ def switches_set_by(packages: Iterable[str]) -> Switches:
 
 
 def forget_edited_modules() -> None:
-    """After one edit all the user's modules that plugins imported go: they may hold its values."""
-    loaders = {
-        name: loader
-        for name, module in sys.modules.copy().items()
-        if isinstance(loader := getattr(module, "__dict__", {}).get("__loader__"), EditableLoader)
-    }
+    """If one of the user's modules that plugins imported was edited, forget them all.
+
+    The others may hold its old values.
+    """
+    loaders = {}
+    for name, module in sys.modules.copy().items():
+        loader = module_attribute(module, "__loader__")
+        if isinstance(loader, EditableLoader):
+            loaders[name] = loader
+
     if any(loader.is_outdated() for loader in loaders.values()):
         for name in loaders:
             del sys.modules[name]
             _SET_BY_PACKAGE.pop(top_package(name), None)
 
 
+def module_attribute(module: object, name: str) -> object:
+    """An attribute of an entry of `sys.modules`, or None, without calling its `__getattr__`."""
+    return getattr(module, "__dict__", {}).get(name)
+
+
 def file_holds(path: Path, data: bytes) -> bool:
+    """Whether the file can be read, and has exactly this content."""
     try:
         return path.read_bytes() == data
     except OSError:

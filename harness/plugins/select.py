@@ -11,11 +11,11 @@ from harness.base.paths import user_path
 from harness.base.wording import storable
 from harness.plugins.choices import Choice, parse_choices
 from harness.plugins.describe import Kind, Plugin
-from harness.plugins.find import catalogue, from_file
+from harness.plugins.find import Catalogue, catalogue, from_file
 from harness.plugins.options import convert_options, with_defaults
 from harness.plugins.source import Source, read_source
 
-Typed = str | Path | Iterable[str | Path]
+Typed = str | Path | Iterable[str | Path]  # such as "nuts[draws=500],./mine.py", or a list of those
 _log = logging.getLogger("harness")
 
 
@@ -30,6 +30,7 @@ class Selected:
 
     @property
     def resolved_options(self) -> dict[str, Any]:
+        """Its options with the defaults of the others, as JSON can hold them."""
         return with_defaults(self.plugin, self.options)
 
 
@@ -39,21 +40,12 @@ def select(kind: Kind, typed: Typed, folder: Path = Path()) -> list[Selected]:
     choices = parse_choices(typed)
     if not choices:
         raise InputError(f"No {kind} was named. `python -m harness list` shows them.")
-    if any(choice.label == "all" and not choice.is_file for choice in choices):
-        named = [choice for choice in choices if choice.label != "all" or choice.is_file]
-        labels = {choice.label for choice in named}
-        choices = [Choice(name, {}, name) for name in known.plugins if name not in labels] + named
-        for reason in known.broken.values():
-            _log.warning("Skipped: %s", reason)
+    if any(map(_is_all, choices)):
+        choices = _with_all_known(choices, known)
+
     selected: dict[str, Selected] = {}
     for choice in choices:
-        plugin = (
-            from_file(kind, folder / user_path(choice.target))
-            if choice.is_file
-            else known.get(choice.target)
-        )
-        if not choice.is_file and choice.target in known.broken:
-            _log.warning(known.broken[choice.target])
+        plugin = _find_plugin(choice, known, folder)
         if choice.label in selected:
             raise InputError(
                 f"Two {kind}s would both be named '{choice.label}'. Drop one, or rename its file."
@@ -65,3 +57,26 @@ def select(kind: Kind, typed: Typed, folder: Path = Path()) -> list[Selected]:
             source=read_source(plugin),
         )
     return list(selected.values())
+
+
+def _is_all(choice: Choice) -> bool:
+    return choice.label == "all" and not choice.is_file
+
+
+def _with_all_known(choices: list[Choice], known: Catalogue) -> list[Choice]:
+    """The choices, with every other known plugin in place of `all`. Broken ones are logged."""
+    for reason in known.broken.values():
+        _log.warning("Skipped: %s", reason)
+    named = [choice for choice in choices if not _is_all(choice)]
+    labels = {choice.label for choice in named}
+    others = [Choice(name, options={}, label=name) for name in known.plugins if name not in labels]
+    return others + named
+
+
+def _find_plugin(choice: Choice, known: Catalogue, folder: Path) -> Plugin:
+    if choice.is_file:
+        return from_file(known.kind, folder / user_path(choice.target))
+    plugin = known.get(choice.target)
+    if choice.target in known.broken:  # it has a namesake, which the user may have meant
+        _log.warning(known.broken[choice.target])
+    return plugin

@@ -1,4 +1,8 @@
-"""The settings that hold for a whole process, so that what a plugin changes can be undone."""
+"""The settings that hold for a whole process, so that what a plugin changes can be undone.
+
+Each is a *switch*, such as an environment variable or one of JAX's options. A *panel* has the
+switches of one library. Neither JAX nor torch is imported for this.
+"""
 
 import contextlib
 import os
@@ -14,10 +18,11 @@ import numpy as np
 # A switch is named by its panel and its name there, such as ("jax", "jax_enable_x64").
 Switches = dict[tuple[str, str], object]
 
-SINGLE_PRECISION: Switches = {("jax", "jax_enable_x64"): False, ("torch", "dtype"): "float32"}
+_JAX_DOUBLES = ("jax", "jax_enable_x64")
+SINGLE_PRECISION: Switches = {_JAX_DOUBLES: False, ("torch", "dtype"): "float32"}
 
 _PRECISION_VARIABLE = "JAX_ENABLE_X64"
-_jax_defaults: Switches = {}
+_jax_defaults: Switches = {}  # JAX's options as they were when it had just been imported
 
 
 def current_switches() -> Switches:
@@ -30,18 +35,26 @@ def current_switches() -> Switches:
 
 def changes_since(before: Switches) -> Switches:
     """The switches that differ from `before`, with their present values."""
-    return _differences(_jax_defaults | before, current_switches())
+    return _differences(old=_jax_defaults | before, new=current_switches())
 
 
 def follow_precision_variable(before: Switches) -> None:
-    """JAX reads it on its first import only. A plugin that sets it later must get the same."""
+    """Set JAX's precision by JAX_ENABLE_X64, if only that variable has changed since `before`.
+
+    JAX reads it on its first import only. A plugin that sets it later must get the same.
+    """
     changes = changes_since(before)
-    if ("environment", _PRECISION_VARIABLE) in changes and ("jax", "jax_enable_x64") not in changes:
+    if ("environment", _PRECISION_VARIABLE) in changes and _JAX_DOUBLES not in changes:
         _write_jax("jax_enable_x64", _is_double_precision_asked())
 
 
 def numerical_switches(switches: Switches) -> Switches:
-    return {switch: value for switch, value in switches.items() if switch[0] in ("jax", "torch")}
+    """The switches of JAX and torch among them."""
+    return {
+        (panel_name, name): value
+        for (panel_name, name), value in switches.items()
+        if panel_name in ("jax", "torch")
+    }
 
 
 def set_switches(switches: Switches) -> None:
@@ -57,19 +70,22 @@ def switched(switches: Switches) -> Iterator[None]:
         set_switches(switches)
         yield
     finally:
-        set_switches(_differences(current_switches(), _jax_defaults | before))
+        # JAX may have been imported within the block, so that `before` lacks its options.
+        set_switches(_differences(old=current_switches(), new=_jax_defaults | before))
 
 
 def remember_jax_defaults() -> None:
-    """Call it as soon as JAX is imported: JAX cannot tell later what its options were."""
+    """Note JAX's options. Call it as soon as JAX is imported: it cannot tell them later."""
     _jax_defaults.update({("jax", name): value for name, value in _read_jax().items()})
 
 
 def _differences(old: Switches, new: Switches) -> Switches:
+    """The switches that differ, with their `new` values. A variable that has gone is None."""
     changed = {}
     for switch in old.keys() | new.keys():
+        panel_name, _ = switch
         # A variable may come or go. A library's option that one side lacks was not yet defined.
-        is_comparable = switch[0] == "environment" or (switch in old and switch in new)
+        is_comparable = panel_name == "environment" or (switch in old and switch in new)
         if is_comparable and old.get(switch) != new.get(switch):
             changed[switch] = new.get(switch)
     return changed
@@ -124,6 +140,7 @@ def _write_jax(name: str, value: object) -> None:
 
 
 def _read_torch() -> dict[str, object]:
+    """The default type and whether gradients are on; torch's defaults until it is imported."""
     torch = sys.modules.get("torch")
     if torch is None or not hasattr(torch, "is_grad_enabled"):  # it may be half imported
         return {"dtype": "float32", "gradients": True}
@@ -134,7 +151,8 @@ def _read_torch() -> dict[str, object]:
 
 
 def _write_torch(name: str, value: Any) -> None:
-    if not (torch := sys.modules.get("torch")):
+    torch = sys.modules.get("torch")
+    if torch is None:
         return
     if name == "dtype":
         torch.set_default_dtype(getattr(torch, value))
