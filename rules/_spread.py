@@ -1,36 +1,43 @@
-"""The uncertainty of the model apart from the noise, at a sample of the candidates."""
+"""The uncertainty of the model apart from the noise, which `variance` and `diverse` buy by."""
 
 import numpy as np
 
 from harness import Candidates, Unsupported
 
-_MOST_CANDIDATES = 1000
-_DRAWS = 400
+_MOST_CANDIDATES = 1000  # joint draws can cost the cube of their number of points
+_DRAWS = 400  # of the mean of y, to estimate its covariance from
 
 
-def some_rows(candidates: Candidates) -> np.ndarray:
-    """Joint draws can cost the cube of their number of points."""
+def shortlist(candidates: Candidates) -> np.ndarray:
+    """The positions of a random subset of the candidates: few enough to draw at jointly."""
     most = max(_MOST_CANDIDATES, 2 * candidates.count)
     return candidates.rng.permutation(len(candidates.x))[:most]
 
 
-def deviations(candidates: Candidates, rows: np.ndarray) -> np.ndarray:
-    """Shape (rows, anything). Its product with its transpose is the covariance of the mean of y.
+def covariance_root(candidates: Candidates, rows: np.ndarray) -> np.ndarray:
+    """A matrix R such that R R' is the posterior covariance of the mean of y at these rows.
 
-    That of several outputs or classes is summed over them.
+    It has shape (rows, outputs × draws), so the covariances of several outputs or classes add up.
     """
-    if candidates.fit.sample_mean is None:
+    sample_mean = candidates.fit.sample_mean
+    if sample_mean is None:
         raise Unsupported("The rule needs draws without the noise: the fit has no sample_mean.")
-    draws = np.asarray(
-        candidates.fit.sample_mean(candidates.x[rows], _DRAWS, candidates.rng), float
-    )
-    return (draws - draws.mean(axis=-1, keepdims=True)).reshape(len(rows), -1) / np.sqrt(_DRAWS)
+    draws = np.asarray(sample_mean(candidates.x[rows], _DRAWS, candidates.rng), float)
+    deviations = draws - draws.mean(axis=-1, keepdims=True)
+    return deviations.reshape(len(rows), -1) / np.sqrt(_DRAWS)
 
 
 def predictive_variance(candidates: Candidates, rows: np.ndarray) -> np.ndarray:
-    """Noise included, and summed likewise."""
+    """The variance of y at these rows, noise included, and summed over outputs or classes."""
     predictive = candidates.fit.predict(candidates.x[rows])
     if hasattr(predictive, "probabilities"):
-        p = predictive.probabilities(slice(None))
-        return (p * (1 - p)).sum(axis=1) / (2 if p.shape[1] == 2 else 1)
-    return np.sum([list(each.coordinates().values())[1] ** 2 for each in predictive.marginals()], 0)
+        p = predictive.probabilities(slice(None))  # (rows, classes)
+        variance = (p * (1 - p)).sum(axis=1)
+        is_binary = p.shape[1] == 2  # its mean of y is one probability, not two
+        return variance / 2 if is_binary else variance
+
+    variances = []
+    for output in predictive.marginals():
+        spread = list(output.coordinates().values())[1]  # the sd, or what the form has in its place
+        variances.append(spread**2)
+    return np.sum(variances, axis=0)

@@ -10,20 +10,32 @@ from sklearn.ensemble import ExtraTreesRegressor
 
 from harness import Candidates
 
-_REGION_ROWS = 5
-_LARGEST_ERROR, _LEAST_SCORE = 25, 0.1
+_TREES = 30
+_REGION_ROWS = 5  # the fewest scored rows in a tree's leaf
+# Errors are squared and standardised, so they average 1 where predictions are calibrated.
+_LARGEST_ERROR = 25  # a miss by more than 5 sds counts as one by 5
+_LEAST_SCORE = 0.1  # leaves every row a chance
+_SEEDS = 2**31
 
 
 def choose(candidates: Candidates) -> np.ndarray:
-    is_scored, rng = ~np.isnan(candidates.errors), candidates.rng
-    chances = np.ones(len(candidates.x))
+    """The positions of the rows to buy. All are equally likely until two regions can be scored."""
+    is_scored = ~np.isnan(candidates.errors)
     if is_scored.sum() >= 2 * _REGION_ROWS:
-        errors = np.minimum(candidates.errors[is_scored], _LARGEST_ERROR)
-        # Later rows count for more, since an early fault may have been mended.
-        recency = np.arange(1, len(errors) + 1)
-        trees = ExtraTreesRegressor(
-            30, min_samples_leaf=_REGION_ROWS, random_state=rng.integers(2**31)
-        )
-        trees.fit(candidates.bought.x[is_scored], errors, recency)
-        chances = np.maximum(trees.predict(candidates.x), _LEAST_SCORE) ** 2
-    return rng.choice(len(chances), candidates.count, replace=False, p=chances / chances.sum())
+        scores = _scores_of_regions(candidates, is_scored)
+        weights = np.maximum(scores, _LEAST_SCORE) ** 2
+    else:
+        weights = np.ones(len(candidates.x))
+    chances = weights / weights.sum()
+    return candidates.rng.choice(len(chances), candidates.count, replace=False, p=chances)
+
+
+def _scores_of_regions(candidates: Candidates, is_scored: np.ndarray) -> np.ndarray:
+    """For each candidate, the mean error of the bought rows that share its regions."""
+    errors = np.minimum(candidates.errors[is_scored], _LARGEST_ERROR)
+    # Later rows count for more, since an early fault may have been learned away.
+    recency = np.arange(1, len(errors) + 1)
+    seed = candidates.rng.integers(_SEEDS)
+    trees = ExtraTreesRegressor(_TREES, min_samples_leaf=_REGION_ROWS, random_state=seed)
+    trees.fit(candidates.bought.x[is_scored], errors, sample_weight=recency)
+    return trees.predict(candidates.x)

@@ -7,14 +7,22 @@ import numpy as np
 
 from harness import Candidates, Normal
 
-from ._spread import deviations, some_rows
+from ._spread import covariance_root, shortlist
 
 
 def choose(candidates: Candidates) -> np.ndarray:
-    rows, fit = some_rows(candidates), candidates.fit
-    # A single normal whose noise is the same everywhere ranks the rows as its mean's variance does.
-    if fit.sample_mean is None and isinstance(normal := fit.predict(candidates.x[rows]), Normal):
-        variance = normal.sd**2
-    else:
-        variance = (deviations(candidates, rows) ** 2).sum(axis=1)
-    return rows[np.argsort(-variance, kind="stable")[: candidates.count]]
+    """The positions of the rows to buy, the least certain first."""
+    rows = shortlist(candidates)
+    variances = _variances_to_rank_by(candidates, rows)
+    largest_first = np.argsort(-variances, kind="stable")
+    return rows[largest_first[: candidates.count]]
+
+
+def _variances_to_rank_by(candidates: Candidates, rows: np.ndarray) -> np.ndarray:
+    """The variance of the mean of y at these rows, or one that orders them in the same way."""
+    if candidates.fit.sample_mean is None:
+        predictive = candidates.fit.predict(candidates.x[rows])
+        # A single normal's variance serves, if its noise is the same everywhere.
+        if isinstance(predictive, Normal):
+            return predictive.sd**2
+    return (covariance_root(candidates, rows) ** 2).sum(axis=1)
