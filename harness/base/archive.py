@@ -11,7 +11,7 @@ import numpy as np
 from harness.base.arrays import Array
 from harness.base.seeds import digest
 
-_HEADER = "header"
+_HEADER = "header"  # the file's entry that holds the JSON, as an array of bytes
 
 
 class DamagedArchive(Exception):
@@ -20,23 +20,26 @@ class DamagedArchive(Exception):
 
 @dataclass(frozen=True)
 class Archive:
-    """`groups` maps a group's name to its named arrays; the file calls them `group/name`."""
+    """A JSON `header`, and arrays in named groups.
+
+    `groups` maps a group's name to its named arrays; the file calls them `group/name`.
+    """
 
     header: dict[str, Any] = field(default_factory=dict)
     groups: Mapping[str, Mapping[str, Array]] = field(default_factory=dict)
 
     def group(self, name: str) -> dict[str, Array]:
+        """A new dict of one group's arrays. Empty if there is no such group."""
         return dict(self.groups.get(name, {}))
 
     def digest(self) -> str:
-        """Of the content, whatever the arrays' layout in memory."""
-        arrays = [
-            part
-            for group in sorted(self.groups)
-            for name, array in sorted(self.groups[group].items())
-            for part in ([group, name, array.dtype.str, array.shape], array.tobytes())
-        ]
-        return digest(self.header, *arrays)
+        """A digest of the content, whatever the arrays' layout in memory."""
+        parts: list[object] = []
+        for group in sorted(self.groups):
+            for name, array in sorted(self.groups[group].items()):
+                parts.append([group, name, array.dtype.str, array.shape])
+                parts.append(array.tobytes())
+        return digest(self.header, *parts)
 
     def to_bytes(self) -> bytes:
         entries: dict[str, Any] = {
@@ -51,6 +54,7 @@ class Archive:
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Archive":
+        """The reverse of `to_bytes`. Raises `DamagedArchive` for anything else."""
         groups: dict[str, dict[str, Array]] = {}
         try:
             with np.load(io.BytesIO(data), allow_pickle=False) as file:

@@ -12,25 +12,30 @@ from harness.base.errors import InputError
 
 Array = NDArray[Any]
 
+_NOT_REAL_KINDS = "cmM"  # NumPy's letters for complex numbers, durations and dates
 _VALUES_PER_BLOCK = 32_768  # a block and its temporaries stay in the processor's cache
 
 
 def as_floats(values: Any, name: str, *, keep_single: bool = False) -> Array:
-    """`values` as float64, without a copy where possible. `keep_single` leaves float32 alone."""
+    """`values` as float64, without a copy where possible. Missing and masked ones become NaN.
+
+    `name` is what an error calls them. `keep_single` leaves float32 alone.
+    """
     if is_list_of_rich_arrays(values):
         values = [as_floats(row, name, keep_single=keep_single) for row in values]
     if hasattr(values, "toarray"):  # a sparse matrix
         values = values.toarray()
-    if hasattr(values, "detach"):
+    if hasattr(values, "detach"):  # a torch tensor
         values = values.detach().cpu()
         if values.element_size() < 4:  # NumPy has no bfloat16
             values = values.float()
         values = values.numpy()
+
     try:
         if isinstance(values, np.ma.MaskedArray):
             values = np.ma.filled(values.astype(float), np.nan)
         array = np.asarray(values)
-        if array.dtype.kind in "cmM":
+        if array.dtype.kind in _NOT_REAL_KINDS:
             raise TypeError(f"its type is {array.dtype}")
         if keep_single and array.dtype == np.float32:
             return array
@@ -57,13 +62,15 @@ def as_float(cell: float | Real | Decimal | None) -> float:
         return -np.inf if cell < 0 else np.inf
 
 
-def is_list_of_rich_arrays(values: Any) -> bool:
-    """Whether it holds tensors or masked arrays, which NumPy would refuse or unmask."""
-    kinds = set(map(type, values)) if isinstance(values, list | tuple) else ()
+def is_list_of_rich_arrays(values: object) -> bool:
+    """Whether it is a list of tensors or masked arrays, which NumPy would refuse or unmask."""
+    if not isinstance(values, list | tuple):
+        return False
+    kinds = set(map(type, values))
     return any(hasattr(kind, "detach") or issubclass(kind, np.ma.MaskedArray) for kind in kinds)
 
 
-def as_flat(values: Any, name: str) -> Array:
+def as_flat(values: object, name: str) -> Array:
     """One value a point, which may be NaN. A column (n, 1) is the same as a flat array."""
     array = as_floats(values, name)
     if array.ndim == 2 and array.shape[1] == 1:
@@ -73,14 +80,14 @@ def as_flat(values: Any, name: str) -> Array:
     return array
 
 
-def as_vector(values: Any, name: str) -> Array:
-    """One number a point."""
+def as_vector(values: object, name: str) -> Array:
+    """One finite number a point, shape (points,)."""
     array = as_flat(values, name)
     require(np.isfinite(array), array, f"{name} must be finite")
     return array
 
 
-def as_inputs(values: Any, name: str) -> Array:
+def as_inputs(values: object, name: str) -> Array:
     """Inputs as (points, features). A flat array is one feature."""
     array = as_floats(values, name)
     if array.ndim == 1:
@@ -91,7 +98,7 @@ def as_inputs(values: Any, name: str) -> Array:
 
 
 def require(valid: Array, values: Array, rule: str) -> None:
-    """Raise, naming the first row that breaks the rule."""
+    """Raise an `InputError` unless all `values` are `valid`, naming the first row that is not."""
     if not valid.all():
         raise InputError(broken_rule(valid, values, rule))
 

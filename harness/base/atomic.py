@@ -6,7 +6,7 @@ import os
 import uuid
 from pathlib import Path
 
-UNFINISHED = ".unfinished"
+UNFINISHED = ".unfinished"  # ends the name of a draft
 _RANDOM_DIGITS = 8  # keep apart the drafts of processes and threads that write one file at once
 
 
@@ -20,7 +20,8 @@ def write_atomically(
             are those of any new file.
         sync: wait for the disk, so that a power cut too leaves the old file or the new one.
     """
-    draft = path.with_name(f"{path.name}.{uuid.uuid4().hex[:_RANDOM_DIGITS]}{UNFINISHED}")
+    random_part = uuid.uuid4().hex[:_RANDOM_DIGITS]
+    draft = path.with_name(f"{path.name}.{random_part}{UNFINISHED}")
     try:
         with draft.open("wb") as file:
             if mode is not None:

@@ -3,6 +3,9 @@
 import difflib
 from collections.abc import Iterable
 
+_MOST_CHOICES = 30  # that a message lists
+_LEAST_LIKENESS = 0.5  # of a name that is suggested, on difflib's scale from 0 to 1
+
 
 class InputError(ValueError):
     """Bad usage or input. The message names the cause and the cure.
@@ -31,9 +34,12 @@ def unknown_name(kind: str, name: str, known: Iterable[str], where: str = "") ->
     """The error for a name that is not among `known`, with the nearest match."""
     names = list(known)
     by_folded = {candidate.casefold(): candidate for candidate in names}
-    nearest = difflib.get_close_matches(name.casefold(), by_folded, n=1, cutoff=0.5)
+    nearest = difflib.get_close_matches(name.casefold(), by_folded, n=1, cutoff=_LEAST_LIKENESS)
     hint = f" Did you mean '{by_folded[nearest[0]]}'?" if nearest else ""
-    shown = ", ".join(names[:30]) + (", ..." if len(names) > 30 else "")
+
+    shown = ", ".join(names[:_MOST_CHOICES])
+    if len(names) > _MOST_CHOICES:
+        shown += ", ..."
     choices = f"Choose from: {shown}." if names else "There are none."
     place = f" {where}" if where else ""
     return InputError(f"Unknown {kind} '{name}'{place}.{hint} {choices}")

@@ -35,10 +35,17 @@ def spell_date(days: float) -> str:
 
 
 def describe_side(feature: Feature, low: float, high: float) -> str:
-    """One side of a box. An infinite end is open, and "a to b" includes both ends."""
+    """One side of a box in words, such as "age above 75".
+
+    An infinite end is open, and "a to b" includes both ends.
+    """
     if feature.level is not None:
-        return f"{feature.column} is {'not ' * (high < 1)}{feature.level}"
-    spell, beyond = (spell_date, "after") if isinstance(feature, DateFeature) else (exact, "above")
+        verb = "is not" if high < 1 else "is"
+        return f"{feature.column} {verb} {feature.level}"
+
+    is_date = isinstance(feature, DateFeature)
+    spell = spell_date if is_date else exact
+    beyond = "after" if is_date else "above"
     if low == high:
         return f"{feature.column} is {spell(low)}"
     if low == -math.inf:

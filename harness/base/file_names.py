@@ -6,10 +6,10 @@
 import os
 import re
 from collections.abc import Callable, Iterable
-from itertools import chain, count
 from typing import Any
 
 _SEPARATOR = re.compile(r"[\\/]+")
+# Where an absolute path begins.
 _ROOT = re.compile(
     r"""
     (?<![\w/\\.~)\]}*%<-])        # not within a word, a fraction or a web address
@@ -22,9 +22,10 @@ _ROOT = re.compile(
 )
 # A plugin or the value of an option, unless it begins as an absolute path does.
 _RELATIVE_VALUE = re.compile(r"""(?:^|(?<=[=(,'"]))[^=(),\[\]'"/\\~][^=(),\[\]'"]*""")
+# The rest of a path, up to a space or a sign that is more likely the sentence's.
 _PLAIN_NAMES = re.compile(r"""[^\s'"`,;:()\[\]{}<>|=]*""")
 _EXTENSION = re.compile(r"\.[A-Za-z]\w*$")
-_LONGEST_NAME = 255
+_LONGEST_NAME = 255  # that common file systems allow
 
 
 def without_folders(text: str) -> str:
@@ -37,14 +38,14 @@ def without_folders(text: str) -> str:
 
 
 def last_name(path: str) -> str:
-    """Of a file or a folder, on any system. The home folder's is the user's name, so it is `~`."""
+    """The last name in a path of any system. The home folder's is the user's name, so it is `~`."""
     if os.path.normpath(path) == os.path.expanduser("~"):
         return "~"
     return _SEPARATOR.split(path.rstrip("\\/"))[-1]
 
 
 def with_texts_changed(value: Any, change: Callable[[str], str]) -> Any:
-    """`value` is of the kinds that JSON holds, and each text in it is changed."""
+    """A copy of a JSON value, with `change` applied to each text in it but the keys."""
     if isinstance(value, dict):
         return {name: with_texts_changed(item, change) for name, item in value.items()}
     if isinstance(value, list):
@@ -64,14 +65,25 @@ class FileNames:
         # A file that was typed without a folder keeps its name.
         taken = {value.strip() for text in texts for value in _RELATIVE_VALUE.findall(text)}
         self._names: dict[str, str] = {}
-        for path in dict.fromkeys(path for text in texts for path in paths_in_options(text)):
-            name = last_name(path)
-            candidates = chain([name], (f"{name}#{number}" for number in count(2)))
-            self._names[path] = next(each for each in candidates if each not in taken)
-            taken.add(self._names[path])
+        paths = [path for text in texts for path in paths_in_options(text)]
+        for path in dict.fromkeys(paths):
+            name = _unused_name(last_name(path), taken)
+            self._names[path] = name
+            taken.add(name)
 
     def shorten(self, text: str) -> str:
+        """`text`, with the short name in place of each path."""
         return _with_options_replaced(text, lambda path: self._names.get(path, last_name(path)))
+
+
+def _unused_name(name: str, taken: set[str]) -> str:
+    """The first of `name`, `name#2`, `name#3` and so on that is not taken."""
+    candidate = name
+    number = 1
+    while candidate in taken:
+        number += 1
+        candidate = f"{name}#{number}"
+    return candidate
 
 
 def paths_in_options(text: str) -> list[str]:
@@ -87,7 +99,10 @@ def paths_in_options(text: str) -> list[str]:
 
 
 def _with_options_replaced(text: str, replacement: Callable[[str], str]) -> str:
-    """A relative path looks like `1/3` or `owner/model`, so it counts only where it exists."""
+    """`text`, with the `replacement` of each absolute path, and of each value that is a path.
+
+    A relative path looks like `1/3` or `owner/model`, so it counts only where it exists.
+    """
 
     def replace_if_path(value: re.Match[str]) -> str:
         path = value[0].strip()
@@ -98,25 +113,32 @@ def _with_options_replaced(text: str, replacement: Callable[[str], str]) -> str:
 
 
 def _with_paths_replaced(text: str, replacement: Callable[[str], str]) -> str:
+    """`text`, with the `replacement` of each absolute path in it."""
     parts = []
     position = 0
     while root := _ROOT.search(text, position):
         end = _end_of_path(text, root)
         path = text[root.start() : end]
-        parts += [text[position : root.start()], replacement(path) if _is_path(path) else path]
+        parts.append(text[position : root.start()])
+        parts.append(replacement(path) if _is_path(path) else path)
         position = end
     return "".join([*parts, text[position:]])
 
 
 def _end_of_path(text: str, root: re.Match[str]) -> int:
-    """A name may hold spaces and signs. Quotes show that it does, or else the disk."""
+    """Where in `text` the path ends that begins at `root`.
+
+    A name may hold spaces and signs. Quotes show that it does, or else the disk.
+    """
     start = root.start()
     quote = text[start - 1 : start]
-    if quote in ("'", '"') and (closing := text.find(quote, start)) > 0:
+    closing = text.find(quote, start) if quote in ("'", '"') else -1
+    if closing > 0:
         quoted = text[start:closing]
         if not _ROOT.search(quoted, root.end() - start):  # and not a list of several
             return closing
-    end_of_folders = root.end()
+
+    end_of_folders = root.end()  # as far as they exist
     for separator in _SEPARATOR.finditer(text, root.end()):
         if separator.start() - end_of_folders > _LONGEST_NAME:
             break
@@ -128,7 +150,10 @@ def _end_of_path(text: str, root: re.Match[str]) -> int:
 
 
 def _is_path(candidate: str) -> bool:
-    """A label such as `/api/users` is none: it names no file, and nothing on this machine."""
+    """Whether a text that begins as an absolute path does is one.
+
+    A label such as `/api/users` is none: it names no file, and nothing on this machine.
+    """
     names = [name for name in _SEPARATOR.split(candidate) if name]
     if len(names) < 2:
         return False

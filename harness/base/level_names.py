@@ -25,34 +25,56 @@ _NUMBER = re.compile(
 _LEVEL_DIGITS = re.compile(r"\d*[.,]\d+|(?<!\d)0_\d+|\d+")  # the last in a name is its level
 _PER_MILLE = re.compile(r"9\d[59]")  # 975 is 97.5%
 
+_DECIMALS = 12  # levels are rounded to these, to undo the error of a division or a difference
+_ALL_PERCENTILES = 99  # q1 to q99 are percentiles, where fewer such names may just be numbered
+# Ways to spell a level: what it is multiplied by, and the fewest digits. As q0.05, q5 and q050.
+_SPELLINGS = ((1, 1), (100, 1), (1000, 3))
+
 
 def levels_in(names: list[str]) -> list[float]:
-    """From names such as q0.05, q5, 5% or q025, where they can be read in one way only."""
-    found = [_LEVEL_DIGITS.findall(name) for name in names]
-    digits = [re.sub("[,_]", ".", each[-1]) if each else "nan" for each in found]
-    numbers = np.array([float(text) for text in digits])
-    if all("%" in name for name in names):
-        levels = numbers / 100
-    elif numbers.max() < 1:
-        levels = numbers
-    elif all(len(text) == 3 and text.isdigit() for text in digits):
-        levels = numbers / (1000 if numbers.max() > 100 else np.nan)  # 025 is 2.5%, 25% or 0.25
-    else:  # q1, q2, q3 may be quartiles, and q01, q05, q09 tenths
-        _refuse_mixed_units(names, numbers)
-        is_numbered = len(names) < 99 and set(numbers) == set(range(1, len(names) + 1))
-        levels = numbers / (np.nan if is_numbered or numbers.max() < 10 else 100)
-    if not ((levels > 0) & (levels < 1)).all() or len(set(levels)) < len(levels):
-        unnumbered = [name for name, each in zip(names, found, strict=True) if not each]
+    """The levels of quantiles named like q0.05, q5, 5% or q025. Raises if they are in doubt."""
+    digits = [_last_number_in(name) for name in names]
+    numbers = np.array([float(text) if text else np.nan for text in digits])
+    levels = numbers / _unit_of(names, digits, numbers)
+
+    are_levels = ((levels > 0) & (levels < 1)).all()
+    if not are_levels or len(set(levels)) < len(levels):
+        unnumbered = [name for name, text in zip(names, digits, strict=True) if not text]
         raise InputError(
             f"Cannot tell the quantiles' levels from {listed_quoted(unnumbered or names)}. Name "
             "the columns like q0.05 and q0.95, and match no others with the pattern; or give one "
             "row a level, with a column named quantile_level."
         )
-    return levels.round(12).tolist()
+    return levels.round(_DECIMALS).tolist()
+
+
+def _last_number_in(name: str) -> str:
+    """Its digits, with a point for any decimal mark. Empty if the name has none."""
+    found = _LEVEL_DIGITS.findall(name)
+    return re.sub("[,_]", ".", found[-1]) if found else ""
+
+
+def _unit_of(names: list[str], digits: list[str], numbers: Array) -> float:
+    """The number that stands for a level of 1 in these names: 1, 100 or 1000. NaN if in doubt."""
+    if all("%" in name for name in names):
+        return 100
+    if numbers.max() < 1:
+        return 1
+    if all(len(text) == 3 and text.isdigit() for text in digits):
+        return 1000 if numbers.max() > 100 else np.nan  # 025 is 2.5%, 25% or 0.25
+
+    _refuse_mixed_units(names, numbers)
+    counts_from_one = set(numbers) == set(range(1, len(names) + 1))
+    may_be_numbered = counts_from_one and len(names) < _ALL_PERCENTILES  # quartiles q1, q2, q3
+    may_be_tenths = numbers.max() < 10  # q01, q05, q09
+    return np.nan if may_be_numbered or may_be_tenths else 100
 
 
 def _refuse_mixed_units(names: list[str], numbers: Array) -> None:
-    """Beside percentages, q0.5 may be the median or 0.5%. Only its mirror, q99.5, settles that."""
+    """Raise if some names seem to state fractions, and others percentages.
+
+    Beside percentages, q0.5 may be the median or 0.5%. Only its mirror, q99.5, settles that.
+    """
     if not numbers.max() >= 1:  # or a name has no number
         return
     for name, number in zip(names, numbers, strict=True):
@@ -69,11 +91,13 @@ def _refuse_mixed_units(names: list[str], numbers: Array) -> None:
 def names_alike(names: list[str], levels: list[float]) -> list[str]:
     """Names for further `levels`, spelled so that `levels_in` reads them together with `names`."""
     wanted = [*levels_in(names), *levels]
-    *_, number = _LEVEL_DIGITS.finditer(names[0])
+    number = list(_LEVEL_DIGITS.finditer(names[0]))[-1]
     before = names[0][: number.start()]
     after = names[0][number.end() :]
-    for unit, least_digits in ((1, 1), (100, 1), (1000, 3)):  # q0.05, q5 and q050
-        spelled = [np.format_float_positional(round(unit * each, 12), trim="-") for each in levels]
+
+    for unit, least_digits in _SPELLINGS:
+        in_unit = [round(unit * level, _DECIMALS) for level in levels]
+        spelled = [np.format_float_positional(value, trim="-") for value in in_unit]
         further = [before + digits.zfill(least_digits) + after for digits in spelled]
         with suppress(InputError):
             if np.allclose(levels_in([*names, *further]), wanted, rtol=0, atol=1e-9):
@@ -120,16 +144,16 @@ def stated_levels(low: str, high: str, other_columns: Collection[str] = ()) -> l
             return _between_quantiles(lower, upper, f"{quoted(low)} and {quoted(high)}")
     for number, _ in reversed(pairs):
         if levels := _as_level(number):
-            return [round(level, 12) for level in levels]
+            return [round(level, _DECIMALS) for level in levels]
     return []
 
 
 def _numbers_in(name: str, other_columns: Collection[str]) -> list[re.Match[str]]:
-    """Those that stand alone, or touch only words such as `lower` and `ci`."""
+    """The numbers in a name that stand alone, or touch only words such as `lower` and `ci`."""
     for other in other_columns:
         if other[:1].isalpha() and other[-1].isdigit():
             name = re.sub(rf"{re.escape(other)}(?![\d.])", " ", name, flags=re.IGNORECASE)
-    name = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()
+    name = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()  # parts the words of camelCase
     name = re.sub(r"(?<=[a-z]{2})\.(?=\d)", " ", name)  # R writes Lo.95, but q.95 is 0.95
     return [
         number
@@ -138,7 +162,8 @@ def _numbers_in(name: str, other_columns: Collection[str]) -> list[re.Match[str]
     ]
 
 
-def _plain(number: re.Match[str]) -> str:
+def _digits_of(number: re.Match[str]) -> str:
+    """A number's digits, with a point for any decimal mark."""
     return re.sub("[,_p]", ".", number["digits"])
 
 
@@ -149,8 +174,8 @@ def _follows(words: str, number: re.Match[str]) -> bool:
 
 
 def _as_level(number: re.Match[str]) -> list[float]:
-    """The readings of a number that both ends carry."""
-    digits = _plain(number)
+    """The levels that a number on both ends may state, the likeliest first."""
+    digits = _digits_of(number)
     value = float(digits)
     if number["before"] == "h" and not number.string.startswith("h"):
         return []  # a horizon, as in low_h96
@@ -167,15 +192,16 @@ def _as_level(number: re.Match[str]) -> list[float]:
 
 
 def _between_quantiles(lower: re.Match[str], upper: re.Match[str], names: str) -> list[float]:
-    """The level between ends that carry different numbers."""
+    """The level between ends that carry different numbers, as q5 and q95. Empty for none."""
+    spelled = [_digits_of(end) + (end["percent"] or "") for end in (lower, upper)]
     try:
-        bottom, top = levels_in([_plain(end) + (end["percent"] or "") for end in (lower, upper)])
+        bottom, top = levels_in(spelled)
     except InputError:
         return []
     is_marked = bool(upper["percent"]) or _follows(_QUANTILE_WORDS, upper)
     is_central = np.isclose(bottom + top, 1)
-    if bottom < top and (is_central or is_marked or float(_plain(upper)) < 1):
-        return [round(top - bottom, 12)]
+    if bottom < top and (is_central or is_marked or float(_digits_of(upper)) < 1):
+        return [round(top - bottom, _DECIMALS)]
     if min(bottom, top) >= 0.5 and _follows(f"{_INTERVAL_WORDS}|{_END_WORDS}", upper):
         raise InputError(
             f"{names} are ends of different intervals, at {exact_percent(bottom)} and "

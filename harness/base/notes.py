@@ -1,4 +1,4 @@
-"""Notes are plain sentences, but for those that warn."""
+"""The kind of note that warns. Every other note on a result is a plain string."""
 
 from typing import Self
 

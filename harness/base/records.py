@@ -8,7 +8,7 @@ import numpy as np
 from harness.base.archive import Archive, DamagedArchive
 from harness.base.arrays import Array
 
-_BY_TAG: dict[str, type["Record"]] = {}
+_BY_TAG: dict[str, type["Record"]] = {}  # every kind of record that has been imported
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,19 +23,23 @@ class Record:
 
     def stored_fields(self) -> dict[str, Any]:
         """What is saved. Override it and `from_stored` together, to save a more compact form."""
-        return {each.name: getattr(self, each.name) for each in fields(self) if each.init}
+        return {field.name: getattr(self, field.name) for field in fields(self) if field.init}
 
     @classmethod
     def from_stored(cls, stored: dict[str, Any]) -> Self:
+        """The record whose `stored_fields` these are."""
         return cls(**stored)
 
     def to_json(self) -> dict[str, Any]:
-        """For a record without arrays."""
+        """The record as JSON, which is all of it only if it has no arrays."""
         return self.to_archive().header
 
     @classmethod
     def from_json(cls, stored: dict[str, Any], arrays: dict[str, Array] | None = None) -> Self:
-        """Raises DamagedArchive for an unknown tag, and for a record of another class."""
+        """The record that an archive's header and its arrays describe.
+
+        Raises DamagedArchive for an unknown tag, and for a record of another class.
+        """
         try:
             record = _decode(stored, arrays or {})
         except (LookupError, TypeError, ValueError, AttributeError) as error:
@@ -60,10 +64,15 @@ class Record:
         return cls.from_json(archive.header, archive.group("arrays"))
 
 
-def _encode(value: Any, arrays: dict[str, Array]) -> Any:
-    """`value` as JSON, in which each array is replaced by its key in `arrays`."""
+def _encode(value: object, arrays: dict[str, Array]) -> Any:
+    """`value` as JSON. Each array is added to `arrays`, and replaced by its key there.
+
+    A JSON object says by its keys what it stands for: `array`, `bytes`, `items` for a dict, or
+    `tag` and `items` for a record.
+    """
     if isinstance(value, np.ndarray):
-        arrays[key := str(len(arrays))] = value
+        key = str(len(arrays))
+        arrays[key] = value
         return {"array": key}
     if isinstance(value, bytes):
         return {"bytes": _encode(np.frombuffer(value, np.uint8), arrays)}
@@ -77,6 +86,7 @@ def _encode(value: Any, arrays: dict[str, Array]) -> Any:
 
 
 def _decode(value: Any, arrays: dict[str, Array]) -> Any:
+    """The reverse of `_encode`."""
     if isinstance(value, list):
         return [_decode(item, arrays) for item in value]
     if not isinstance(value, dict):

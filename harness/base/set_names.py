@@ -10,7 +10,7 @@ _ON_A_SET = re.compile(rf"(?P<metric>.+)@(?P<set>{SET_NAME})", re.DOTALL)
 
 
 class OnSet(NamedTuple):
-    """`shifted_set` is empty for the ordinary rows."""
+    """A metric, and the set that it is measured on, which is empty for the ordinary rows."""
 
     metric: str
     shifted_set: str

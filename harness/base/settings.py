@@ -8,8 +8,11 @@ from typing import Any
 from harness.base.errors import InputError, unknown_name
 
 
-def _setting(default: Any, help: str, metavar: str, **rules: Any) -> Any:
-    """`rules` are `choices` or the `largest` value, and the default as `--help` has it `shown`."""
+def _setting(default: object, help: str, metavar: str, **rules: object) -> Any:
+    """A field of `Settings`, with what its flag needs.
+
+    `rules` are `choices` or the `largest` value, and the default as `--help` has it `shown`.
+    """
     return field(default=default, metadata={"help": help, "metavar": metavar, **rules})
 
 
@@ -41,21 +44,17 @@ class Settings:
     )
 
     def __post_init__(self) -> None:
+        """Check each value by its rules, and make the numbers Python's own."""
         if self.leaf_size is not None:
-            object.__setattr__(
-                self, "leaf_size", whole_number("leaf_size", self.leaf_size, least=1)
-            )
+            leaf_size = whole_number("leaf_size", self.leaf_size, least=1)
+            object.__setattr__(self, "leaf_size", leaf_size)
         for name, setting in SETTINGS.items():
-            value, choices = getattr(self, name), setting.metadata.get("choices")
-            if choices and value not in choices:
-                raise unknown_name(f"choice of {name}", str(value), choices)
-            if largest := setting.metadata.get("largest"):
-                is_number = isinstance(value, Real) and not isinstance(value, bool)
-                if not (is_number and 0 < value <= largest):
-                    raise InputError(
-                        f"{name} must be a number above 0 and at most {largest:g}; got {value!r}."
-                    )
-                object.__setattr__(self, name, float(value))
+            value = getattr(self, name)
+            rules = setting.metadata
+            if "choices" in rules and value not in rules["choices"]:
+                raise unknown_name(f"choice of {name}", str(value), rules["choices"])
+            if "largest" in rules:
+                object.__setattr__(self, name, _positive_number(name, value, rules["largest"]))
 
 
 SETTINGS = {setting.name: setting for setting in fields(Settings)}
@@ -68,7 +67,15 @@ def given_settings(keywords: Mapping[str, Any]) -> dict[str, Any]:
     return {name: keywords[name] for name in SETTINGS if keywords.get(name) is not None}
 
 
-def whole_number(flag: str, value: Any, *, least: int) -> int:
+def whole_number(flag: str, value: object, *, least: int) -> int:
+    """A user's value as an int, if it is a whole number that is large enough. A bool is none."""
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise InputError(f"{flag} must be a whole number, at least {least}; got {value!r}.")
     return int(value)
+
+
+def _positive_number(name: str, value: Any, largest: float) -> float:
+    is_number = isinstance(value, Real) and not isinstance(value, bool)
+    if not (is_number and 0 < value <= largest):
+        raise InputError(f"{name} must be a number above 0 and at most {largest:g}; got {value!r}.")
+    return float(value)

@@ -11,6 +11,7 @@ from pathlib import Path
 from harness.base.errors import InputError
 from harness.base.paths import PACKAGE_FOLDER
 
+_LONGEST_MESSAGE = 500  # characters of an error's own text
 _LIBRARY_FOLDERS = tuple(
     f"{folder}{os.sep}"
     for folder in (
@@ -28,11 +29,12 @@ def is_installed(path: Path | str) -> bool:
 
 def explain(error: BaseException) -> str:
     """One line: the error, and the last line of the user's own code that led to it."""
-    text = " ".join(str(error).split())[:500]
+    text = " ".join(str(error).split())[:_LONGEST_MESSAGE]
     if isinstance(error, MemoryError):
         text = f"There is too little memory; try fewer --jobs. {text}".strip()
     elif not isinstance(error, InputError):
         text = f"{type(error).__name__}: {text}".removesuffix(": ")
+
     for frame in reversed(traceback.extract_tb(error.__traceback__)):
         path = Path(frame.filename)
         if path.is_absolute() and not (is_installed(path) or path.is_relative_to(PACKAGE_FOLDER)):
