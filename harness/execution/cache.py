@@ -1,4 +1,4 @@
-"""A bounded folder of results by key, which one user's runs may share."""
+"""The cache: a bounded folder of results by key, which one user's runs may share."""
 
 import contextlib
 import logging
@@ -17,29 +17,28 @@ from harness.base.records import Record
 from harness.execution.folders import PRIVATE_FILE, PRIVATE_FOLDER, is_open_to_others, trim_files
 
 _DEFAULT_GB = 5.0
+_BYTES_A_GB = 1e9
+_TRIMS_A_FILLING = 20  # the folder is trimmed whenever a twentieth of its limit has been written
 R = TypeVar("R", bound=Record)
 
 
 class Cache:
-    """Writes are atomic, a damaged entry is a miss, and the least recently used go first."""
+    """Stored records, one file a key.
+
+    Writes are atomic, a damaged entry is a miss, and the least recently used go first.
+    """
 
     def __init__(self, folder: Path, limit_bytes: float) -> None:
         self._folder = folder / "entries-1"  # a folder of its own: trimming deletes files
-        self._limit = limit_bytes
-        self._written = 0
+        self._limit_bytes = limit_bytes
+        self._bytes_since_trim = 0
         self._has_warned = False
 
     @classmethod
     def from_environment(cls) -> "Cache":
+        """The cache that HARNESS_CACHE and HARNESS_CACHE_GB describe, or else the user's own."""
         folder = os.environ.get("HARNESS_CACHE") or platformdirs.user_cache_dir("bayes-harness")
-        size = os.environ.get("HARNESS_CACHE_GB") or _DEFAULT_GB
-        try:
-            gigabytes = float(size)
-        except ValueError:
-            gigabytes = math.nan
-        if not gigabytes >= 0:
-            raise InputError(f"HARNESS_CACHE_GB must be a number of gigabytes; got '{size}'.")
-        cache = cls(user_path(folder).absolute(), gigabytes * 1e9)
+        cache = cls(user_path(folder).absolute(), _limit_in_gigabytes() * _BYTES_A_GB)
         try:
             cache._shut_out_others()
         except OSError as error:  # it is another user's, who could read and forge our entries
@@ -48,7 +47,7 @@ class Cache:
         return cache
 
     def get(self, key: str, kind: type[R]) -> tuple[bytes, R] | None:
-        """An entry's bytes, and the record that they hold."""
+        """An entry's bytes and the record that they hold. None if it is missing or damaged."""
         path = self._folder / f"{key}.npz"
         try:
             data = path.read_bytes()
@@ -56,11 +55,11 @@ class Cache:
         except (OSError, DamagedArchive):
             return None
         with contextlib.suppress(OSError):
-            os.utime(path)
+            os.utime(path)  # marks it as recently used
         return data, record
 
     def put(self, key: str, data: bytes) -> None:
-        """A cache that cannot be written costs a warning, not the run."""
+        """Store an entry. A cache that cannot be written costs a warning, not the run."""
         try:
             for folder in (self._folder.parent, self._folder):
                 folder.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
@@ -68,16 +67,20 @@ class Cache:
         except OSError as error:
             if not _is_another_runs_doing(error):
                 self._warn(error)
-        self._written += len(data)
-        if self._written > self._limit / 20:
+        self._bytes_since_trim += len(data)
+        if self._bytes_since_trim > self._limit_bytes / _TRIMS_A_FILLING:
             self.trim()
 
     def trim(self) -> None:
-        self._written = 0
-        trim_files(self._folder.glob("*"), self._limit)  # with the drafts of killed runs
+        """Delete the least recently used entries, until the rest fit within the limit."""
+        self._bytes_since_trim = 0
+        trim_files(self._folder.glob("*"), self._limit_bytes)  # with the drafts of killed runs
 
     def _shut_out_others(self) -> None:
-        """Entries hold users' targets. Earlier releases left them readable by everyone."""
+        """Make an existing cache private to its owner. Raises OSError if that is someone else.
+
+        Entries hold users' targets. Earlier releases left them readable by everyone.
+        """
         home = self._folder.parent
         if os.name != "posix" or not self._folder.is_dir():
             return
@@ -91,6 +94,7 @@ class Cache:
                 home.chmod(PRIVATE_FOLDER)
 
     def _warn(self, error: OSError) -> None:
+        """Tell the user that fits will not be kept, once a run."""
         if not self._has_warned:
             self._has_warned = True
             logging.getLogger("harness").warning(
@@ -117,8 +121,22 @@ class NoCache(Cache):
         pass
 
 
+def _limit_in_gigabytes() -> float:
+    size = os.environ.get("HARNESS_CACHE_GB") or _DEFAULT_GB
+    try:
+        gigabytes = float(size)
+    except ValueError:
+        gigabytes = math.nan
+    if not gigabytes >= 0:
+        raise InputError(f"HARNESS_CACHE_GB must be a number of gigabytes; got '{size}'.")
+    return gigabytes
+
+
 def _is_another_runs_doing(error: OSError) -> bool:
-    """It may have trimmed our draft or, on Windows, be reading the entry that we would replace."""
+    """Whether a write failed only because another run uses the cache at the same time.
+
+    It may have trimmed our draft or, on Windows, be reading the entry that we would replace.
+    """
     is_of_draft = str(error.filename).endswith(UNFINISHED)
     is_of_rename = error.filename2 is not None
     if isinstance(error, FileNotFoundError):

@@ -4,7 +4,7 @@ import contextlib
 import threading
 import uuid
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, NamedTuple
 
 from harness.base.errors import InputError
 from harness.execution.environment import code_digest, versions
@@ -12,19 +12,34 @@ from harness.execution.job import Job, Outcome
 from harness.execution.pool import Backlog, QueuedJob
 from harness.execution.worker import Worker
 
+if TYPE_CHECKING:
+    from distributed import Client, Future
+
 _CONNECT_SECONDS = 15
-_LOST_ATTEMPTS = 3
+_MOST_ATTEMPTS = 3  # at a job that the cluster loses
+_JOBS_A_THREAD = 2  # that are submitted at a time; the others are not yet built
+_SHOWN_DIGITS = 8  # of the digest of the source
 
 # On a Dask worker: the warm processes by run and thread.
 _WORKERS: dict[tuple[str, int], Worker] = {}
 
 
+class _Attempt(NamedTuple):
+    """A job that has been submitted, and for which time, counting from 1."""
+
+    queued: QueuedJob
+    number: int
+
+
 class ClusterPool:
-    """Jobs and results travel through Dask, so the machines need share no disk."""
+    """The `Executor` for `--scheduler`, which is an address or a Dask client.
+
+    Jobs and results travel through Dask, so the machines need share no disk.
+    """
 
     is_local = False
 
-    def __init__(self, scheduler: Any) -> None:
+    def __init__(self, scheduler: "str | Client") -> None:
         try:
             import distributed
         except ImportError:
@@ -32,11 +47,11 @@ class ClusterPool:
                 "--scheduler needs Dask. In the checkout, run: pip install '.[cluster]'"
             ) from None
         self._distributed = distributed
-        self._run = uuid.uuid4().hex
-        self._pending: dict[Any, tuple[QueuedJob, int]] = {}
+        self._run_id = uuid.uuid4().hex
+        self._pending: dict[Future, _Attempt] = {}
         self._owns_client = not isinstance(scheduler, distributed.Client)
         try:
-            self._client = (
+            self._client: Client = (
                 distributed.Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
                 if self._owns_client
                 else scheduler
@@ -48,73 +63,89 @@ class ClusterPool:
             ) from None
 
     def execute(self, waiting: Sequence[QueuedJob]) -> Iterator[tuple[QueuedJob, Outcome]]:
-        backlog, finished = Backlog(waiting), self._distributed.as_completed(loop=self._client.loop)
-
-        def submit(queued: QueuedJob, attempt: int) -> None:
-            job = queued.build()
-            arguments = (self._run, job, queued.tenant, _fingerprint(type(job).__module__))
-            future = self._client.submit(_perform, _Parcel(arguments), pure=False)
-            self._pending[future] = (queued, attempt)
-            finished.add(future)
-
+        """Each job with its outcome, in the order in which they finish."""
+        backlog = Backlog(waiting)
+        finished = self._distributed.as_completed(loop=self._client.loop)
         while True:
             # Asked each time, because a cluster may grow while the run goes on.
-            window = 2 * max(1, sum(self._client.nthreads().values()))
-            while len(self._pending) < window and (queued := backlog.take(worker_number=0)):
-                submit(queued, 1)
+            threads = max(1, sum(self._client.nthreads().values()))
+            while len(self._pending) < _JOBS_A_THREAD * threads:
+                queued = backlog.take(worker_number=0)
+                if queued is None:
+                    break
+                finished.add(self._submit(_Attempt(queued, number=1)))
             if not self._pending:
                 return
+
             future = next(finished)
-            queued, attempt = self._pending.pop(future)
+            attempt = self._pending.pop(future)
             try:
                 outcome = future.result()
             except InputError:
                 raise
             except Exception as error:  # Dask's own retries ran out, or the result was lost
-                if attempt < _LOST_ATTEMPTS and self._client.status == "running":
-                    submit(queued, attempt + 1)
+                if attempt.number < _MOST_ATTEMPTS and self._client.status == "running":
+                    finished.add(self._submit(_Attempt(attempt.queued, attempt.number + 1)))
                     continue
-                outcome = Outcome(
-                    "crashed", f"the cluster lost it: {type(error).__name__}: {error}"
-                )
+                message = f"the cluster lost it: {type(error).__name__}: {error}"
+                outcome = Outcome("crashed", message)
             future.release()
-            yield queued, outcome
+            yield attempt.queued, outcome
+
+    def _submit(self, attempt: _Attempt) -> "Future":
+        """Build the job and send it to the cluster. It is pending from now on."""
+        job = attempt.queued.build()
+        parcel = _Parcel(self._run_id, job, attempt.queued.tenant)
+        future = self._client.submit(_perform, parcel, pure=False)
+        self._pending[future] = attempt
+        return future
 
     def close(self) -> None:
+        """Cancel this run's jobs, and stop its workers on every machine."""
         with contextlib.suppress(Exception):  # the scheduler may be gone
             self._client.cancel(list(self._pending))
-            self._client.run(_stop_workers, self._run, on_error="ignore")
+            self._client.run(_stop_workers, self._run_id, on_error="ignore")
         if self._owns_client:
             self._client.close()
 
 
 class _Parcel:
-    """Keeps Dask from walking through a job in search of task keys."""
+    """A job on its way to a Dask worker, with the versions of the machine that sent it.
 
-    def __init__(self, arguments: tuple[str, Job, str, dict[str, str]]) -> None:
-        self.arguments = arguments
+    It is no tuple or dataclass, since Dask would walk through those in search of task keys.
+    """
+
+    def __init__(self, run_id: str, job: Job, tenant: str) -> None:
+        self.run_id = run_id
+        self.job = job
+        self.tenant = tenant
+        self.senders_versions = _versions_behind(job)
 
 
-def _fingerprint(job_module: str) -> dict[str, str]:
+def _versions_behind(job: Job) -> dict[str, str]:
+    """This machine's versions of all that must agree for the job's results to be comparable."""
     # A local tag such as +cpu marks another build of the same release.
     releases = {name: version.split("+")[0] for name, version in versions().items()}
-    python = releases["python"].rsplit(".", 1)[0]
-    code = code_digest(__name__, job_module)[:8]
-    return {**releases, "python": python, "bayes-harness source": code}
+    minor_python = releases["python"].rsplit(".", 1)[0]
+    source = code_digest(__name__, type(job).__module__)[:_SHOWN_DIGITS]
+    return {**releases, "python": minor_python, "bayes-harness source": source}
 
 
 def _perform(parcel: _Parcel) -> Outcome:
-    run, job, tenant, expected = parcel.arguments
-    here = _fingerprint(type(job).__module__)
-    for name, version in expected.items():
+    """On a Dask worker: check the versions, and hand the job to this thread's process."""
+    here = _versions_behind(parcel.job)
+    for name, version in parcel.senders_versions.items():
         if here.get(name) != version:
             raise InputError(
                 f"A cluster worker has {name} {here.get(name, '(none)')}, but this machine has "
                 f"{version}. Install the same versions on both, so that results are comparable."
             )
-    return _WORKERS.setdefault((run, threading.get_ident()), Worker()).perform(job, tenant)
+    worker = _WORKERS.setdefault((parcel.run_id, threading.get_ident()), Worker())
+    return worker.perform(parcel.job, parcel.tenant)
 
 
-def _stop_workers(run: str) -> None:
-    for key in [key for key in list(_WORKERS) if key[0] == run]:
-        _WORKERS[key].close()  # but not removed, or a job still queued would start a new one
+def _stop_workers(run_id: str) -> None:
+    """On a Dask worker: end the processes that serve this run."""
+    for (its_run_id, _), worker in _WORKERS.copy().items():
+        if its_run_id == run_id:
+            worker.close()  # but not removed, or a job still queued would start a new one

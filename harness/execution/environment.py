@@ -1,4 +1,4 @@
-"""The libraries and harness code that a result depends on."""
+"""The libraries and harness code that a result depends on, as digests for the cache's keys."""
 
 import ast
 import contextlib
@@ -27,11 +27,13 @@ _LIBRARIES = (
     "scikit-learn",
     "matplotlib",
 )
-_LOADED = re.compile(r"(?P<module>harness[\w.]+):\w+")
+# A text by which a class is imported on first use, as in "package.module:Class".
+_LAZY_IMPORT = re.compile(r"(?P<module>harness[\w.]+):\w+")
 
 
 @cache
 def versions() -> dict[str, str]:
+    """The versions of the harness, of Python, and of those main libraries that are installed."""
     found = {"bayes-harness": __version__, "python": platform.python_version()}
     for name in _LIBRARIES:
         with contextlib.suppress(metadata.PackageNotFoundError):
@@ -40,9 +42,9 @@ def versions() -> dict[str, str]:
 
 
 def libraries_digest() -> str:
-    """Covers every installed distribution, since a plugin may use any of them.
+    """A digest of every installed package, since a plugin may use any of them.
 
-    Its RECORD holds a hash of each of its files, so other code under the same version counts too.
+    A package's RECORD holds a hash of each file, so other code under the same version counts too.
     """
     installed = {
         (folder.name, _record_digest(folder))
@@ -65,29 +67,39 @@ def code_digest(*modules: str) -> str:
 
     Pass a module's `__name__` or a function's `__module__`, so that moving a file moves the key.
     """
-    files, unread = set(), list(modules)
     for module in modules:
         if _source_file(module) is None:
             raise ModuleNotFoundError(f"The harness has no module {module}.")
+
+    files = set()
+    unread = list(modules)
     while unread:
         module = unread.pop()
-        if (file := _source_file(module)) and file not in files:
-            files.add(file)
-            unread += [module.rpartition(".")[0], *_imports(file)]
+        file = _source_file(module)
+        if file is None or file in files:
+            continue
+        files.add(file)
+        package = module.rpartition(".")[0]
+        unread += [package, *_imports(file)]
     return digest(*(file.read_bytes() for file in sorted(files)))
 
 
 def _source_file(module: str) -> Path | None:
-    """None for other libraries, and for `harness` itself, whose names load on first use."""
+    """The file of one of the harness's modules.
+
+    None for other libraries, and for `harness` itself, whose names load on first use.
+    """
     top, *parts = module.split(".")
+    if top != "harness" or not parts:
+        return None
     path = PACKAGE_FOLDER.joinpath(*parts)
     file = path / "__init__.py" if path.is_dir() else path.with_suffix(".py")
-    return file if top == "harness" and parts and file.is_file() else None
+    return file if file.is_file() else None
 
 
 @cache
 def _imports(file: Path) -> list[str]:
-    """The modules that it imports, or loads by a name such as "package.module:Class".
+    """The modules that a file imports, or loads by a name such as "package.module:Class".
 
     Of `from a import b` they are both a and a.b, since b may be a module.
     """
@@ -96,6 +108,8 @@ def _imports(file: Path) -> list[str]:
         if isinstance(node, ast.ImportFrom):
             modules.append(f"{node.module}")
             modules += [f"{node.module}.{alias.name}" for alias in node.names]
-        elif isinstance(node, ast.Constant) and (named := _LOADED.fullmatch(str(node.value))):
-            modules.append(named["module"])
+        elif isinstance(node, ast.Constant):
+            lazy_import = _LAZY_IMPORT.fullmatch(str(node.value))
+            if lazy_import:
+                modules.append(lazy_import["module"])
     return modules

@@ -2,16 +2,14 @@
 
 import contextlib
 import time
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import Any
 
 from harness.base.settings import Settings
 from harness.core.task import Task
 from harness.execution.fits.file_fit import with_test_rows_predicted
 from harness.execution.fits.fit_scoring import RepeatRegions
-from harness.execution.fits.fitting import Fitted
+from harness.execution.fits.fitting import Fitted, Method
 from harness.execution.fits.global_state import as_in_a_run
 from harness.execution.fits.kept_draws import kept_draws
 from harness.execution.fits.module_state import forgetting_if_changed
@@ -28,15 +26,26 @@ from harness.plugins.source import Source
 from harness.predictives.univariates import NotStorable
 from harness.scoring.accuracy.reference import Reference
 
-_STARTUP_SECONDS = 300.0
+_STARTUP_SECONDS = 300.0  # a plugin's import gets at least this long, however short the timeout
 
 
 @dataclass(frozen=True, kw_only=True)
 class FitJob:
-    """Sends the `inputs` and the bytes of `fitted`, unless given, and then those of `scored`.
+    """Fit a method, unless its fit is given, and score the fit.
 
-    `resets_globals` undoes what the fit does to its plugin's global variables. `is_of_file` means
-    that `fitted` holds another engine's draws, which have yet to predict the test rows.
+    A new fit sends the results `inputs` (what it read) and `fitted`. Every job then sends `scored`.
+    Large things travel as the bytes of their archives.
+
+    task: see `task_archive.py`.
+    regions: the repeat's `RepeatRegions`.
+    score_seed: the same for all methods on this repeat, where `seed` is the method's own.
+    reference: the task's `Reference`, if it has one.
+    fitted: a `Fitted` that is already there, as from the cache.
+    method, options, seed, timeout: what to fit otherwise, and within how many seconds.
+    protocol: how the method gets its rows, if not all at once.
+    resets_globals: whether to undo what the fit does to its plugin's global variables.
+    keeps_draws: whether the result holds all of the fit's draws, for `--keep-draws`.
+    is_of_file: whether `fitted` holds another engine's draws, which have yet to predict.
     """
 
     task: bytes
@@ -56,49 +65,68 @@ class FitJob:
 
     def perform(self, channel: Channel) -> None:
         task = task_from_bytes(self.task)
-        stored = self.fitted
-        fresh = None
-        if stored is None:
-            fitted = fresh = self._fit(task, channel)
-            channel.send("inputs", inputs_so_far())
-            with contextlib.suppress(NotStorable):  # such a fit is scored, but not kept
-                stored = fitted.to_bytes()
-                channel.send("fitted", stored)
-        if stored is not None:
-            # The stored form is scored, so that a cached fit gives the same numbers as a fresh one.
-            fitted = Fitted.from_bytes(stored).with_predictions(task, fresh)
+        if self.fitted is None:
+            fitted = self._fit_and_send(task, channel)
+        else:
+            fitted = Fitted.from_bytes(self.fitted).with_predictions(task)
+
         if self.is_of_file:
             fitted = with_test_rows_predicted(fitted, task, self.seed)
-            fitted = fitted if self.keeps_draws else replace(fitted, kept=None)
+            if not self.keeps_draws:
+                fitted = replace(fitted, kept=None)
         fitted = with_shifted_from_draws(fitted, task, self.seed)
+
         regions = RepeatRegions.from_bytes(self.regions)
         reference = None if self.reference is None else Reference.from_bytes(self.reference)
         scored = score_on_every_set(
-            fitted, task, regions, self.settings, self.score_seed, reference
+            fitted, task, regions, self.settings, seed=self.score_seed, reference=reference
         )
         channel.send("scored", scored.to_bytes())
 
+    def _fit_and_send(self, task: Task, channel: Channel) -> Fitted:
+        """Fit the method, and send what the cache needs.
+
+        Returns the fit as it was stored, so that a cached one gives the same numbers.
+        """
+        fresh = self._fit(task, channel)
+        channel.send("inputs", inputs_so_far())
+        try:
+            stored = fresh.to_bytes()
+        except NotStorable:  # such a fit is scored, but not kept
+            return fresh
+        channel.send("fitted", stored)
+        return Fitted.from_bytes(stored).with_predictions(task, known=fresh)
+
     def _fit(self, task: Task, channel: Channel) -> Fitted:
+        """Import the plugin and fit it, each within its own time limit."""
         assert self.method is not None
         began = time.perf_counter()
-        limit = self.timeout
+        import_limit = max(self.timeout, _STARTUP_SECONDS) if self.timeout else self.timeout
         with contextlib.ExitStack() as stack:
-            startup_limit = limit and max(limit, _STARTUP_SECONDS)
-            with channel.time_limit(startup_limit, "the plugin's import did not end"):
+            with channel.time_limit(import_limit, "the plugin's import did not end"):
                 method = stack.enter_context(as_in_a_run(self.method))
                 if self.resets_globals:
                     stack.enter_context(forgetting_if_changed(self.method))
-            startup = time.perf_counter() - began
-            with channel.time_limit(limit, f"stopped at the limit of {limit or 0:g} s"):
-                fitted = self._way_to_fit()(method, self.options, task, self.seed)
+            startup_seconds = time.perf_counter() - began
+
+            overrun = f"stopped at the limit of {self.timeout or 0:g} s"
+            with channel.time_limit(self.timeout, overrun):
+                fitted = self._run_method(method, task)
             if self.keeps_draws and fitted.fit is not None:
                 fitted = replace(fitted, kept=kept_draws(fitted.fit, task.model))
-        startup += fitted.facts.startup_seconds or 0.0
-        facts = replace(fitted.facts, startup_seconds=startup)
+
+        startup_seconds += fitted.facts.startup_seconds or 0.0  # its imports within the fit
+        facts = replace(fitted.facts, startup_seconds=startup_seconds)
         return replace(fitted, facts=facts, fit=None)
 
-    def _way_to_fit(self) -> Callable[..., Fitted]:
-        fit: Callable[..., Fitted] = fit_and_predict_every_set
-        if self.protocol:
-            fit = partial(self.protocol.run, level=self.settings.level, shared_seed=self.score_seed)
-        return fit
+    def _run_method(self, method: Method, task: Task) -> Fitted:
+        if self.protocol is None:
+            return fit_and_predict_every_set(method, self.options, task, self.seed)
+        return self.protocol.run(
+            method,
+            self.options,
+            task,
+            self.seed,
+            level=self.settings.level,
+            shared_seed=self.score_seed,
+        )

@@ -11,6 +11,7 @@ _FOR_OTHERS = stat.S_IRWXG | stat.S_IRWXO
 
 
 def is_open_to_others(path: Path) -> bool:
+    """Whether anyone but its owner has any permission on it."""
     return bool(path.stat().st_mode & _FOR_OTHERS)
 
 
@@ -22,6 +23,7 @@ def trim_files(files: Iterable[Path], limit_bytes: float) -> None:
             status = path.stat()
             last_use = max(status.st_mtime, status.st_atime)
             found.append((last_use, status.st_size, path))
+
     total = 0
     for _, size, path in sorted(found, reverse=True):
         total += size

@@ -1,4 +1,4 @@
-"""Perform jobs on warm workers of this machine."""
+"""Queue jobs, and perform them on warm workers of this machine."""
 
 import contextlib
 import os
@@ -11,6 +11,8 @@ from typing import NamedTuple, Protocol
 
 from harness.execution.job import Job, Outcome
 from harness.execution.worker import SHARED, Worker
+
+_POLL_SECONDS = 0.1  # how often a thread that waits to deliver looks whether the pool has closed
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +30,8 @@ class QueuedJob:
 
 
 class Executor(Protocol):
+    """Whatever performs a run's jobs: this machine's workers, a cluster, or this process."""
+
     is_local: bool  # whether jobs see this machine's files and environment
 
     def execute(self, waiting: Sequence[QueuedJob]) -> Iterator[tuple[QueuedJob, Outcome]]:
@@ -38,13 +42,27 @@ class Executor(Protocol):
 
 
 def available_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """How many cores this process may use, which can be fewer than the machine has."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
 
 
 class _Group(NamedTuple):
+    """What the jobs have in common that a worker best performs one after another."""
+
     tenant: str
     family: str
     name: str
+
+
+class _SwitchingCost(NamedTuple):
+    """What speaks against a worker's turning to a group. Compared in this order, worst first."""
+
+    is_taken: bool  # another worker is at it, so its code would be compiled twice
+    needs_new_process: bool
+    needs_imports: bool
+    is_family_taken: bool
 
 
 class Backlog:
@@ -55,36 +73,47 @@ class Backlog:
         for queued in waiting:
             group = _Group(queued.tenant, queued.family, queued.group)
             self._groups.setdefault(group, deque()).append(queued)
-        self._latest: dict[int, _Group] = {}
+        self._group_of_worker: dict[int, _Group] = {}
         self._lock = threading.Lock()
 
     def take(self, worker_number: int) -> QueuedJob | None:
+        """This worker's next job, from the group of its last while that lasts. None at the end."""
         with self._lock:
             if not self._groups:
                 return None
-            warm = self._latest.pop(worker_number, None)
+            warm = self._group_of_worker.pop(worker_number, None)
             group = warm if warm in self._groups else self._choose_group(warm)
-            self._latest[worker_number] = group
+            self._group_of_worker[worker_number] = group
             queued = self._groups[group].popleft()
             if not self._groups[group]:
                 del self._groups[group]
             return queued
 
     def _choose_group(self, warm: _Group | None) -> _Group:
-        busy = set(self._latest.values())
-        busy_families = {group.family for group in busy}
+        """The cheapest group to turn to, for a worker whose last job was of the group `warm`."""
+        taken = set(self._group_of_worker.values())
+        taken_families = {group.family for group in taken}
 
-        def costs(group: _Group) -> tuple[bool, ...]:
-            """The worst first."""
-            needs_new_process = warm is None or group.tenant != warm.tenant
-            needs_imports = warm is None or group.family != warm.family
-            return group in busy, needs_new_process, needs_imports, group.family in busy_families
+        def cost(group: _Group) -> _SwitchingCost:
+            return _SwitchingCost(
+                is_taken=group in taken,
+                needs_new_process=warm is None or group.tenant != warm.tenant,
+                needs_imports=warm is None or group.family != warm.family,
+                is_family_taken=group.family in taken_families,
+            )
 
-        return min(self._groups, key=costs)
+        return min(self._groups, key=cost)
+
+
+# What a feeding thread hands to the caller's: a job with its outcome, or the thread's own error.
+_Delivery = tuple[QueuedJob, Outcome] | Exception
 
 
 class LocalPool:
-    """One thread a worker feeds it jobs; the caller's thread receives the outcomes."""
+    """The `Executor` that has `jobs` workers on this machine.
+
+    One thread a worker feeds it jobs; the caller's thread receives the outcomes.
+    """
 
     is_local = True
 
@@ -93,32 +122,39 @@ class LocalPool:
         self._closed = threading.Event()
 
     def execute(self, waiting: Sequence[QueuedJob]) -> Iterator[tuple[QueuedJob, Outcome]]:
+        """Each job with its outcome, in the order in which they finish."""
         backlog = Backlog(waiting)
-        finished: queue.Queue[tuple[QueuedJob, Outcome] | Exception] = queue.Queue(
-            len(self._workers)
-        )
-
-        def deliver(item: tuple[QueuedJob, Outcome] | Exception) -> None:
-            while not self._closed.is_set():
-                with contextlib.suppress(queue.Full):
-                    finished.put(item, timeout=0.1)
-                    break
-
-        def feed(worker_number: int) -> None:
-            try:
-                while not self._closed.is_set() and (queued := backlog.take(worker_number)):
-                    outcome = self._workers[worker_number].perform(queued.build(), queued.tenant)
-                    deliver((queued, outcome))
-            except Exception as error:
-                deliver(error)
-
+        # Bounded, so that outcomes do not pile up in memory while the caller is busy.
+        finished: queue.Queue[_Delivery] = queue.Queue(maxsize=len(self._workers))
         for worker_number in range(min(len(self._workers), len(waiting))):
-            threading.Thread(target=feed, args=[worker_number], daemon=True).start()
+            arguments = (worker_number, backlog, finished)
+            threading.Thread(target=self._feed, args=arguments, daemon=True).start()
+
         for _ in waiting:
-            item = finished.get()
-            if isinstance(item, Exception):
-                raise item
-            yield item
+            delivery = finished.get()
+            if isinstance(delivery, Exception):
+                raise delivery
+            yield delivery
+
+    def _feed(self, worker_number: int, backlog: Backlog, finished: queue.Queue[_Delivery]) -> None:
+        """Have one worker perform jobs, until none is left or the pool is closed."""
+        worker = self._workers[worker_number]
+        try:
+            while not self._closed.is_set():
+                queued = backlog.take(worker_number)
+                if queued is None:
+                    return
+                outcome = worker.perform(queued.build(), queued.tenant)
+                self._deliver((queued, outcome), finished)
+        except Exception as error:
+            self._deliver(error, finished)
+
+    def _deliver(self, delivery: _Delivery, finished: queue.Queue[_Delivery]) -> None:
+        """Wait for room in the queue, but not once the pool is closed and nobody reads it."""
+        while not self._closed.is_set():
+            with contextlib.suppress(queue.Full):
+                finished.put(delivery, timeout=_POLL_SECONDS)
+                return
 
     def close(self) -> None:
         self._closed.set()

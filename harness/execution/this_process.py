@@ -10,7 +10,7 @@ from harness.execution.pool import QueuedJob
 
 
 class ThisProcess:
-    """All tenants share it, and no time limit holds."""
+    """The `Executor` without workers. All tenants share it, and no time limit holds."""
 
     is_local = True
 
@@ -19,11 +19,11 @@ class ThisProcess:
             outcome = Outcome()
             try:
                 queued.build().perform(Channel(outcome.results.__setitem__))
-            except BdbQuit:
+            except BdbQuit:  # quitting the debugger ends the whole run
                 raise KeyboardInterrupt from None
             except (Exception, SystemExit) as error:
                 traceback.print_exc()
-                outcome.status, outcome.message = "error", explain(error)
+                outcome.fail("error", explain(error))
             yield queued, outcome
 
     def close(self) -> None:

@@ -1,4 +1,7 @@
-"""A warm, disposable process that performs jobs one at a time."""
+"""A warm, disposable process that performs jobs one at a time, as its parent sees it.
+
+`worker_main.py` is the program that it runs, and describes the messages between the two.
+"""
 
 import contextlib
 import os
@@ -12,15 +15,47 @@ from pathlib import Path
 
 import psutil
 
-from harness.execution.job import Job, Outcome
+from harness.execution.job import TIME_LIMIT, Job, Outcome
 from harness.execution.worker_environment import worker_environment
-from harness.execution.worker_main import IS_RENEWABLE
+from harness.execution.worker_main import DONE, ERROR, IS_RENEWABLE
 
 SHARED = ""  # the tenant of all jobs that run no user's code
 
+_EXIT_SECONDS = 5  # how long a process whose pipe has broken is given to end
+_SIGKILL = 9  # by which Linux ends a process when memory runs out; Windows lacks the name
+
+
+class _Deadline:
+    """Kills a process that overruns its job's time limit, and notes that in the job's outcome."""
+
+    def __init__(self, process: "subprocess.Popen[bytes]", outcome: Outcome) -> None:
+        self._process = process
+        self._outcome = outcome
+        self._timer: threading.Timer | None = None
+        self.has_passed = False
+
+    def reset(self, seconds: float | None, reason: str) -> None:
+        """Allow `seconds` from now on, in place of any earlier limit. None means no limit."""
+        self.cancel()
+        if seconds is not None:
+            self._timer = threading.Timer(seconds, self._give_up, [reason])
+            self._timer.daemon = True
+            self._timer.start()
+
+    def cancel(self) -> None:
+        if self._timer is not None:
+            self._timer.cancel()
+
+    def _give_up(self, reason: str) -> None:
+        self._outcome.fail("timeout", reason)
+        self.has_passed = True
+        _kill(self._process)
+
 
 class Worker:
-    """A process that dies or overruns is killed with its children, and the next job gets a new one.
+    """Performs jobs in a process of its own, which it starts when the first one comes.
+
+    A process that dies or overruns is killed with its children, and the next job gets a new one.
 
     It is a fresh interpreter, so it needs no main guard and is safe after JAX has run.
 
@@ -30,64 +65,49 @@ class Worker:
 
     def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
-        self._lifeline: int | None = None
+        self._lifeline: int | None = None  # our end of a pipe; the process ends when it closes
         self._tenant = SHARED
-        self._server: int | None = None  # the id of the process that performs jobs
+        # The id of the process that performs jobs: on Linux a fork of `_process`, elsewhere itself.
+        self._server: int | None = None
         self._lock = threading.Lock()
         self._closed = False
 
     def perform(self, job: Job, tenant: str = SHARED) -> Outcome:
-        outcome = Outcome()
-        overran = threading.Event()
+        """Wait for the job to end. An error, a crash or a timeout is an outcome, and not raised."""
         if tenant != self._tenant:
             self._renew()
             self._tenant = tenant
         process = self._running_process()
-        assert process.stdin and process.stdout
 
-        def give_up(reason: str) -> None:
-            outcome.status, outcome.message = "timeout", reason
-            overran.set()
-            _kill(process)
-
-        def countdown(seconds: float | None, reason: str) -> threading.Timer:
-            timer = threading.Timer(seconds or 0, give_up, [reason])
-            timer.daemon = True
-            if seconds is not None:
-                timer.start()
-            return timer
-
-        timer = countdown(None, "")
+        outcome = Outcome()
+        deadline = _Deadline(process, outcome)
         try:
-            if self._server is None:
-                process.stdin.flush()
-                _, self._server = pickle.load(process.stdout)
-            pickle.dump(job, process.stdin, pickle.HIGHEST_PROTOCOL)
-            process.stdin.flush()
-            while (message := pickle.load(process.stdout))[0] not in ("done", "error"):
-                name, value = message
-                if name == "limit":
-                    timer.cancel()
-                    timer = countdown(*value)
-                else:
-                    outcome.results[name] = value
-            if message[0] == "error":
-                outcome.status, outcome.message = "error", message[1]
+            self._send(job, process)
+            _receive_results(process, outcome, deadline)
         except (EOFError, OSError, ValueError, pickle.UnpicklingError):
-            timer.cancel()
-            if not overran.is_set():
-                outcome.status, outcome.message = "crashed", _cause_of_death(process)
+            deadline.cancel()
+            if not deadline.has_passed:
+                outcome.fail("crashed", _cause_of_death(process))
             self._discard()
         finally:
-            timer.cancel()
-        if overran.is_set():
+            deadline.cancel()
+        if deadline.has_passed:
             self._discard()
         return outcome
 
     def close(self) -> None:
-        """Safe to call from another thread while a job runs."""
+        """End the process for good. Safe to call from another thread while a job runs."""
         self._closed = True
         self._discard()
+
+    def _send(self, job: Job, process: "subprocess.Popen[bytes]") -> None:
+        """Hand the job over, once a new process has said that it is ready."""
+        assert process.stdin and process.stdout
+        if self._server is None:
+            process.stdin.flush()  # it is waiting for our sys.path
+            _, self._server = pickle.load(process.stdout)
+        pickle.dump(job, process.stdin, pickle.HIGHEST_PROTOCOL)
+        process.stdin.flush()
 
     def _renew(self) -> None:
         """Have the next job performed by a process in which no other has run."""
@@ -103,6 +123,7 @@ class Worker:
         self._discard()
 
     def _running_process(self) -> "subprocess.Popen[bytes]":
+        """The present process, or a new one if there is none or it has ended."""
         if self._process is not None and self._process.poll() is not None:
             self._discard()
         with self._lock:
@@ -113,24 +134,26 @@ class Worker:
             return self._process
 
     def _start(self) -> "subprocess.Popen[bytes]":
-        watched, self._lifeline = os.pipe()
+        """Start `worker_main.py`, and give it the lifeline and our `sys.path`."""
+        lifelines_far_end, self._lifeline = os.pipe()
         program = Path(__file__).with_name("worker_main.py")
         process = subprocess.Popen(
-            [sys.executable, "-P", str(program), str(watched)],
+            [sys.executable, "-P", str(program), str(lifelines_far_end)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=worker_environment(),
-            pass_fds=[watched] if os.name == "posix" else [],
+            pass_fds=[lifelines_far_end] if os.name == "posix" else [],
             # So that Ctrl-C reaches the parent alone. Each system ignores the other's argument.
             start_new_session=True,
             creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )
-        os.close(watched)
+        os.close(lifelines_far_end)
         assert process.stdin
         pickle.dump([str(Path(folder).absolute()) for folder in sys.path], process.stdin)
         return process
 
     def _discard(self) -> None:
+        """Kill the process, if there is one, and close its pipes."""
         with self._lock:
             process = self._process
             self._process = None
@@ -147,7 +170,27 @@ class Worker:
                     channel.close()
 
 
+def _receive_results(
+    process: "subprocess.Popen[bytes]", outcome: Outcome, deadline: _Deadline
+) -> None:
+    """Read a job's messages into `outcome`, until it is done or has failed."""
+    assert process.stdout
+    while True:
+        name, value = pickle.load(process.stdout)
+        if name == DONE:
+            return
+        if name == ERROR:
+            outcome.fail("error", value)
+            return
+        if name == TIME_LIMIT:
+            seconds, reason = value
+            deadline.reset(seconds, reason)
+        else:
+            outcome.results[name] = value
+
+
 def _kill(process: "subprocess.Popen[bytes]") -> None:
+    """Kill a process with its group, and with any descendants that have left the group."""
     family = []
     if process.returncode is None:
         with contextlib.suppress(psutil.Error):
@@ -165,11 +208,13 @@ def _kill_all(processes: "Iterable[subprocess.Popen[bytes] | psutil.Process]") -
 
 
 def _cause_of_death(process: "subprocess.Popen[bytes]") -> str:
+    """Why a process broke off in the middle of a job, in words for the user."""
     try:
-        code = process.wait(timeout=5)
+        exit_code = process.wait(timeout=_EXIT_SECONDS)
     except subprocess.TimeoutExpired:
         return "its process stopped answering"
-    if code >= 0:
-        return f"its process exited with status {code}"
-    hint = "; it may have run out of memory" if -code == 9 else ""
-    return f"its process was ended by signal {-code} ({signal.strsignal(-code)}){hint}"
+    if exit_code >= 0:
+        return f"its process exited with status {exit_code}"
+    number = -exit_code
+    hint = "; it may have run out of memory" if number == _SIGKILL else ""
+    return f"its process was ended by signal {number} ({signal.strsignal(number)}){hint}"

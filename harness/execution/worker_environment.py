@@ -44,12 +44,13 @@ _COMPILATION_CACHE_SETTINGS = ("JAX_COMPILATION_CACHE_", "JAX_PERSISTENT_CACHE_"
 
 
 def worker_environment() -> dict[str, str]:
-    defaults = _KEEP_MEMORY | _SAME_ORDER_OF_SETS | compilation_settings()
-    return defaults | dict(os.environ) | _ONE_THREAD | _DEFAULT_PRECISION
+    """The user's environment, with our defaults beneath it and what must hold above it."""
+    defaults = {**_KEEP_MEMORY, **_SAME_ORDER_OF_SETS, **compilation_settings()}
+    return {**defaults, **os.environ, **_ONE_THREAD, **_DEFAULT_PRECISION}
 
 
 def library_settings_digest() -> str:
-    """Of variables such as XLA_FLAGS, which every fit depends on without asking for them."""
+    """A digest of variables such as XLA_FLAGS, which every fit depends on without asking."""
     settings = {
         name: value
         for name, value in worker_environment().items()

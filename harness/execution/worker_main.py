@@ -1,4 +1,9 @@
-"""The program that a worker process runs: read a job, perform it, send the results, repeat."""
+"""The program that a worker process runs: read a job, perform it, send the results, repeat.
+
+`worker.py` is the parent's side. It pickles its `sys.path` to this program's stdin, and then one
+job at a time. Back come pairs of a name and a value: READY once, and for each job whatever that
+sends, ended by DONE or ERROR.
+"""
 
 import contextlib
 import gc
@@ -7,26 +12,43 @@ import os
 import pickle
 import signal
 import sys
-from typing import Any, BinaryIO, NoReturn
+from io import BufferedReader
+from typing import BinaryIO, NoReturn
 
 # Only on Linux is it safe to fork a process that has loaded NumPy.
 IS_RENEWABLE = sys.platform == "linux"
+
+READY = "ready"  # with the id of the process that performs the jobs
+DONE = "done"
+ERROR = "error"  # with its explanation
+
+_STDIN = 0
+_STDOUT = 1
+_STDERR = 2
+# New objects between two collections of garbage. Importing and tracing make millions of objects
+# that all stay alive.
+_COLLECTION_THRESHOLD = 50_000
+# Before any copy of the process is made, so that no copy has to import them.
 _IMPORTED_AHEAD = ("harness.execution.fit_job", "harness.execution.inputs.listen")
 
 
 def main() -> None:
+    """Set the process up, and serve jobs. The one argument is the descriptor of the lifeline."""
     # Jobs and results move to descriptors of their own. A plugin's prints then go to stderr,
     # and it reads an empty stdin.
-    jobs = os.fdopen(os.dup(0), "rb")
-    results = os.fdopen(os.dup(1), "wb")
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)
+    jobs = os.fdopen(os.dup(_STDIN), "rb")
+    results = os.fdopen(os.dup(_STDOUT), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), _STDIN)
+    os.dup2(_STDERR, _STDOUT)
     if hasattr(os, "fork"):
-        _die_with_parent(int(sys.argv[1]), jobs, results)
-    gc.set_threshold(50_000)  # importing and tracing make millions of objects that all stay alive
+        lifeline = int(sys.argv[1])
+        _die_with_parent(lifeline, jobs, results)
+
+    gc.set_threshold(_COLLECTION_THRESHOLD)
     sys.path[:] = pickle.load(jobs)
     for module in _IMPORTED_AHEAD:
         importlib.import_module(module)
+
     if IS_RENEWABLE:
         _continue_in_a_copy()
     if hasattr(os, "fork"):
@@ -34,41 +56,43 @@ def main() -> None:
     _serve(jobs, results)
 
 
-def _serve(jobs: BinaryIO, results: BinaryIO) -> None:
+def _serve(jobs: BufferedReader, results: BinaryIO) -> None:
+    """Perform jobs until the parent closes their pipe."""
     # The harness can be imported only once sys.path is the parent's.
     from harness.base.streams import forgiving
     from harness.base.user_code import explain
     from harness.execution.inputs.listen import start_watching
     from harness.execution.job import Channel
 
-    spare = os.dup(2)
+    first_stderr = os.dup(_STDERR)
 
-    def mend_output() -> None:
-        """A plugin may have closed or redirected it, and the reader may have gone."""
-        with contextlib.suppress(Exception):
+    def restore_output() -> None:
+        """Open stdout and stderr anew: a plugin may have closed or redirected them."""
+        with contextlib.suppress(Exception):  # their reader may have gone
             sys.stdout.flush()
-        os.dup2(spare, 1)
-        os.dup2(spare, 2)
-        sys.stdout, sys.stderr = (forgiving(open(n, "w", closefd=False)) for n in (1, 2))  # noqa: SIM115
+        os.dup2(first_stderr, _STDOUT)
+        os.dup2(first_stderr, _STDERR)
+        sys.stdout = forgiving(open(_STDOUT, "w", closefd=False))  # noqa: SIM115
+        sys.stderr = forgiving(open(_STDERR, "w", closefd=False))  # noqa: SIM115
 
-    def send(name: str, value: Any) -> None:
-        mend_output()
+    def send(name: str, value: object) -> None:
+        restore_output()
         pickle.dump((name, value), results, pickle.HIGHEST_PROTOCOL)
         results.flush()
 
     start_watching()
-    send("ready", os.getpid())
-    while jobs.peek(1):  # type: ignore[attr-defined]
+    send(READY, os.getpid())
+    while jobs.peek(1):
         try:
             pickle.load(jobs).perform(Channel(send))
-            send("done", None)
+            send(DONE, None)
         except (Exception, SystemExit, KeyboardInterrupt) as error:
-            send("error", explain(error))
-        gc.collect(1)  # a job's few objects may hold large arrays
+            send(ERROR, explain(error))
+        gc.collect(generation=1)  # a job's few objects may hold large arrays
 
 
 def _continue_in_a_copy() -> None:
-    """Returns in a fork. The original stays untouched by any job, and can make further copies.
+    """Fork, and return in the copy. The original, which no job touches, waits to make the next.
 
     That takes milliseconds, where a new interpreter takes a second. The parent asks for a new copy
     by sending SIGUSR1 before it kills the old one.
@@ -76,9 +100,10 @@ def _continue_in_a_copy() -> None:
     renewal = {signal.SIGUSR1}
     signal.pthread_sigmask(signal.SIG_BLOCK, renewal)
     gc.freeze()  # or collecting garbage would touch, and so copy, all the shared memory
-    while copy := os.fork():
-        _, status = os.waitpid(copy, 0)
-        if signal.sigtimedwait(renewal, 0) is None:
+    while copy_id := os.fork():  # which is 0 in the copy
+        _, status = os.waitpid(copy_id, 0)
+        is_renewal_asked = signal.sigtimedwait(renewal, 0) is not None
+        if not is_renewal_asked:
             _end_likewise(os.waitstatus_to_exitcode(status))
     signal.pthread_sigmask(signal.SIG_UNBLOCK, renewal)
 

@@ -5,41 +5,64 @@ import contextlib
 import sys
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from types import ModuleType
 from typing import Any
 
-Spans = list[tuple[float, float]]
+Spans = list[tuple[float, float]]  # each a start and an end, as `time.time` gives them
+
+
+@dataclass(frozen=True)
+class Seconds:
+    """How a fit's time divides. No moment counts twice."""
+
+    fitting: float = 0.0
+    compiling: float = 0.0
+    importing: float = 0.0
+
+    def __add__(self, other: "Seconds") -> "Seconds":
+        return Seconds(
+            fitting=self.fitting + other.fitting,
+            compiling=self.compiling + other.compiling,
+            importing=self.importing + other.importing,
+        )
 
 
 @dataclass
 class Stopwatch:
-    compiling: Spans
-    importing: Spans
+    """What `timed` has measured: the seconds in all, and the spans that were not fitting."""
+
+    compiling: Spans = field(default_factory=list)
+    importing: Spans = field(default_factory=list)
     elapsed: float = 0.0
 
-    def parts(self, reported_compiling: float = 0.0) -> tuple[float, float, float]:
-        """The seconds of fitting, of compiling and of importing."""
+    def seconds(self, reported_compiling: float) -> Seconds:
+        """Divide the time. `reported_compiling` is what the plugin says that it spent on that."""
         importing = covered_seconds(self.importing)
-        # What a plugin reports as compilation may hold those imports, which must not count twice.
+        # Compilation, whether measured or reported, may hold imports, which must not count twice.
+        measured = covered_seconds(self.compiling + self.importing) - importing
         reported = max(reported_compiling - importing, 0.0)
-        compiling = covered_seconds(self.compiling + self.importing) - importing + reported
-        return max(0.0, self.elapsed - compiling - importing), compiling, importing
+        compiling = measured + reported
+        fitting = max(0.0, self.elapsed - compiling - importing)
+        return Seconds(fitting, compiling, importing)
 
 
 @contextlib.contextmanager
 def timed() -> Iterator[Stopwatch]:
+    """Time the block. The stopwatch can be read once that has ended."""
     started = time.perf_counter()
     with compile_spans() as compiling, import_spans() as importing:
-        yield (stopwatch := Stopwatch(compiling, importing))
+        stopwatch = Stopwatch(compiling, importing)
+        yield stopwatch
         stopwatch.elapsed = time.perf_counter() - started
 
 
 @contextlib.contextmanager
-def compile_spans() -> Iterator[list[tuple[float, float]]]:
+def compile_spans() -> Iterator[Spans]:
     """Collects the (start, end) of JAX's tracing and compiling within the block."""
-    spans: list[tuple[float, float]] = []
+    spans: Spans = []
 
-    def record(event: str, start: float, end: float, **_: Any) -> None:
+    def record(event: str, start: float, end: float, **_: object) -> None:
         if event.startswith("/jax/core/compile/"):
             spans.append((start, end))
 
@@ -64,7 +87,7 @@ def import_spans() -> Iterator[Spans]:
     wrapped = builtins.__import__
     is_timing = True
 
-    def timed_import(*arguments: Any, **named: Any) -> Any:
+    def timed_import(*arguments: Any, **named: Any) -> ModuleType:
         start = time.time()
         modules_before = len(sys.modules)
         try:
@@ -83,9 +106,10 @@ def import_spans() -> Iterator[Spans]:
             builtins.__import__ = wrapped
 
 
-def covered_seconds(spans: list[tuple[float, float]]) -> float:
+def covered_seconds(spans: Spans) -> float:
     """The time that any span covers. Spans overlap, because one trace can start another."""
-    total, reached = 0.0, 0.0
+    total = 0.0
+    reached = 0.0  # the latest end so far
     for start, end in sorted(spans):
         total += max(0.0, end - max(start, reached))
         reached = max(reached, end)

@@ -8,7 +8,7 @@ import numpy as np
 
 from harness.base.arrays import Array
 from harness.base.errors import InputError, Unsupported
-from harness.base.wording import counted, listed, listed_quoted
+from harness.base.wording import counted, listed, listed_quoted, on_one_line
 from harness.core.chains import has_too_many_divergences, with_chain_diagnostics
 from harness.core.cost import WARMUP_EVALUATIONS
 from harness.core.fit import Fit
@@ -17,13 +17,12 @@ from harness.core.named_draws import match_draws, stuck_values, theta_of, varies
 from harness.core.posterior import Posterior, named_scalars
 from harness.core.scaling import Scaling
 from harness.core.task import Task
-from harness.execution.fits.compile_time import Stopwatch
 from harness.execution.fits.fitting import (
     FitFacts,
     Fitted,
+    add_predictions,
     checked_prediction,
     facts_of,
-    predictions,
     problem_of,
 )
 from harness.execution.fits.shifted_predictions import predict_shifted
@@ -32,13 +31,15 @@ from harness.tabular.draws.chains import FileDraws
 
 
 def fit_of_file(draws: FileDraws, task: Task) -> Fitted:
-    """Without predictions, which a worker adds from the matched draws that it has `kept`.
+    """A file's draws as a fit of the task's model, which has no predictions yet.
 
-    It has no time. It counts as having warned where a plugin's chains would be marked.
+    A worker adds those, from the matched draws that are `kept`. The fit has no time. It counts as
+    having warned where a plugin's chains would be marked.
     """
     model = task.model
     draws = match_draws(draws, model)
-    if stuck := stuck_values(draws, model):
+    stuck = stuck_values(draws, model)
+    if stuck:
         draws = draws.with_note(f"The same in every draw: {listed(stuck)}.")
     theta = theta_of(draws, model)
     if theta is None:
@@ -56,18 +57,20 @@ def with_test_rows_predicted(fitted: Fitted, task: Task, seed: int) -> Fitted:
     theta = theta_of(fitted.kept, task.model)
     if theta is None:
         return fitted
+
     fit = Fit.from_draws(task.model, theta)
-    test = checked_prediction(fit.predict, Scaling.of(task).inputs(task.x_test), task.model)
+    scaling = Scaling.of(task)
+    test = checked_prediction(fit.predict, scaling.inputs(task.x_test), task.model)
     problem = problem_of(task, seed)
-    predicted = replace(fitted, **predictions(fit, task, problem, test))
-    predicted = replace(predicted, shifted=predict_shifted(fit, task, problem, Scaling.of(task)))
+    predicted = add_predictions(fitted, fit, task, problem, test, scaling)
+    predicted = replace(predicted, shifted=predict_shifted(fit, task, problem, scaling))
     with contextlib.suppress(NotStorable):  # methods are scored in their stored form, if any
         return Fitted.from_bytes(predicted.to_bytes())
     return predicted
 
 
 def _of_some_values(draws: FileDraws, task: Task, *, is_stuck: bool) -> Fitted:
-    """Draws that give no `theta` are compared by name alone, and predict nothing."""
+    """The fit of draws that give no `theta`. It is compared by name alone, and predicts nothing."""
     model = task.model
     latents = list(model.latent_shapes)
     if not model.has_own_units or model.has_mirrored_modes:
@@ -112,14 +115,15 @@ def _reported(draws: FileDraws, model: Model) -> dict[str, Any]:
 
 
 def _facts(fit: Fit, draws: FileDraws) -> FitFacts:
+    """The facts of a file's fit. Its message has any warning, the file's size, and its notes."""
     size = counted(len(draws), "independent draw")
     if draws.chains:
         size = f"{counted(draws.chains, 'chain')} of {len(draws) // draws.chains:,} draws"
     warning = draws.warning or fit.note  # a fit's own words repeat its R-hat and divergences
     sentences = [warning, f"Read from {draws.source}: {size}.", *draws.notes]
     return replace(
-        facts_of(fit, Stopwatch([], [])),
-        message=" ".join(" ".join(sentences).split()),
+        facts_of(fit),
+        message=on_one_line(" ".join(sentences)),
         own_model=False,
         seconds=None,
         compile_seconds=None,
@@ -128,7 +132,10 @@ def _facts(fit: Fit, draws: FileDraws) -> FitFacts:
 
 
 def _without_constants(scalars: dict[str, Array]) -> dict[str, Array]:
-    """A derived value may rightly be constant. If all are, the chains have not moved."""
+    """The scalars that vary, or all of them if none does.
+
+    A derived value may rightly be constant. If all are, the chains have not moved.
+    """
     moving = {name: draws for name, draws in scalars.items() if varies(draws)}
     return moving or scalars
 

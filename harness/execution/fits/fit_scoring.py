@@ -16,6 +16,8 @@ from harness.execution.fits.against_reference import accuracy_of
 from harness.execution.fits.fitting import FitFacts, Fitted, subset
 from harness.predictives import Predictive
 from harness.predictives.parts.draws import unpack_draws
+from harness.predictives.parts.summary import Summary
+from harness.predictives.parts.views import Points
 from harness.scoring.accuracy.one_fit import FitAccuracy
 from harness.scoring.accuracy.reference import Reference
 from harness.scoring.metrics.fit_metrics import KL
@@ -28,7 +30,7 @@ from harness.stats.dependence import Dependence
 from harness.tabular.draws.chains import FileDraws
 from harness.trust.held_out import HeldOut
 
-_PICTURED_WEIGHTS = 10
+_PICTURED_WEIGHTS = 10  # a model with more gets no figure of its weights
 _PICTURED_DRAWS = 500
 
 
@@ -58,20 +60,25 @@ class RepeatRegions(Record):
 
     @classmethod
     def of(cls, task: Task, features: Sequence[Feature], settings: Settings) -> Self:
+        """Cut a task's test rows into regions. Empty for a task without any."""
         if not len(task.y_test):
             return cls()
         dependence = Dependence(task.groups, task.time)
         whole = shared_regions(task.x_test, task.y_test, task.model, features, dependence, settings)
         whole = replace(whole, lines=task.test_rows)
-        few = task.x_test[subset(len(task.x_test))]
-        is_same = len(few) == len(task.x_test)
-        joint = whole if is_same else HeldOut.in_kd_regions(few, features, settings)
+
+        x_joint = task.x_test[subset(len(task.x_test))]
+        if len(x_joint) == len(task.x_test):
+            joint = whole
+        else:
+            joint = HeldOut.in_kd_regions(x_joint, features, settings)
+
         shifted: dict[str, RepeatRegions] = {
             name: cls.of(task.tested_on(name), features, settings)
             for name, rows in task.shifted.items()
             if rows.y is not None
         }
-        return cls(whole, joint, shifted)
+        return cls(all=whole, joint=joint, shifted=shifted)
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,42 +134,30 @@ def score_fit(
     *,
     needs_findings: bool = True,
 ) -> ScoredFit:
-    truth = {"true_weights": task.true_weights, "level": settings.level}
-    scored = ScoredFit(
-        fitted.facts,
-        pictured=_pictured_weights(fitted.posterior),
-        posterior=fitted.posterior,
-        marginals=None if fitted.posterior is None else Marginals.of(fitted.posterior),
-        kept=fitted.kept,
-        floors=_floors(fitted),
-        against_truth=compute_metrics({"posterior": fitted.posterior, **truth}),
-    )
-    if reference is not None and fitted.facts.status == "ok":
-        accuracy = accuracy_of(
-            fitted, task, reference, settings.tolerance, scored.marginals, scored.floors
-        )
-        scored = replace(scored, accuracy=accuracy)
+    """Score a fit's posterior and its prediction of the test rows, as far as it has them."""
+    scored = _score_posterior(fitted, task, settings, reference)
     if fitted.test is None or regions.all is None:
         return scored
-    y, y_train = task.y_test, task.y_train[subset(len(task.y_train))]
-    test, names = fitted.test.for_classes(task.classes), task.output_names
-    train = fitted.train.summarise(y_train, settings.level, seed).points if fitted.train else {}
-    bought = (
-        {} if fitted.bought is None else {"row": fitted.bought, "x": task.x_train[fitted.bought]}
+
+    test = fitted.test.for_classes(task.classes)
+    train: Points = {}
+    if fitted.train:
+        y_train = task.y_train[subset(len(task.y_train))]
+        train = fitted.train.summarise(y_train, settings.level, seed).points
+    summary = test.summarise(
+        task.y_test, settings.level, seed, for_distances=True, names=task.output_names
     )
-    summary = test.summarise(y, settings.level, seed, for_distances=True, names=names)
     summary = summary.with_points(fitted.uncertainty)
+
+    # What metrics may ask for beside the summary, by the names of their parameters.
     known: dict[str, Any] = {f"train_{name}": values for name, values in train.items()}
-    known |= {"abundance": task.extras.get("abundance")}
+    known["abundance"] = task.extras.get("abundance")
     if fitted.joint:
-        few = summary.take(subset(len(y)))
-        known |= {
-            "joint_points": regions.joint,
-            "joint_y": few.points["y"],
-            "joint_scores": few.points,
-        }
-        known |= fitted.joint | {"joint_draws": unpack_draws(fitted.joint)}
-        known["n_classes"] = len(task.classes)
+        known |= _known_of_joint_draws(fitted, summary, task, regions)
+
+    bought = {}
+    if fitted.bought is not None:
+        bought = {"row": fitted.bought, "x": task.x_train[fitted.bought]}
     return replace(
         scored,
         score=score(summary, regions.all, settings, needs_findings=needs_findings, **known),
@@ -171,6 +166,49 @@ def score_fit(
         of_curves=fitted.of_curves,
         for_pooling=None if task.test_rows is None else test.for_pooling(),
     )
+
+
+def _score_posterior(
+    fitted: Fitted, task: Task, settings: Settings, reference: Reference | None
+) -> ScoredFit:
+    """The part of a fit's score that takes no test rows."""
+    posterior = fitted.posterior
+    known = {"posterior": posterior, "true_weights": task.true_weights, "level": settings.level}
+    scored = ScoredFit(
+        fitted.facts,
+        pictured=_pictured_weights(posterior),
+        posterior=posterior,
+        marginals=None if posterior is None else Marginals.of(posterior),
+        kept=fitted.kept,
+        floors=_floors(fitted),
+        against_truth=compute_metrics(known),
+    )
+    if reference is None or fitted.facts.status != "ok":
+        return scored
+    accuracy = accuracy_of(
+        fitted,
+        task,
+        reference,
+        tolerance=settings.tolerance,
+        marginals=scored.marginals,
+        floors=scored.floors,
+    )
+    return replace(scored, accuracy=accuracy)
+
+
+def _known_of_joint_draws(
+    fitted: Fitted, summary: Summary, task: Task, regions: RepeatRegions
+) -> dict[str, object]:
+    """What the metrics of joint draws take. The draws are at a `subset` of the test rows."""
+    points = summary.take(subset(len(task.y_test))).points
+    return {
+        "joint_points": regions.joint,
+        "joint_y": points["y"],
+        "joint_scores": points,
+        **fitted.joint,
+        "joint_draws": unpack_draws(fitted.joint),
+        "n_classes": len(task.classes),
+    }
 
 
 def _pictured_weights(posterior: Posterior | None) -> dict[str, dict[str, Array]]:
@@ -184,11 +222,14 @@ def _pictured_weights(posterior: Posterior | None) -> dict[str, dict[str, Array]
 
 
 def _floors(fitted: Fitted) -> dict[str, float]:
-    """Each distance between the two halves of the fit's draws. The KL has a better estimate."""
+    """How large each distance is by chance alone: mostly, between the two halves of the draws.
+
+    The KL has a better estimate.
+    """
     floors = compute_metrics({"distance": fitted.floor}, reference="{}")
     posterior = fitted.posterior
     if posterior is not None:
         floors |= floors_of_parameters(posterior)
-    if posterior is not None and posterior.weights is not None:
-        floors[KL] = kl_floor(posterior.weights)
+        if posterior.weights is not None:
+            floors[KL] = kl_floor(posterior.weights)
     return {name: floor for name, floor in floors.items() if not math.isnan(floor)}

@@ -7,11 +7,10 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from harness.base.arrays import Array, evenly_spaced
 from harness.base.errors import InputError, Unsupported
 from harness.base.records import Record
+from harness.base.wording import on_one_line
 from harness.core.chains import with_chain_diagnostics
 from harness.core.cost import counting, with_earlier_evaluations
 from harness.core.fit import Fit, MixtureOfDraws
@@ -22,18 +21,20 @@ from harness.core.scaling import Scaling
 from harness.core.task import Task
 from harness.execution.fits.compile_time import Stopwatch, timed
 from harness.execution.fits.global_state import seed_globals
+from harness.execution.fits.halves import distance_between_halves
 from harness.execution.fits.joint_draws import joint_draws
 from harness.execution.fits.tuning import TunedFit, tuned_fit
 from harness.execution.fits.uncertainty import uncertainty_at
 from harness.plugins.options import Tune
-from harness.predictives import Predictive, Samples
+from harness.predictives import Predictive
 from harness.predictives.interface import require_predictive
 from harness.tabular.draws.chains import FileDraws
 
+# A plugin's `fit(problem, **options)`. What it returns is checked before it counts as a `Fit`.
+Method = Callable[..., object]
+
 _SUBSET_POINTS = 1000
-_FLOOR_POINTS = 300
-_FEWEST_TO_HALVE = 4
-_REBUILT = {"test": None, "train": None}
+# By the kind of task: what to tell a method that predicts another form.
 _FORMS_TAKEN = {
     "classification": "labels take a Bernoulli",
     "several classes": "several classes take a Categorical",
@@ -43,7 +44,10 @@ _FORMS_TAKEN = {
 
 @dataclass(frozen=True)
 class FitFacts(Record):
-    """A fit's row of `fits.csv`, and its own diagnostics."""
+    """A fit's row of `fits.csv`, and its own diagnostics.
+
+    `seconds` leaves out the time of compiling, and that of importing, which is `startup_seconds`.
+    """
 
     status: str = "ok"
     message: str = ""
@@ -62,6 +66,7 @@ class FitFacts(Record):
 class Fitted(Record):
     """All that scoring needs of a fit, in the data's own units.
 
+    test, train: its predictions of the test rows, and of a `subset` of the training rows.
     draws: of the task's model, where `test` and `train` follow from them and take more room.
     joint: see `joint_draws.py`.
     uncertainty: the two parts of `test`'s, where the fit has them; see `uncertainty.py`.
@@ -90,35 +95,51 @@ class Fitted(Record):
     fit: Fit | None = None
     kept: FileDraws | None = None
 
+    @classmethod
+    def unsupported(cls, reason: Unsupported) -> "Fitted":
+        """What stands for the fit of a method that has declined the task."""
+        return cls(FitFacts("unsupported", on_one_line(reason)))
+
     @property
     def weights(self) -> Array | None:
         return None if self.posterior is None else self.posterior.weights
 
     def stored_fields(self) -> dict[str, Any]:
-        stored = super().stored_fields() | {"fit": None}
-        return stored if self.draws is None else stored | _REBUILT
+        stored = super().stored_fields()
+        stored["fit"] = None
+        if self.draws is not None:  # `with_predictions` makes these again
+            stored.update(test=None, train=None)
+        return stored
 
     def with_predictions(self, task: Task, known: "Fitted | None" = None) -> "Fitted":
-        """With those that storing left out: the `known` ones, or else made again."""
+        """With the predictions that storing left out: those of `known`, or else made again."""
         if self.draws is None:
             return self
         if known:
             return replace(self, test=known.test, train=known.train)
-        scaling, predict = Scaling.of(task), MixtureOfDraws(task.model, self.draws)
-        x_test, x_train = scaling.inputs(task.x_test), scaling.inputs(task.x_train)
-        test, train = (scaling.restore(predict(x)) for x in (x_test, x_train[subset(len(x_train))]))
+        scaling = Scaling.of(task)
+        predict = MixtureOfDraws(task.model, self.draws)
+        x_test = scaling.inputs(task.x_test)
+        x_train = scaling.inputs(task.x_train)[subset(len(task.x_train))]
+        test = scaling.restore(predict(x_test))
+        train = scaling.restore(predict(x_train))
         return replace(self, test=test, train=train)
 
 
 def subset(n: int) -> Array:
-    """The fixed points on which training scores and the joint check are computed."""
+    """The fixed positions among `n` rows at which training scores and the joint check are made."""
     return evenly_spaced(n, _SUBSET_POINTS)
 
 
-def call_method(method: Callable[..., Any], problem: Problem, options: Mapping[str, Any]) -> Fit:
+def call_method(method: Method, problem: Problem, options: Mapping[str, Any]) -> Fit:
+    """Fit the method, tuning any options that ask for it. The fit is checked and diagnosed."""
     if any(isinstance(value, Tune) for value in options.values()):
-        check = partial(checked_prediction, model=problem.model)
-        return tuned_fit(partial(call_method, method), check, problem, options)
+        return tuned_fit(
+            fit=partial(call_method, method),
+            checked_prediction=partial(checked_prediction, model=problem.model),
+            problem=problem,
+            options=options,
+        )
     with counting() as of_starts:  # a plugin cannot count what the problem spends on its behalf
         fit = method(problem, **options)
     if not isinstance(fit, Fit):
@@ -129,27 +150,32 @@ def call_method(method: Callable[..., Any], problem: Problem, options: Mapping[s
             f"weights has {fit.weights.shape[1]} columns but the model has "
             f"{problem.model.n_weights} weights. For another model, set own_model=True."
         )
+
     if of_starts.total:
         fit = with_earlier_evaluations(fit, of_starts.total)
     return with_chain_diagnostics(fit, problem)
 
 
-def checked_prediction(predict: Callable[[Array], Any], x: Array, model: Model) -> Predictive:
+def checked_prediction(predict: Callable[[Array], object], x: Array, model: Model) -> Predictive:
+    """What a plugin's `predict` gives at `x`, if that has the length and the kind that are due."""
     predictive = require_predictive(predict(x.copy()), "predict must return")
     if len(predictive) != len(x):
         hint = predictive.hint_at_shape(len(x))
         raise InputError(
             f"predict returned {len(predictive)} predictions for {len(x)} points.{hint}"
         )
-    form = type(predictive).__name__
+
     target = model.target_kind
-    for each in (predictive, predictive.for_one_output()):
-        if each.task_kind == target.task_kind:
-            if target.shape and len(each.marginals()) != model.outputs:
-                raise InputError(
-                    f"predict returned {len(each.marginals())} outputs for {model.outputs} targets."
-                )
-            return each.for_classes([str(label) for label in range(model.outputs)])
+    for reading in (predictive, predictive.for_one_output()):
+        if reading.task_kind != target.task_kind:
+            continue
+        if target.shape and len(reading.marginals()) != model.outputs:
+            raise InputError(
+                f"predict returned {len(reading.marginals())} outputs for {model.outputs} targets."
+            )
+        return reading.for_classes([str(label) for label in range(model.outputs)])
+
+    form = type(predictive).__name__
     # The shortest plugins do regression with one output, and never look at the likelihood.
     if model.outputs > 1 or predictive.task_kind == "regression":
         raise Unsupported(f"It predicts a {form}; {_FORMS_TAKEN[target.task_kind]}.")
@@ -160,6 +186,7 @@ def checked_prediction(predict: Callable[[Array], Any], x: Array, model: Model) 
 
 
 def problem_of(task: Task, seed: int) -> Problem:
+    """What a method sees of a task: its model, and its training rows in the method's units."""
     scaling = Scaling.of(task)
     return Problem(
         x=scaling.inputs(task.x_train),
@@ -171,25 +198,28 @@ def problem_of(task: Task, seed: int) -> Problem:
     )
 
 
-def fit_and_predict(
-    method: Callable[..., Any], options: Mapping[str, Any], task: Task, seed: int
-) -> Fitted:
-    problem, x_test = problem_of(task, seed), Scaling.of(task).inputs(task.x_test)
+def fit_and_predict(method: Method, options: Mapping[str, Any], task: Task, seed: int) -> Fitted:
+    """Fit the method to all training rows, and predict the test rows. Both are timed."""
+    problem = problem_of(task, seed)
+    scaling = Scaling.of(task)
+    x_test = scaling.inputs(task.x_test)
     seed_globals(seed)
     try:
         with timed() as stopwatch:
             fit = call_method(method, problem, options)
             test = checked_prediction(fit.predict, x_test, problem.model) if len(x_test) else None
-        fitted = Fitted(
-            facts_of(fit, stopwatch), posterior=Posterior.of(fit, problem.model), fit=fit
-        )
-        if test is None and fitted.posterior is None:
+        facts = facts_of(fit, stopwatch)
+        posterior = Posterior.of(fit, problem.model)
+        if test is None and posterior is None:
             raise Unsupported("The task has no test rows, and the fit no draws of its model.")
     except Unsupported as reason:
-        return Fitted(FitFacts("unsupported", " ".join(str(reason).split())))
+        return Fitted.unsupported(reason)
+
+    fitted = Fitted(facts, posterior=posterior, fit=fit)
     if test is None:
         return fitted
-    return replace(fitted, draws=_draws_behind(fit, task), **predictions(fit, task, problem, test))
+    fitted = replace(fitted, draws=_draws_behind(fit, task))
+    return add_predictions(fitted, fit, task, problem, test, scaling)
 
 
 def _draws_behind(fit: Fit, task: Task) -> Array | None:
@@ -204,14 +234,16 @@ def _draws_behind(fit: Fit, task: Task) -> Array | None:
     return predict.mixed.copy() if is_smaller else None
 
 
-def facts_of(fit: Fit, stopwatch: Stopwatch) -> FitFacts:
+def facts_of(fit: Fit, stopwatch: Stopwatch | None = None) -> FitFacts:
+    """What a fit says of itself, and its time. Without a stopwatch, none has been measured."""
     diagnostics = dict(fit.diagnostics)
-    seconds, compiling, importing = stopwatch.parts(diagnostics.pop("compile_seconds", 0.0))
+    reported_compiling = diagnostics.pop("compile_seconds", 0.0)
+    seconds = (stopwatch or Stopwatch()).seconds(reported_compiling)
     return FitFacts(
-        message=" ".join(str(fit.note).split()),
-        seconds=seconds,
-        startup_seconds=importing,
-        compile_seconds=compiling,
+        message=on_one_line(fit.note),
+        seconds=seconds.fitting,
+        startup_seconds=seconds.importing,
+        compile_seconds=seconds.compiling,
         converged=bool(fit.converged),
         own_model=bool(fit.own_model),
         evaluations=fit.evaluations,
@@ -221,66 +253,49 @@ def facts_of(fit: Fit, stopwatch: Stopwatch) -> FitFacts:
     )
 
 
-def predictions(
+def add_predictions(
+    fitted: Fitted,
     fit: Fit,
     task: Task,
     problem: Problem,
     test: Predictive,
-    scaling: Scaling | None = None,
+    scaling: Scaling,
     *,
     of_training: bool = True,
-) -> dict[str, Any]:
-    """The fields of `Fitted` that the fit's functions give."""
-    scaling, model = scaling or Scaling.of(task), problem.model
+) -> Fitted:
+    """`fitted`, with the `test`, `uncertainty`, `train`, `joint` and `floor` that `fit` gives.
 
-    def restored(predictive: Predictive) -> Predictive:
+    `test` is the fit's prediction of the task's test rows, still in the method's units.
+    """
+    model = problem.model
+
+    def in_datas_units(predictive: Predictive) -> Predictive:
         # A copy, since a method may reuse its output buffer on the next call.
         return copy.deepcopy(scaling.restore(predictive))
 
-    x_train, x_test = scaling.inputs(task.x_train), scaling.inputs(task.x_test)
-    fields: dict[str, Any] = {"test": restored(test)}
-    fields["uncertainty"] = uncertainty_at(fit, x_test, test, model, scaling, problem.seed)
+    x_test = scaling.inputs(task.x_test)
+    restored_test = in_datas_units(test)
+    uncertainty = uncertainty_at(fit, x_test, test, model, scaling, problem.seed)
+    fitted = replace(fitted, test=restored_test, uncertainty=uncertainty)
     if model.predictor.continues_series:  # it predicts the test rows together, and no others
-        return fields
+        return fitted
+
     if of_training:
-        fields["train"] = restored(
-            checked_prediction(fit.predict, x_train[subset(len(x_train))], model)
-        )
+        x_train = scaling.inputs(task.x_train)[subset(len(task.x_train))]
+        train = in_datas_units(checked_prediction(fit.predict, x_train, model))
+        fitted = replace(fitted, train=train)
     if fit.sample_joint is not None:
-        fields["joint"] = joint_draws(fit, x_test[subset(len(x_test))], problem, scaling)
-    few = evenly_spaced(len(x_test), _FLOOR_POINTS)
-    if halves := _predictions_of_halves(fit, x_test[few], fields["test"].take(few), scaling):
-        fields["floor"] = _distance(*halves)
-    return fields
-
-
-def _predictions_of_halves(
-    fit: Fit, x: Array, whole: Predictive, scaling: Scaling
-) -> list[Predictive]:
-    """What each half of the draws behind `whole` predicts at `x`. Empty if it has no draws."""
-    if isinstance(fit.predict, MixtureOfDraws):
-        if len(fit.predict.theta) >= _FEWEST_TO_HALVE:
-            return [scaling.restore(half(x)) for half in fit.predict.halves()]
-    elif isinstance(whole, Samples) and whole.values.shape[-1] >= _FEWEST_TO_HALVE:
-        rng = np.random.default_rng(0)
-        # They may be sorted, so each point's are shuffled. A draw's outputs stay together.
-        shuffled = np.array([rng.permutation(draws, axis=-1) for draws in whole.values])
-        halves = np.array_split(shuffled, 2, axis=-1)
-        if all(np.ptp(half, axis=-1).any() for half in halves):
-            return [Samples(half) for half in halves]
-    return []
-
-
-def _distance(first: Predictive, second: Predictive) -> float | None:
-    y = first.draw(1, np.random.default_rng(0))[..., 0]  # a summary needs some; no distance does
-    summaries = [each.summarise(y, 0.9, seed=0, for_distances=True) for each in (first, second)]
-    distance = summaries[0].distance(summaries[1])
-    return None if distance is None else float(distance.mean())
+        joint = joint_draws(fit, x_test[subset(len(x_test))], problem, scaling)
+        fitted = replace(fitted, joint=joint)
+    return replace(fitted, floor=distance_between_halves(fit, x_test, restored_test, scaling))
 
 
 def predict_truth(task: Task) -> Fitted:
     """The generating distribution, in the form of a fit."""
     assert task.truth is not None
-    inputs = task.x_test, task.x_train[subset(len(task.x_train))]
-    test, train = (checked_prediction(task.truth, x, task.model) for x in inputs)
-    return Fitted(FitFacts(converged=True, own_model=True), test, train)
+    x_train = task.x_train[subset(len(task.x_train))]
+    return Fitted(
+        FitFacts(converged=True, own_model=True),
+        test=checked_prediction(task.truth, task.x_test, task.model),
+        train=checked_prediction(task.truth, x_train, task.model),
+    )

@@ -13,6 +13,7 @@ from harness.plugins.load import activate
 from harness.plugins.source import Source
 from harness.plugins.switches import SINGLE_PRECISION, switched
 
+# The libraries whose import shows that a plugin uses each framework.
 _USERS_OF_FRAMEWORK = {"torch": {"torch", "pyro"}, "jax": {"jax", "numpyro"}}
 
 
@@ -28,6 +29,7 @@ def as_in_a_run(source: Source) -> Iterator[Callable[..., Any]]:
 
 
 def frameworks_of(libraries: frozenset[str]) -> list[str]:
+    """Which of torch and JAX a plugin uses that imports these libraries."""
     return [framework for framework, users in _USERS_OF_FRAMEWORK.items() if users & libraries]
 
 

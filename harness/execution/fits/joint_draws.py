@@ -1,6 +1,6 @@
 """Ask a fit for the joint draws that the joint check and the joint NLL take."""
 
-import contextlib
+import math
 
 import numpy as np
 
@@ -12,34 +12,54 @@ from harness.core.scaling import Scaling
 from harness.predictives.parts.draws import pack_draws
 from harness.scoring.metrics.dyadic import dyadic_batches
 
-JOINT_DRAWS = 199
-_BATCHES, _LABEL_BATCHES, _COPIES = 200, 50, 8
-_BATCHES_A_CALL = 5
+_DRAWS = 199  # which leave the observed y 200 possible ranks
+_BATCHES = 200  # of points for the joint NLL, where the targets are numbers
+_LABEL_BATCHES = 50  # where they are labels, whose batches need draws of their own
+_COPIES = 8  # of each point of such a batch, so that one joint draw gives it several labels
+_BATCHES_A_CALL = 5  # of `sample_joint`
+_RANDOM_STREAM = 1  # keeps these draws apart from others under the same seed
 
 
 def joint_draws(fit: Fit, x: Array, problem: Problem, scaling: Scaling) -> dict[str, Array]:
     """Packed draws at `x`, and the dyadic batches under the names that `joint_nll` asks for."""
-    rng = np.random.default_rng([problem.seed, 1])
-    stored = pack_draws(scaling.restore_draws(_checked(fit, x, problem, rng)))
-    has_labels = "class" in problem.model.target_kind.task_kind
-    if not len(batches := dyadic_batches(x, _LABEL_BATCHES if has_labels else _BATCHES)):
+    rng = np.random.default_rng([problem.seed, _RANDOM_STREAM])
+    stored = pack_draws(scaling.restore_draws(_checked_draws(fit, x, problem, rng)))
+
+    has_labels = problem.model.target_kind.task_kind in ("classification", "several classes")
+    batches = dyadic_batches(x, _LABEL_BATCHES if has_labels else _BATCHES)
+    if not len(batches):
         return stored
     if not has_labels:
-        return stored | {"batches": batches}
-    # A plugin's covariance may be singular at repeated rows. It then lacks only this one score.
-    with contextlib.suppress(np.linalg.LinAlgError, RuntimeError, InputError):
-        calls = np.array_split(batches, -(-len(batches) // _BATCHES_A_CALL))
-        parts = [_checked(fit, x[rows.repeat(_COPIES)], problem, rng) for rows in calls]
-        copies = np.concatenate(parts).astype(np.int16).reshape(*batches.shape, _COPIES, -1)
-        stored |= {"label_batches": batches, "copies": copies}
-    return stored
+        return {**stored, "batches": batches}
+    try:
+        copies = _labels_of_copies(fit, x, batches, problem, rng)
+    except (np.linalg.LinAlgError, RuntimeError, InputError):
+        # A plugin's covariance may be singular at repeated rows. It then lacks only this one score.
+        return stored
+    return {**stored, "label_batches": batches, "copies": copies}
 
 
-def _checked(fit: Fit, x: Array, problem: Problem, rng: np.random.Generator) -> Array:
+def _labels_of_copies(
+    fit: Fit, x: Array, batches: Array, problem: Problem, rng: np.random.Generator
+) -> Array:
+    """Joint draws at copies of each batch's points, shape (batches, points, copies, draws)."""
+    n_calls = math.ceil(len(batches) / _BATCHES_A_CALL)
+    parts = [
+        _checked_draws(fit, x[rows.repeat(_COPIES)], problem, rng)
+        for rows in np.array_split(batches, n_calls)
+    ]
+    labels = np.concatenate(parts).astype(np.int16)
+    return labels.reshape(*batches.shape, _COPIES, -1)
+
+
+def _checked_draws(fit: Fit, x: Array, problem: Problem, rng: np.random.Generator) -> Array:
+    """What the plugin's `sample_joint` gives at `x`: (points, draws), or with outputs between."""
     assert fit.sample_joint is not None
-    draws = as_floats(fit.sample_joint(x.copy(), JOINT_DRAWS, rng), "The result of sample_joint")
-    if draws.shape != (shape := (len(x), *problem.y.shape[1:], JOINT_DRAWS)):
-        axes = "(points, outputs, n)" if len(shape) == 3 else "(points, n)"
+    draws = as_floats(fit.sample_joint(x.copy(), _DRAWS, rng), "The result of sample_joint")
+    outputs = problem.y.shape[1:]
+    shape = (len(x), *outputs, _DRAWS)
+    if draws.shape != shape:
+        axes = "(points, outputs, n)" if outputs else "(points, n)"
         raise InputError(f"sample_joint must return shape {axes} = {shape}; got {draws.shape}.")
     require(np.isfinite(draws), draws, "sample_joint's draws must be finite")
     problem.model.target_kind.check(draws, "sample_joint's draws")

@@ -17,7 +17,10 @@ from harness.plugins.load import PACKAGE_PREFIX
 
 
 def pickled(model: Model) -> Array:
-    """With any code of the user's, since a cluster's workers need not have the file."""
+    """The model's pickle as an array of bytes.
+
+    It holds any code of the user's, since a cluster's workers need not have the file.
+    """
     with _pickling_plugins_whole():
         return np.frombuffer(cloudpickle.dumps(model), np.uint8)
 
@@ -28,7 +31,7 @@ def unpickled(data: bytes) -> Model:
 
 
 def digest_of_code(model: Model) -> str:
-    """Of the user's code in the model, and of every value that it refers to; "" without any.
+    """A digest of the user's code in the model, and of the values that it uses; "" without any.
 
     So it changes with whatever the model's file read on import, however that was read.
     """
@@ -40,6 +43,7 @@ def digest_of_code(model: Model) -> str:
 
 @contextmanager
 def _pickling_plugins_whole() -> Iterator[None]:
+    """Have plugins pickled as code and not by name, and explain a failure within the block."""
     for name, module in list(sys.modules.items()):
         if name.startswith(PACKAGE_PREFIX):
             cloudpickle.register_pickle_by_value(module)

@@ -27,6 +27,7 @@ def forgetting_if_changed(source: Source) -> Iterator[None]:
 
 
 def _state(source: Source) -> dict[tuple[str, str], str]:
+    """A digest of each of the plugin's global variables, by its module and its name."""
     return {
         (module.__name__, name): _digest(value)
         for module in own_modules(source)
@@ -36,6 +37,7 @@ def _state(source: Source) -> dict[tuple[str, str], str]:
 
 
 def _digest(value: object) -> str:
+    """A digest of the value's content or, where that cannot be had, its identity."""
     if isinstance(value, np.memmap):  # it may not fit into memory
         return str(id(value))
     try:

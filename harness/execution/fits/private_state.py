@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from harness.base.tensors import Tensor
 from harness.execution.fits.global_state import as_in_a_run, seed_globals
 from harness.plugins.source import Source
 
-_SEEDS_OF_NUMPY = 2**32
+_SEEDS_OF_NUMPY = 2**32  # its global generator takes no larger one
 
 
 class PrivateState:
@@ -25,22 +26,22 @@ class PrivateState:
     def __init__(self, source: Source, seed: int) -> None:
         self._source = source
         self._seed = int(seed) % _SEEDS_OF_NUMPY
-        self._own: _Snapshot | None = None
+        self._after_last_call: _Snapshot | None = None
 
     @contextlib.contextmanager
     def entered(self) -> Iterator[Callable[..., Any]]:
         """The method's function, under the state in which the fit's last call left things."""
-        callers = _Snapshot.take()
+        of_caller = _Snapshot.take()
         try:
             with as_in_a_run(self._source) as function:
-                if self._own is None:
+                if self._after_last_call is None:
                     seed_globals(self._seed)
                 else:
-                    self._own.restore()
+                    self._after_last_call.restore()
                 yield function
-                self._own = _Snapshot.take()
+                self._after_last_call = _Snapshot.take()
         finally:
-            callers.restore()
+            of_caller.restore()
 
 
 @dataclass(frozen=True)
@@ -48,8 +49,8 @@ class _Snapshot:
     """Each library's state, or None where it had not been imported."""
 
     python: tuple[Any, ...]
-    numpy: Any
-    torch: Any
+    numpy: dict[str, Any]
+    torch: Tensor | None
     pyro: dict[str, Any] | None
 
     @classmethod

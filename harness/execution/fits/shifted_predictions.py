@@ -5,7 +5,7 @@ fit that is a mixture over draws of the task's model keeps those draws in place 
 predictions. It can then serve any later set from the cache.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -18,10 +18,11 @@ from harness.core.task import Task
 from harness.execution.fits.fitting import (
     FitFacts,
     Fitted,
+    Method,
+    add_predictions,
     checked_prediction,
     fit_and_predict,
     predict_truth,
-    predictions,
     problem_of,
 )
 
@@ -29,8 +30,9 @@ _MOST_KEPT_NUMBERS = 4_000_000  # 32 MB in the cache: 500 draws of 8,000 paramet
 
 
 def fit_and_predict_every_set(
-    method: Callable[..., Any], options: Mapping[str, Any], task: Task, seed: int
+    method: Method, options: Mapping[str, Any], task: Task, seed: int
 ) -> Fitted:
+    """`fit_and_predict`, with the predictions of the shifted sets or the draws that give them."""
     fitted = fit_and_predict(method, options, task, seed)
     if fitted.fit is None or fitted.test is None:
         return fitted
@@ -54,22 +56,27 @@ def _draws_that_predict(fit: Fit, problem: Problem) -> Array | None:
 
 
 def predict_shifted(fit: Fit, task: Task, problem: Problem, scaling: Scaling) -> dict[str, Fitted]:
-    """By each set's `prediction_key`. A set that the fit calls `Unsupported` has no prediction."""
-    predicted = {}
+    """The fit's predictions of the task's shifted sets, by each set's `prediction_key`.
+
+    A set that the fit calls `Unsupported` gets an empty entry.
+    """
+    by_key = {}
     for name, rows in task.shifted.items():
         # Joint draws serve only scores, which take targets.
-        own_fit = replace(fit, sample_joint=None) if rows.y is None else fit
-        fields = {}
+        fit_for_set = replace(fit, sample_joint=None) if rows.y is None else fit
+        predicted = Fitted(FitFacts())
         try:
             test = checked_prediction(fit.predict, scaling.inputs(rows.x), problem.model)
             on_set = task.tested_on(name)
-            fields = predictions(own_fit, on_set, problem, test, scaling, of_training=False)
+            predicted = add_predictions(
+                predicted, fit_for_set, on_set, problem, test, scaling, of_training=False
+            )
         except Unsupported:
             pass
         except InputError as error:
             raise InputError(f"On the shifted set '{name}': {error}") from None
-        predicted[rows.prediction_key()] = Fitted(FitFacts(), **fields)
-    return predicted
+        by_key[rows.prediction_key()] = predicted
+    return by_key
 
 
 def serves_every_set(fitted: Fitted, keys: list[str]) -> bool:
@@ -80,7 +87,7 @@ def serves_every_set(fitted: Fitted, keys: list[str]) -> bool:
 
 
 def with_shifted_from_draws(fitted: Fitted, task: Task, seed: int) -> Fitted:
-    """With the predictions that its `mixed_draws` stand for."""
+    """The fit, with the predictions of the shifted sets that its `mixed_draws` stand for."""
     if fitted.mixed_draws is None or not task.shifted:
         return fitted
     problem = problem_of(task, seed)

@@ -24,17 +24,20 @@ def score_on_every_set(
     ordinary = score_fit(fitted, task, regions, settings, seed, reference)
     if fitted.test is None:
         return ordinary
+
     by_name = {}
     for name, rows in task.shifted.items():
-        own = fitted.shifted.get(rows.prediction_key())
-        if own is None or own.test is None:
+        predicted = fitted.shifted.get(rows.prediction_key())
+        if predicted is None or predicted.test is None:
             continue
         on_set = task.tested_on(name)
         if rows.y is None:
-            scored = _without_targets(own, on_set, settings, seed)
+            scored = _without_targets(predicted, on_set, settings, seed)
         else:
-            scored = _with_targets(own, on_set, regions.shifted[name], settings, seed)
-        told_apart = shift_metrics(fitted.test, own.test, fitted.uncertainty, own.uncertainty)
+            scored = _with_targets(predicted, on_set, regions.shifted[name], settings, seed)
+        told_apart = shift_metrics(
+            fitted.test, predicted.test, fitted.uncertainty, predicted.uncertainty
+        )
         by_name[name] = replace(scored, metrics=scored.metrics | told_apart)
     return replace(ordinary, shifted=by_name)
 
@@ -42,14 +45,20 @@ def score_on_every_set(
 def _with_targets(
     fitted: Fitted, task: Task, regions: RepeatRegions, settings: Settings, seed: int
 ) -> ScoredSet:
-    """A folder keeps the set's verdict alone, and the scan for findings is most of the work."""
+    """The score and the verdict on one set, without findings.
+
+    A folder keeps the set's verdict alone, and the scan for findings is most of the work.
+    """
     scored = score_fit(fitted, task, regions, settings, seed, needs_findings=False)
     assert scored.score is not None
     return ScoredSet(scored.score.metrics, score=scored.score, floors=scored.floors)
 
 
 def _without_targets(fitted: Fitted, task: Task, settings: Settings, seed: int) -> ScoredSet:
-    """`task` has stand-ins for targets, which a summary needs. Nothing of them is kept."""
+    """What can be said of a prediction alone, such as its width.
+
+    `task` has stand-ins for targets, which a summary needs. Nothing of them is kept.
+    """
     assert fitted.test is not None
     test = fitted.test.for_classes(task.classes)
     summary = test.summarise(task.y_test, settings.level, seed, names=task.output_names)

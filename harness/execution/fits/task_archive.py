@@ -21,7 +21,7 @@ _SHIFTED = "shifted:"  # starts the name of a set's group
 
 
 def pack_task(task: Task) -> Archive:
-    """What identifies its data in a run folder.
+    """The task as an archive, with all that identifies its data in a run folder.
 
     That leaves out `truth` and the model's code, and the training rows' groups and time, which only
     guide the methods' tuning.
@@ -36,22 +36,27 @@ def pack_task(task: Task) -> Archive:
         header["classes"] = task.classes
     arrays = {name: getattr(task, name) for name in _TASK_ARRAYS if getattr(task, name) is not None}
     groups = {"data": arrays, "extras": task.extras}
-    if task.shifted:
-        stored = {name: rows.to_archive() for name, rows in task.shifted.items()}
-        header["shifted"] = {name: each.header for name, each in stored.items()}
-        groups |= {_SHIFTED + name: each.group("arrays") for name, each in stored.items()}
+
+    for name, rows in task.shifted.items():
+        archive = rows.to_archive()
+        header.setdefault("shifted", {})[name] = archive.header
+        groups[_SHIFTED + name] = archive.group("arrays")
     return Archive(header, groups)
 
 
 def rows_digest(task: Task) -> str:
-    """Of its training, test and shifted rows, whatever its model."""
-    groups = dict(pack_task(task).groups)
-    groups["data"] = {name: each for name, each in groups["data"].items() if name != "true_weights"}
-    return Archive({}, groups).digest()
+    """A digest of the task's training, test and shifted rows, whatever its model."""
+    packed = pack_task(task)
+    data = packed.group("data")
+    data.pop("true_weights", None)
+    return Archive(groups={**packed.groups, "data": data}).digest()
 
 
 def task_bytes(task: Task) -> bytes:
-    """For a job. They hold the pickled model, so they never enter a cache or a run folder."""
+    """The task as a job carries it.
+
+    These bytes hold the pickled model, so they never enter a cache or a run folder.
+    """
     packed = pack_task(task)
     groups = {
         **packed.groups,
@@ -62,6 +67,7 @@ def task_bytes(task: Task) -> bytes:
 
 
 def task_from_bytes(data: bytes) -> Task:
+    """The reverse of `task_bytes`. It unpickles, so the bytes must be our own."""
     archive = Archive.from_bytes(data)
     fields = {**archive.header, **archive.group("data")}
     fields["model"] = unpickled(archive.group("model")["pickled"].tobytes())

@@ -28,6 +28,8 @@ from harness.predictives.parts.views import Points
 
 _MEAN_DRAWS = 2000  # which give a variance to about 3%
 _VALUES_A_CALL = 500  # points times outputs: joint draws can cost the cube of their number
+_RANDOM_STREAM = 2  # keeps these draws apart from others under the same seed
+# A first, cheap look at what a fit's function gives takes only so many.
 _PROBED_DRAWS = 8
 _PROBED_POINTS = 16
 
@@ -68,7 +70,7 @@ def uncertainty_at(
 
 
 def _compact(values: Array) -> Array:
-    """In single precision, which halves their room, unless the target's units are too extreme."""
+    """The values in single precision, which halves their room, unless they are too extreme."""
     least, most = _SINGLE_PRECISION_RANGE
     return values.astype(np.float32) if least < np.nan_to_num(values).max() < most else values
 
@@ -76,6 +78,7 @@ def _compact(values: Array) -> Array:
 def _in_methods_units(
     fit: Fit, x: Array, predictive: Predictive, model: Model, seed: int
 ) -> Uncertainty | None:
+    """The two parts, from the first source that has them. The module's docstring lists those."""
     is_of_draws = isinstance(fit.predict, MixtureOfDraws)
     if is_of_draws and isinstance(predictive, NormalMixture):
         return predictive.split_by_components()
@@ -85,12 +88,15 @@ def _in_methods_units(
     total = _total_of(predictive)
     if total is None:
         return None
-    if (stated := _stated(fit, x, total.shape)) and _adds_up(stated, total, predictive):
+    stated = _stated(fit, x, total.shape)
+    if stated is not None and _adds_up(stated, total, predictive):
         return stated
     if is_of_draws:  # the model's y has no variance, and its draws can tell no more
         return None
-    if isinstance(predictive, Categorical) and (of_draws := _of_predicted_draws(fit, x)):
-        return _scaled_to(of_draws, total)
+    if isinstance(predictive, Categorical):
+        of_draws = _of_predicted_draws(fit, x)
+        if of_draws is not None:
+            return _scaled_to(of_draws, total)
 
     mean_draws = _source_of_mean_draws(fit, model, seed)
     if mean_draws is None:
@@ -115,10 +121,10 @@ def _total_of(predictive: Predictive) -> Array | None:
 
 def _of_each_output(predictive: Predictive, label: str) -> Array | None:
     """One of its `coordinates`, shape (points,), or (points, outputs) for several."""
-    columns = [each.coordinates() for each in predictive.marginals()]
-    if not all(label in each for each in columns):
+    by_output = [output.coordinates() for output in predictive.marginals()]
+    if not all(label in coordinates for coordinates in by_output):
         return None
-    values = np.column_stack([each[label] for each in columns])
+    values = np.column_stack([coordinates[label] for coordinates in by_output])
     return values if predictive.task_kind == "several outputs" else values[:, 0]
 
 
@@ -126,6 +132,7 @@ def _of_each_output(predictive: Predictive, label: str) -> Array | None:
 
 
 def _stated(fit: Fit, x: Array, shape: tuple[int, ...]) -> Uncertainty | None:
+    """The parts that `Fit.uncertainty` gives, checked. None if it gives none."""
     given = fit.uncertainty(x.copy()) if fit.uncertainty else None
     if given is None:
         return None
@@ -142,7 +149,10 @@ def _stated(fit: Fit, x: Array, shape: tuple[int, ...]) -> Uncertainty | None:
 
 
 def _adds_up(parts: Uncertainty, total: Array, predictive: Predictive) -> bool:
-    """They do not where a plugin has taken another method's fit and replaced its `predict`."""
+    """Whether the parts add up to the prediction's total.
+
+    They do not where a plugin has taken another method's fit and replaced its `predict`.
+    """
     if not isinstance(predictive, Samples):
         return np.allclose(parts.total, total, rtol=_ROUNDING, atol=_NO_SPREAD * total.max())
     # The variance of draws is only an estimate, and is right on average.
@@ -152,7 +162,7 @@ def _adds_up(parts: Uncertainty, total: Array, predictive: Predictive) -> bool:
 
 
 def _of_predicted_draws(fit: Fit, x: Array) -> Uncertainty | None:
-    """Where `predict` gives a Categorical with draws, of which a run keeps only the mean."""
+    """The parts from a Categorical's draws, if `predict` gives any. A run keeps only their mean."""
     if fit.predict(x[:_PROBED_POINTS].copy()).main_array.ndim < 3:
         return None
     p = fit.predict(x.copy()).main_array
@@ -169,8 +179,11 @@ def _scaled_to(parts: Uncertainty, total: Array) -> Uncertainty:
 
 
 def _source_of_mean_draws(fit: Fit, model: Model, seed: int) -> _MeanDraws | None:
+    """A function that draws y's mean: by `sample_mean`, or else from the fit's weights."""
     if fit.sample_mean is not None:
-        return partial(_checked_mean_draws, fit, model, np.random.default_rng([seed, 2]))
+        return partial(
+            _checked_mean_draws, fit, model, np.random.default_rng([seed, _RANDOM_STREAM])
+        )
     if fit.weights is None or fit.own_model:
         return None
     draws = fit.weights[evenly_spaced(len(fit.weights), _MEAN_DRAWS)]
@@ -180,6 +193,7 @@ def _source_of_mean_draws(fit: Fit, model: Model, seed: int) -> _MeanDraws | Non
 
 
 def _checked_mean_draws(fit: Fit, model: Model, rng: np.random.Generator, x: Array) -> Array:
+    """What the plugin's `sample_mean` gives at `x`, if it has the right shape."""
     assert fit.sample_mean is not None
     draws = as_floats(fit.sample_mean(x.copy(), _MEAN_DRAWS, rng), "The result of sample_mean")
     outputs = (model.outputs,) if model.outputs > 1 else ()
@@ -201,7 +215,7 @@ def _are_components(mean_draws: _MeanDraws, x: Array, mixture: NormalMixture) ->
 
 
 class _Estimate(NamedTuple):
-    """From draws of y's mean at some points."""
+    """The two parts at some points, as draws of y's mean give them."""
 
     parts: Uncertainty
     agrees: Array  # with the prediction, at each point
@@ -210,7 +224,10 @@ class _Estimate(NamedTuple):
 def _of_mean_draws(
     mean_draws: _MeanDraws, x: Array, predictive: Predictive, total: Array, model: Model
 ) -> Uncertainty | None:
-    """None where the draws are not those of the posterior behind the prediction."""
+    """The two parts from draws of y's mean, which are made for a block of points at a time.
+
+    None where the draws are not those of the posterior behind the prediction.
+    """
     n_calls = math.ceil(len(x) * model.outputs / _VALUES_A_CALL)
     if model.predictor.continues_series:  # it predicts all rows together
         n_calls = 1
@@ -255,6 +272,7 @@ def _estimate_for_numbers(draws: Array, predictive: Predictive, total: Array) ->
 
 
 def _estimate_for_classes(draws: Array, predictive: Predictive, total: Array) -> _Estimate:
+    """The parts of the entropy, from draws of probabilities of shape (points, [classes,] draws)."""
     assert isinstance(predictive, Bernoulli | Categorical)
     is_probability = (draws >= 0) & (draws <= 1)
     require(is_probability, draws, "For labels, sample_mean's draws must be probabilities")

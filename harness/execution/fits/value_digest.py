@@ -9,7 +9,7 @@ import cloudpickle
 
 
 def value_digest(value: object) -> str:
-    """Raises what pickling the value would."""
+    """A digest of the value's pickle. Raises what pickling the value would."""
     hasher = hashlib.sha256()
     _RepeatablePickler(SimpleNamespace(write=hasher.update)).dump(value)
     return hasher.hexdigest()
@@ -25,9 +25,10 @@ def _is_plain_tensor(value: Any) -> bool:
 
 
 class _RepeatablePickler(cloudpickle.Pickler):
-    """Leaves out what differs between processes. Its output cannot be loaded."""
+    """A pickler that leaves out what differs between processes. Its output cannot be loaded."""
 
     def persistent_id(self, value: Any) -> object:
+        """What to pickle in place of a value whose own pickle would vary. None for any other."""
         if type(value) is str:  # or the bytes would tell whether equal strings are one object
             return int.from_bytes(hashlib.sha256(value.encode(errors="surrogatepass")).digest())
         if isinstance(value, set | frozenset):  # their order differs from process to process
@@ -37,6 +38,7 @@ class _RepeatablePickler(cloudpickle.Pickler):
         return None
 
     def reducer_override(self, value: object) -> Any:
+        """How to pickle a value: as cloudpickle does, but for a class that it pickles whole."""
         reduced = super().reducer_override(value)
         if isinstance(value, type) and reduced is not NotImplemented:
             # cloudpickle makes a class from its name, its bases and a random id. We drop the id.

@@ -14,7 +14,7 @@ from harness.plugins.libraries import KNOWN_LIBRARIES, top_package
 from harness.plugins.load import PACKAGE_PREFIX
 
 _KNOWN = KNOWN_LIBRARIES | {"harness"}
-_THE_WATCH = f"{__package__}."
+_THE_WATCH = f"{__package__}."  # the modules of this folder, whose own calls do not count
 _IMPORT_SYSTEM = ("importlib._bootstrap", "_frozen_importlib", "zipimport")
 # Parts of Python that look around the disk for code, where the caller asked for no file.
 _SEARCHING_FOR_CODE = (
@@ -28,6 +28,8 @@ _PANDAS_READERS = "pandas.io."  # they hand a path or an address to other librar
 
 
 class _Call(NamedTuple):
+    """One frame of the stack."""
+
     module: str
     package: str
     is_import: bool  # the module's top level is running
@@ -39,19 +41,23 @@ def asker() -> str:
 
 
 def is_library_import() -> bool:
+    """Whether a known library is being imported, and so is setting itself up."""
     return any(call.is_import and call.package in _KNOWN for call in _calls())
 
 
 def is_known_library() -> bool:
+    """Whether a known library is the asker, or is being imported."""
     return asker() in _KNOWN or is_library_import()
 
 
 def is_search_for_code() -> bool:
+    """Whether Python is looking for source files, as for an import or a traceback."""
     in_python = takewhile(_is_pythons, _calls())
     return any(call.module.startswith(_SEARCHING_FOR_CODE) for call in in_python)
 
 
 def is_loading_a_module() -> bool:
+    """Whether the import system itself made the call."""
     nearest = next(_calls(), None)
     return nearest is not None and nearest.module.startswith(_IMPORT_SYSTEM)
 
@@ -85,6 +91,8 @@ def _is_pythons(call: _Call) -> bool:
 
 
 def _is_users_code(module: str, file: str) -> bool:
+    """Whether a module is a plugin, or anything else that is neither installed nor known."""
     if module.startswith(PACKAGE_PREFIX):
         return True
-    return not (top_package(module) in _KNOWN or is_installed(file) or file.startswith("<frozen "))
+    is_library = top_package(module) in _KNOWN or is_installed(file)
+    return not (is_library or file.startswith("<frozen "))

@@ -1,4 +1,8 @@
-"""Connect the watch to Python. This is for good, so only a worker process does it."""
+"""Connect the watch to Python. This is for good, so only a worker process does it.
+
+Most events come from Python's audit hooks. Where Python has none, a function is wrapped, and
+reports under a name of our own. `tests/execution/test_inputs.py` reads through each such wrapper.
+"""
 
 import functools
 import os
@@ -15,6 +19,7 @@ _PROBES = {
     os: ("access", "lstat", "readlink", "stat"),
     os.path: ("exists", "isdir", "isfile", "islink", "lexists"),
 }
+# The sets of functions that take a certain argument on this system.
 _CAPABILITIES = (
     os.supports_dir_fd,
     os.supports_effective_ids,
@@ -26,11 +31,13 @@ _watch: Watch | None = None
 
 
 def start_watching() -> None:
+    """From now on, note everything that this process reads."""
     global _watch
-    watch = _watch = Watch()
+    watch = Watch()
+    _watch = watch
     events = watch.events
 
-    def on_audit_event(event: str, arguments: tuple[Any, ...]) -> None:
+    def on_audit_event(event: str, arguments: tuple[object, ...]) -> None:
         if event in events:
             watch.notice(event, arguments)
 
@@ -44,11 +51,12 @@ def start_watching() -> None:
 
 
 def inputs_so_far() -> Followed | NotFollowed:
+    """What this process has read, or why that is not known."""
     return _watch.inputs() if _watch else NotFollowed("was not fitted in a worker")
 
 
 class _LastFinder:
-    """Python asks it only for the modules that no other finder has."""
+    """Reports imports that fail: Python asks it only for the modules that no other finder has."""
 
     def __init__(self, watch: Watch) -> None:
         self._watch = watch
@@ -58,10 +66,13 @@ class _LastFinder:
 
 
 def _reporting_probe(watch: Watch, probe: Callable[..., Any]) -> Callable[..., Any]:
+    """Wrap a function such as `os.stat`, so that it reports the path that it is asked about."""
+
     @functools.wraps(probe)
-    def reporting(*arguments: Any, **keywords: Any) -> Any:
+    def reporting(*arguments: object, **keywords: object) -> object:
         if keywords.get("dir_fd") is None:
-            watch.notice("os.stat", (arguments[0] if arguments else keywords.get("path"),))
+            path = arguments[0] if arguments else keywords.get("path")
+            watch.notice("os.stat", (path,))
         return probe(*arguments, **keywords)
 
     for capable in _CAPABILITIES:  # shutil looks the functions up there
@@ -71,16 +82,19 @@ def _reporting_probe(watch: Watch, probe: Callable[..., Any]) -> Callable[..., A
 
 
 def _report_variables(watch: Watch) -> None:
-    """`os.getenv`, `in`, `get` and `copy` all go through these two methods."""
+    """Have `os.environ` report each variable that is read, and None when all are.
+
+    `os.getenv`, `in`, `get` and `copy` all go through the two methods that are wrapped.
+    """
     environment: Any = type(os.environ)
     get_value = environment.__getitem__
     iterate = environment.__iter__
 
-    def reporting_get(self: Any, name: str | bytes) -> Any:
+    def reporting_get(self: object, name: str | bytes) -> str | bytes:
         watch.notice("os.environ", (os.fsdecode(name),))
         return get_value(self, name)
 
-    def reporting_iterate(self: Any) -> Iterator[Any]:
+    def reporting_iterate(self: object) -> Iterator[str | bytes]:
         watch.notice("os.environ", (None,))
         return iterate(self)
 
@@ -89,7 +103,7 @@ def _report_variables(watch: Watch) -> None:
 
 
 def _report_processes(watch: Watch) -> None:
-    """multiprocessing and joblib start theirs without an audit event."""
+    """Have multiprocessing, and so joblib, report a new process. They raise no audit event."""
     start = BaseProcess.start
 
     def reporting_start(self: BaseProcess) -> None:

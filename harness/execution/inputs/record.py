@@ -15,7 +15,7 @@ from harness.base.seeds import digest
 
 @dataclass(frozen=True)
 class Inputs(Record):
-    """It holds names alone, never a file's content or a variable's value.
+    """What a fit read, by name alone: never a file's content or a variable's value.
 
     read: files that were opened. Their content counts.
     probed: paths that were asked about, as by `os.path.exists`. Their stamps count, since a
@@ -66,7 +66,7 @@ class NotFollowed:
 
 
 def stamp(path: str) -> str:
-    """Changes when a path comes or goes, when a link is moved, and when a file is written."""
+    """A text that changes when a path comes or goes, a link is moved, or a file is written."""
     try:
         status = Path(path).stat()
     except (OSError, ValueError):
@@ -79,7 +79,10 @@ def stamp(path: str) -> str:
 
 
 def listing(folder: str) -> str:
-    """With the entries' stamps, because `os.scandir` hands out sizes and times too."""
+    """A digest of a folder's entries.
+
+    With the entries' stamps, because `os.scandir` hands out sizes and times too.
+    """
     try:
         return digest({entry.name: stamp(entry.path) for entry in os.scandir(folder)})
     except (OSError, ValueError):
@@ -92,6 +95,7 @@ def _link_target(path: str) -> str:
 
 @lru_cache(maxsize=10_000)  # by stamp, so that a large file is read once for all fits
 def _content(path: str, stamp: str) -> str:
+    """A digest of a file's bytes, or its `stamp` if they cannot be read."""
     with contextlib.suppress(OSError, ValueError):
         if Path(path).is_file():
             with Path(path).open("rb") as file:

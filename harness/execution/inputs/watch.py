@@ -13,7 +13,6 @@ import threading
 from collections.abc import Callable, Iterable
 from importlib.util import source_from_cache
 from pathlib import Path
-from typing import Any
 
 from harness.base.paths import PACKAGE_FOLDER
 from harness.base.user_code import is_installed
@@ -23,9 +22,9 @@ from harness.execution.inputs.record import Followed, Inputs, NotFollowed, listi
 from harness.plugins.libraries import KNOWN_LIBRARIES, top_package
 from harness.plugins.load import COPIED_FOLDERS, LOADED_FILES
 
-_NO_INPUTS = ("/proc/", "/sys/", f"{PACKAGE_FOLDER}{os.sep}")
-_LOOK_ONLY_FOR_CODE = ("harness", "jax", "threadpoolctl")
-_CREATES = os.O_TRUNC | os.O_EXCL
+_NO_INPUTS = ("/proc/", "/sys/", f"{PACKAGE_FOLDER}{os.sep}")  # folders that hold no user's data
+_LOOK_ONLY_FOR_CODE = ("harness", "jax", "threadpoolctl")  # when they probe a path or list a folder
+_CREATES = os.O_TRUNC | os.O_EXCL  # the flags of `open` after which a file has no earlier content
 
 _STARTS_A_PROCESS = "starts another process"
 _MAKES_A_LINK = "links to a file"  # which would then pass for its own
@@ -72,7 +71,7 @@ class Watch:
         # What the process made itself is its output, and no input.
         self._own_files: set[str] = set()
         self._own_folders: set[str] = set()
-        self._hidden: NotFollowed | None = None
+        self._not_followed: NotFollowed | None = None
         self._busy: set[int] = set()  # threads in which the watch itself is looking at files
         self._handlers: dict[str, Callable[..., None]] = {
             "compile": self._on_compile,
@@ -88,9 +87,10 @@ class Watch:
         }
         self.events = frozenset([*self._handlers, *_HIDDEN_UNLESS_KNOWN, *_ALWAYS_HIDDEN])
 
-    def notice(self, event: str, arguments: tuple[Any, ...]) -> None:
+    def notice(self, event: str, arguments: tuple[object, ...]) -> None:
         """Take note of one of `events`."""
-        if (thread := threading.get_ident()) in self._busy:
+        thread = threading.get_ident()
+        if thread in self._busy:
             return
         self._busy.add(thread)
         try:
@@ -104,18 +104,21 @@ class Watch:
             self._busy.remove(thread)
 
     def inputs(self) -> Followed | NotFollowed:
+        """What has been read so far, or the first reason why something may have gone unseen."""
         self._busy.add(threading.get_ident())
         try:
-            return self._hidden or self._followed_inputs()
+            return self._not_followed or self._followed_inputs()
         finally:
             self._busy.remove(threading.get_ident())
 
     def _followed_inputs(self) -> Followed | NotFollowed:
+        """The inputs that were seen, unless their state cannot stand for what the fit read."""
         read = _users_paths(self._read)
         probed = _users_paths(self._probed)
         listed = _users_paths(self._listed)
         if any(_is_within(path, COPIED_FOLDERS) for path in (*read, *probed, *listed)):
             return NotFollowed("looks for files beside a copy of its source")
+
         inputs = Inputs(
             read=sorted(read),
             probed=sorted(probed.keys() - read.keys()),
@@ -124,6 +127,7 @@ class Watch:
             all_variables=self._all_variables,
         )
         state = inputs.state(self._environment)
+
         # Checked after the state is taken, so that no edit can fall between the two.
         changed = [path for path, old in (read | probed).items() if stamp(path) != old]
         changed += [path for path, old in listed.items() if listing(path) != old]
@@ -132,7 +136,9 @@ class Watch:
         return Followed(inputs, state)
 
     def _on_open(self, file: object, mode: object, flags: int) -> None:
-        if not (path := self._outside_path(file)):
+        """Note a file as an input, or as the process's own. `mode` is None for `os.open`."""
+        path = self._outside_path(file)
+        if not path:
             return
         if flags & _CREATES:
             self._own_files.add(path)
@@ -166,7 +172,7 @@ class Watch:
             self._own_files.add(path)
 
     def _on_variable(self, name: str | None) -> None:
-        """None stands for all of them."""
+        """Note an environment variable that the user's code reads. None stands for all of them."""
         if self._all_variables or name in self._variables or callers.is_known_library():
             return
         if name is None:
@@ -175,13 +181,14 @@ class Watch:
             self._variables.add(name)
 
     def _on_import(self, module: str, compiled_file: str | None, *_: object) -> None:
+        """Give up at compiled code that is not known, since it could read anything unseen."""
         if compiled_file is None or top_package(module) in _KNOWN_COMPILED_CODE:
             return
         if not callers.loads_own_dependency():
             self._give_up(f"runs the compiled code of {top_package(module)}")
 
     def _on_missing_module(self, module: str, folders: Iterable[str]) -> None:
-        """A module that is tried and not found may be there in a later run."""
+        """Note where a module was looked for in vain, since it may be there in a later run."""
         if top_package(module) in sys.stdlib_module_names or callers.loads_own_dependency():
             return
         name = module.rpartition(".")[2]
@@ -191,23 +198,31 @@ class Watch:
                     self._probed.setdefault(path, stamp(path))
 
     def _on_compile(self, source: object, file: object) -> None:
-        """`torch.from_file` is the one reader in the known libraries that Python never sees."""
+        """Give up at a user's source that mentions torch's `from_file`.
+
+        `torch.from_file` is the one reader in the known libraries that Python never sees.
+        """
         if not isinstance(source, bytes) or is_installed(str(file)):
             return
         if _TORCHS_COMPILED_READER.search(source):
             self._give_up("reads a file with torch's from_file")
 
     def _on_hidden_reader(self, event: str) -> None:
+        """Give up at an event after which reading goes unseen, unless a library is excused."""
         if event in _ALWAYS_HIDDEN and not callers.is_library_import():
             self._give_up(_ALWAYS_HIDDEN[event])
         if event in _HIDDEN_UNLESS_KNOWN and not callers.is_known_library():
             self._give_up(_HIDDEN_UNLESS_KNOWN[event])
 
     def _give_up(self, reason: str) -> None:
-        self._hidden = self._hidden or NotFollowed(reason)
+        """Stop vouching for this process's fits. The first reason stands."""
+        self._not_followed = self._not_followed or NotFollowed(reason)
 
     def _outside_path(self, file: object) -> str | None:
-        """None for a descriptor, a library's file, and what the process made itself."""
+        """The absolute path of what may be an input. Cached bytecode stands for its source.
+
+        None for a descriptor, a library's file, and what the process made itself.
+        """
         if not isinstance(file, str | bytes | os.PathLike):
             return None
         path = _absolute(os.fsdecode(file))
@@ -222,7 +237,10 @@ class Watch:
 
 
 def _absolute(path: str) -> str:
-    """Without pathlib, which is too slow: importing torch asks about 30,000 paths."""
+    """The path from the root, with any ".." resolved as the system would.
+
+    Without pathlib, which is too slow: importing torch asks about 30,000 paths.
+    """
     if os.pardir in path:  # where ".." leads depends on the links before it
         folder, name = os.path.split(path)
         path = os.path.join(os.path.realpath(folder), name)  # noqa: PTH118
@@ -230,6 +248,7 @@ def _absolute(path: str) -> str:
 
 
 def _reads_data(path: str) -> bool:
+    """Whether the file that is being opened is an input, and not a library's own business."""
     if callers.is_loading_a_module():  # a checkout of a known library may be edited too
         return Path(path).exists()
     is_introspection = callers.is_search_for_code() and bool(callers.asker())
@@ -237,13 +256,14 @@ def _reads_data(path: str) -> bool:
 
 
 def _looks_for_data() -> bool:
+    """Whether the present probe or listing is an input, and not a search for code."""
     if callers.is_search_for_code() or callers.asker() in _LOOK_ONLY_FOR_CODE:
         return False
     return not callers.is_library_import()
 
 
 def _users_paths(seen: dict[str, str]) -> dict[str, str]:
-    """Without the plugins' own code, which is in the cache's key, and without JAX's cache."""
+    """The paths seen, without JAX's cache and the plugins' code, which is in the key already."""
     compiled = folders_of_compiled_code()
     return {
         path: old

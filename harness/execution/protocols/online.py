@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,12 +15,22 @@ from harness.execution.protocols.learner import Learner
 from harness.scoring.metrics.curves import AREA, RUNNING, curve_terms
 from harness.scoring.metrics.registry import METRICS
 
-_USUAL_STEPS = 40
-_MOST_POINTS = 200
+_USUAL_STEPS = 40  # batches after the first fit
+_MOST_POINTS = 200  # of a stored curve; a longer stream has several batches in each
+
+
+class _Step(NamedTuple):
+    """One batch of the stream."""
+
+    rows: int
+    sums: dict[str, float]  # each metric's terms over these rows, before they were learned
+    seconds: float  # that it took to learn them
 
 
 @dataclass(frozen=True, kw_only=True)
 class Online(Protocol):
+    """Online learning, in which every row but the first few is a test row before it is learned."""
+
     name = "online"
 
     def _teach(self, learner: Learner, level: float, shared_seed: int) -> Fitted:
@@ -31,39 +42,60 @@ class Online(Protocol):
             raise Unsupported(
                 f"start={start} leaves nothing to learn: a group, or a time, is learned whole."
             )
+
         learner.learn(first_rows)
-        sums = []
-        seconds = []
-        for rows in batches:
-            terms = curve_terms(learner.score(task.x_train[rows], task.y_train[rows], level), level)
-            sums.append({"rows": len(rows)} | {name: v.sum() for name, v in terms.items()})
-            seconds.append(learner.learn(rows))
-        # A long stream is stored in stretches of several batches.
-        edges = np.arange(0, len(sums), math.ceil(len(sums) / _MOST_POINTS))
-        shared = [name for name in sums[0] if all(name in each for each in sums)]
-        totals = {name: np.add.reduceat([each[name] for each in sums], edges) for name in shared}
-        counts = totals.pop("rows")
-        curves = {"n_train": len(first_rows) + counts.cumsum()}
-        curves["update_seconds"] = np.array([np.mean(s) for s in np.split(seconds, edges[1:])])
-        overall = {"update_seconds": float(np.mean(seconds))}
-        for name, total in totals.items():
-            finish = np.vectorize(METRICS[name].finish)
-            curves[name] = finish(total / counts)
-            curves[RUNNING + name] = running = finish(total.cumsum() / counts.cumsum())
-            overall[AREA + name] = float(running[-1])
+        steps = [_predict_and_learn(learner, rows, level) for rows in batches]
+        curves, overall = _curves_of(steps, n_first_rows=len(first_rows))
         return learner.finish(curves, overall)
+
+
+def _predict_and_learn(learner: Learner, rows: Array, level: float) -> _Step:
+    scores = learner.score(learner.task.x_train[rows], learner.task.y_train[rows], level)
+    sums = {name: terms.sum() for name, terms in curve_terms(scores, level).items()}
+    seconds = learner.learn(rows)
+    return _Step(len(rows), sums, seconds)
+
+
+def _curves_of(steps: list[_Step], n_first_rows: int) -> tuple[dict[str, Array], dict[str, float]]:
+    """The learning curves, and the metrics of the whole stream.
+
+    A point of a curve stands for a stretch of batches. Each metric has one curve for that stretch
+    alone, and a running one for the stream up to its end.
+    """
+    batches_a_stretch = math.ceil(len(steps) / _MOST_POINTS)
+    starts = np.arange(0, len(steps), batches_a_stretch)
+    counts = np.add.reduceat([step.rows for step in steps], starts)
+    seconds = [step.seconds for step in steps]
+    curves = {
+        "n_train": n_first_rows + counts.cumsum(),
+        "update_seconds": np.array([np.mean(part) for part in np.split(seconds, starts[1:])]),
+    }
+    overall = {"update_seconds": float(np.mean(seconds))}
+
+    for name in steps[0].sums:
+        if not all(name in step.sums for step in steps):
+            continue
+        totals = np.add.reduceat([step.sums[name] for step in steps], starts)
+        finish = np.vectorize(METRICS[name].finish)  # from the mean of its terms to the metric
+        curves[name] = finish(totals / counts)
+        running = finish(totals.cumsum() / counts.cumsum())
+        curves[RUNNING + name] = running
+        overall[AREA + name] = float(running[-1])
+    return curves, overall
 
 
 def _batches(task: Task, start: int, batch: int) -> list[Array]:
     """The training rows in the order of learning: `start` of them, then `batch` at a time.
 
-    A batch grows to hold the whole of its last turn, so no row is predicted from its own kin.
+    A batch grows to hold the whole of its last turn, so that no row is predicted from others of
+    its own time or group.
     """
     turns = _turns(task)
     order = np.argsort(turns, kind="stable")
     in_order = turns[order]
     planned_ends = np.arange(start, len(order), batch)
-    ends = np.unique(np.searchsorted(in_order, in_order[planned_ends - 1], side="right"))
+    last_turns = in_order[planned_ends - 1]
+    ends = np.unique(np.searchsorted(in_order, last_turns, side="right"))
     return np.split(order, ends[ends < len(order)])
 
 
