@@ -3,17 +3,17 @@
 Del Moral, Doucet and Jasra (2006), with the schedule of Jasra et al. (2011) and Hamiltonian moves
 tuned from the particles (Buchholz, Chopin and Jacob 2021), on blackjax. It infers any small model.
 
-A cloud of particles is drawn from a wide reference q, and led to the posterior through the laws
-
+A cloud of particles is drawn from a wide reference q, and led to the posterior through the
+distributions
     π_β(θ) ∝ q(θ)^(1 − β) p(y, θ)^β,    as β rises from 0 to 1
 
 Each stage takes three steps:
 
 1. Raise β by as much, δ, as leaves the weights w = (p / q)^δ an effective size of 70%.
 2. Resample the particles by these weights.
-3. Move them under the new law, until the copies of a particle have parted.
+3. Move them under the new distribution, until the copies of a particle have parted.
 
-The cloud spans all modes while the law is still wide, and the weights then share it out among them.
+The cloud spans all modes while it is still wide, and the weights then share it out among them.
 q integrates to 1, so the product of the stages' mean weights estimates the evidence:
 
     log p(y) = log ∫ p(y, θ) dθ ≈ Σ log mean(w)

@@ -8,7 +8,7 @@ A low density does not show a trap, since a wide mode can be low and still heavy
 compared. With q a normal fitted to a region, and H its entropy:
 
     log mass ≥ E[log p] + H   over draws of q, as for any q (the ELBO)
-    log mass ≤ E[log p] + H   over a chain's draws, since no law with their covariance has more H
+    log mass ≤ E[log p] + H   over a chain's draws, since q has the most H for their covariance
 
 A chain is trapped only if the most that its region can hold is nothing beside the least that the
 highest region holds. Chains in modes that both matter are left to disagree, for R-hat to report.

@@ -1,4 +1,4 @@
-"""Move a cloud of particles so that their law, q^(1 − β) p^β, stays as it is.
+"""Move a cloud of particles so that their distribution, q^(1 − β) p^β, stays as it is.
 
 p is the model's density and q the reference's. A move is one path of Hamiltonian Monte Carlo for
 each particle; see `hmc.py`. A cloud can tune that at once, where a chain needs a long warm-up:

@@ -1,4 +1,4 @@
-"""Where tempering begins: a wide law that can be drawn from, and whose density integrates to 1.
+"""Where tempering begins: a wide distribution that can be drawn from, with a normalised density.
 
 A prior would do, but a model need not have one, and a vague one lies many stages from the
 posterior. So the reference is an equal mixture of parts, one around each mode that is known:
