@@ -20,7 +20,7 @@ from harness.core.names import element_name
 from harness.core.problem import Problem
 from harness.stats.posteriors.mixing import FEWEST_DRAWS, Mixing, mixing_of
 
-_WATCHED_POINTS = 20
+_WATCHED_POINTS = 20  # training rows, at which a network's chains must predict alike
 _LARGEST_RHAT = 1.05
 _LEAST_ESS_A_CHAIN = 25
 _MOST_DIVERGED_SHARE = 0.01  # where there is no funnel; the kink of a ReLU causes a few
@@ -54,7 +54,7 @@ def with_chain_diagnostics(
     Args:
         cure: what the note of a marked fit ends with.
         names: of the columns of `fit.weights`, where they are not the model's `theta`.
-        cure_for_modes: it takes the place of `cure` where the chains lie in different modes.
+        cure_for_modes: it takes the where of `cure` where the chains lie in different modes.
     """
     if fit.weights is None or not fit.chains or "rhat" in fit.diagnostics:
         return fit
@@ -76,27 +76,33 @@ def with_chain_diagnostics(
 
     column = faults[0].column
     if watches_predictions:
-        place = " in the predictions"
+        where = " in the predictions"
     elif names:
-        place = f", worst for {quoted(names[column])}"
+        where = f", worst for {quoted(names[column])}"
     elif fit.own_model:
-        place = ""
+        where = ""
     else:
-        place = f", worst for {quoted(_name_of_parameter(problem.model, column))}"
+        where = f", worst for {quoted(_name_of_parameter(problem.model, column))}"
     if not watches_predictions and _lie_apart(watched[..., column], mixing.rhat[column]):
         cure = cure_for_modes
     numbers = ", ".join(fault.words for fault in faults)
-    return _diagnosed(fit, worst, f"{numbers}{place}.", cure)
+    return _diagnosed(fit, worst, f"{numbers}{where}.", cure)
 
 
 def has_too_many_divergences(model: Model, divergences: int, draws: int) -> bool:
-    """A chain that misses the neck of a funnel seldom comes near it, so there one is enough."""
+    """Whether a fit with so many divergent transitions should be marked.
+
+    A chain that misses the neck of a funnel seldom comes near it, so there one is enough.
+    """
     tolerated = 0 if model.may_have_funnel else _MOST_DIVERGED_SHARE * draws
     return divergences > tolerated
 
 
 def _diagnosed(fit: Fit, worst: dict[str, float], warning: str, cure: str) -> Fit:
-    """The fit's own note goes between the warning and its cure."""
+    """The fit with the `worst` of each diagnostic, and marked if there is a warning.
+
+    The fit's own note goes between the warning and its cure.
+    """
     diagnosed = replace(fit, diagnostics={**worst, **fit.diagnostics})
     if not warning:
         return diagnosed
@@ -105,7 +111,10 @@ def _diagnosed(fit: Fit, worst: dict[str, float], warning: str, cure: str) -> Fi
 
 
 def _faults(mixing: Mixing, chains: int) -> list[_Fault]:
-    """Chains that never move have an R-hat of NaN, which counts as a fault."""
+    """The diagnostics that are beyond their limits, R-hat first.
+
+    Chains that never move have an R-hat of NaN, which counts as a fault.
+    """
     faults = []
     column = int(np.argmax(mixing.rhat))
     if not mixing.rhat[column] <= _LARGEST_RHAT:

@@ -15,16 +15,16 @@ from harness.core.model import Model
 from harness.core.names import USUAL_TARGET, ColumnNames, named_fields
 from harness.core.networks.choices import Hidden, layer_widths
 from harness.core.problem import as_targets
+from harness.core.repeat import Repeat
 from harness.stats.dependence import Dependence
 
 
 def fold_fields(
     x: ArrayLike,
     y: ArrayLike,
+    repeat: Repeat,
     fields: dict[str, Any],
     *,
-    index: int,
-    shared_seed: int,
     hidden: Hidden,
     groups: ArrayLike | None,
     time: ArrayLike | None,
@@ -41,15 +41,20 @@ def fold_fields(
             f"Cross-validation takes at least {2 * FOLDS} rows, the same in x and y; "
             f"got {len(x)} and {len(y)}."
         )
+
     given = Dependence(as_codes(groups, "groups", len(y)), as_codes(time, "time", len(y)))
     copies = find_copies(x, y)
     dependence = with_copies(given, copies)
-    train, test = split_rows(len(y), index, shared_seed, dependence, copies)
+    train, test = split_rows(len(y), repeat.index, repeat.shared_seed, dependence, copies)
+
     if copies is not None:
-        fields["note"] = f"{fields.get('note', '')} {_copies_note(copies)}".strip()
-    model = fields.get("model") or default_model(x, y, hidden, len(fields.get("classes", ())))
+        given_note = fields.get("note", "")
+        fields["note"] = f"{given_note} {_copies_note(copies)}".strip()
+    n_classes = len(fields.get("classes", ()))
+    model = fields.get("model") or default_model(x, y, hidden, n_classes)
     fields["model"] = model
     fields.setdefault("standardise", isinstance(model, Model) and not model.has_own_units)
+
     of_train = dependence.take(train)
     of_test = dependence.take(test)
     return {

@@ -20,7 +20,7 @@ from harness.base.tensors import Tensor
 
 
 class Data(NamedTuple):
-    """All that differs between repeats.
+    """What a `Density` computes with: all that differs between repeats.
 
     is_real: for each row, False where it only pads the arrays to a shape that recurs.
     arrays: whatever the density needs. Only it knows what they are.
@@ -31,7 +31,7 @@ class Data(NamedTuple):
 
     @property
     def n_rows(self) -> int:
-        """With the padding, so it is known when the code is compiled."""
+        """The number of rows with the padding, which is known when the code is compiled."""
         return len(self.is_real)
 
     @property
@@ -40,7 +40,7 @@ class Data(NamedTuple):
 
 
 class Density(ABC):
-    """The formula. It is hashable, and equal to that of another repeat.
+    """A log posterior's formula, without data. It is hashable, and equal to another repeat's.
 
     `theta` is one point, shape (parameters,). Call it within `jax.enable_x64(True)`, unless the
     data were asked for in single precision.
@@ -55,13 +55,13 @@ class Density(ABC):
         """An unbiased estimate of `log_density`, from the numbers of some rows drawn at random."""
 
     def gradient(self, theta: Tensor, data: Data, rows: Tensor) -> Tensor:
-        """Of the log density, estimated from a minibatch. An empty one stands for all rows."""
+        """The gradient of the log density, from a minibatch of `rows`. Empty means all."""
         if not len(rows):
             return jax.grad(self.log_density)(theta, data)
         return jax.grad(self.estimate)(theta, data, rows)
 
     def exact(self) -> Self:
-        """Without the shortcuts that suit a sampler, but would mislead a line search."""
+        """This density without the shortcuts that suit a sampler, but mislead a line search."""
         return self
 
     def fits_one_kernel(self, rows: int) -> bool:
@@ -72,7 +72,7 @@ class Density(ABC):
         return False
 
     def value_and_gradient(self, theta: Array, data: Data) -> tuple[float, Array]:
-        """For an optimiser outside JAX: compiled, in double precision, and as NumPy values."""
+        """The log density and its gradient in NumPy, from compiled code in double precision."""
         with jax.enable_x64(True):
             value, gradient = _value_and_gradient(self.exact(), theta, data)
         return float(value), np.array(gradient)
@@ -84,7 +84,7 @@ class Density(ABC):
 
 
 def log_density_of(density: Density, theta: Tensor, data: Data) -> Tensor:
-    """As a plain function, for `jax.jit` with the density as its static argument."""
+    """`density.log_density` as a plain function, for `jax.jit` with a static first argument."""
     return density.log_density(theta, data)
 
 

@@ -91,7 +91,7 @@ class Fit:
         object.__setattr__(self, "evaluations", float(count))
 
     def _settle_weights(self, weights: Array) -> None:
-        """Keep them with one row a draw, and the chains one after the other."""
+        """Check the draws, and keep them with one row a draw and the chains one after the other."""
         if weights.ndim == 3:
             object.__setattr__(self, "chains", len(weights))
             weights = weights.reshape(-1, weights.shape[2])
@@ -152,10 +152,10 @@ def with_warning(fit: Fit, warning: str) -> Fit:
 
 @dataclass(frozen=True, eq=False)
 class MixtureOfDraws:
-    """The `predict` of a fit that was made from posterior draws."""
+    """The `predict` of a fit that was made from posterior draws, and the fit's other functions."""
 
     model: Model
-    theta: Array
+    theta: Array  # (draws, parameters)
 
     @property
     def mixed(self) -> Array:
@@ -166,10 +166,10 @@ class MixtureOfDraws:
         return self.model.predictor.predictive(self.mixed, self._inputs(x))
 
     def sample_joint(self, x: Array, n: int, rng: np.random.Generator) -> Array:
-        return self.model.predictor.draw(self._some(n, rng), self._inputs(x), rng)
+        return self.model.predictor.draw(self._random_draws(n, rng), self._inputs(x), rng)
 
     def sample_mean(self, x: Array, n: int, rng: np.random.Generator) -> Array:
-        return self.model.predictor.means(self._some(n, rng), self._inputs(x))
+        return self.model.predictor.means(self._random_draws(n, rng), self._inputs(x))
 
     def uncertainty(self, x: Array) -> Uncertainty | None:
         return self.model.predictor.uncertainty(self.mixed, self._inputs(x))
@@ -177,10 +177,10 @@ class MixtureOfDraws:
     def _inputs(self, x: Array) -> Array:
         return self.model.column_names.read_inputs(x)
 
-    def _some(self, n: int, rng: np.random.Generator) -> Array:
+    def _random_draws(self, n: int, rng: np.random.Generator) -> Array:
         """n of the draws, all different where there are enough."""
         return self.theta[rng.choice(len(self.theta), n, replace=n > len(self.theta))]
 
     def halves(self) -> list["MixtureOfDraws"]:
-        """Of the chains, where there are several."""
+        """The mixtures over each half of the draws, and so of the chains if there are several."""
         return [MixtureOfDraws(self.model, half) for half in np.array_split(self.theta, 2)]

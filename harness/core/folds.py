@@ -13,7 +13,7 @@ from harness.core.copies import joined_groups
 from harness.stats.dependence import Dependence
 
 FOLDS = 5
-_LARGE_GROUP_SHARE = 0.05
+_LARGE_GROUP_SHARE = 0.05  # of the rows: such groups are dealt to the folds first
 
 
 class Split(NamedTuple):
@@ -36,7 +36,7 @@ def as_codes(given: ArrayLike | None, name: str, rows: int) -> Array | None:
 
 
 def with_copies(dependence: Dependence, copies: Array | None) -> Dependence:
-    """With the copies of a row in one group, as `find_copies` numbers them."""
+    """The dependence, with the copies of a row in one group. `copies` is from `find_copies`."""
     if copies is None:
         return dependence
     if dependence.groups is None:
@@ -67,9 +67,10 @@ def split_rows(
     groups = dependence.groups
     if groups is None:
         fold_of = _folds_of_rows(order)
-    elif (count := len(np.unique(groups))) < FOLDS:
-        raise InputError(f"{FOLDS} folds take at least {FOLDS} groups; there are {count}.")
     else:
+        count = len(np.unique(groups))
+        if count < FOLDS:
+            raise InputError(f"{FOLDS} folds take at least {FOLDS} groups; there are {count}.")
         fold_of = _folds_of_groups(groups, rng)
 
     if dependence.time is None:
@@ -79,7 +80,9 @@ def split_rows(
         raise InputError(f"A series has only {FOLDS} folds. Use --repeats {FOLDS} or fewer.")
     else:
         stretch = _stretches(dependence.time, FOLDS + 1)
-        is_train, is_test = _past_and_future(stretch, fold + 1, groups, fold_of == fold)
+        is_train, is_test = _past_and_future(
+            stretch, tested=fold + 1, groups=groups, is_in_fold=fold_of == fold
+        )
         order = order[np.argsort(dependence.time[order], kind="stable")]  # it is learned in order
 
     if copies is not None:
@@ -88,7 +91,7 @@ def split_rows(
         raise InputError(
             f"Fold {fold} has no rows to train or to test on. It takes more groups or times."
         )
-    return Split(order[is_train[order]], np.flatnonzero(is_test))
+    return Split(kept=order[is_train[order]], held_out=np.flatnonzero(is_test))
 
 
 def validation_folds(rows: int, seed: int, dependence: Dependence) -> list[Split]:
@@ -104,8 +107,11 @@ def validation_folds(rows: int, seed: int, dependence: Dependence) -> list[Split
     else:
         groups = None
         parts = np.array_split(rng.permutation(rows), FOLDS)
-    if dependence.time is not None and (splits := _latest_first(dependence.time, groups, parts)):
-        return splits
+
+    if dependence.time is not None:
+        splits = _latest_first(dependence.time, groups, parts)
+        if splits:
+            return splits
     return [Split(np.setdiff1d(np.arange(rows), part), part) for part in parts]
 
 
@@ -118,7 +124,8 @@ def _latest_first(time: Array, groups: Array | None, parts: list[Array]) -> list
     splits = []
     for fold in range(FOLDS):
         is_in_fold = np.isin(np.arange(len(time)), parts[fold % len(parts)])
-        is_kept, is_held_out = _past_and_future(stretch, 2 * FOLDS - 1 - fold, groups, is_in_fold)
+        tested = 2 * FOLDS - 1 - fold
+        is_kept, is_held_out = _past_and_future(stretch, tested, groups, is_in_fold)
         if is_kept.any() and is_held_out.any():
             splits.append(Split(np.flatnonzero(is_kept), np.flatnonzero(is_held_out)))
     return splits
@@ -140,6 +147,7 @@ def _past_and_future(
 
 
 def _folds_of_rows(order: Array) -> Array:
+    """Each row's fold, from cutting this order of the rows into equal parts."""
     fold_of = np.empty(len(order), dtype=int)
     for fold, part in enumerate(np.array_split(order, FOLDS)):
         fold_of[part] = fold
@@ -147,10 +155,11 @@ def _folds_of_rows(order: Array) -> Array:
 
 
 def _folds_of_groups(groups: Array, rng: np.random.Generator) -> Array:
-    """Each group in turn joins the fold with the fewest rows: the very large ones first."""
+    """Each row's fold. Each group in turn joins the one with the fewest rows, large ones first."""
     _, group_of_row, sizes = np.unique(groups, return_inverse=True, return_counts=True)
     order = rng.permutation(len(sizes))
-    order = order[np.argsort(sizes[order] < _LARGE_GROUP_SHARE * len(groups), kind="stable")]
+    is_small = sizes[order] < _LARGE_GROUP_SHARE * len(groups)
+    order = order[np.argsort(is_small, kind="stable")]
     fold_of = np.empty(len(sizes), dtype=int)
     filled = [0] * FOLDS
     for group in order:
@@ -166,6 +175,7 @@ def _group_sizes(groups: Array) -> Array:
 
 def _stretches(time: Array, count: int) -> Array:
     """Each row's stretch. They have about equally many rows, and a time lies in one alone."""
-    _, step, sizes = np.unique(time, return_inverse=True, return_counts=True)
-    middle = np.cumsum(sizes) - sizes / 2
-    return (middle * count // len(time)).astype(int)[step]
+    _, time_of_row, sizes = np.unique(time, return_inverse=True, return_counts=True)
+    middle_ranks = np.cumsum(sizes) - sizes / 2  # of each time's rows
+    stretch_of_time = (middle_ranks * count // len(time)).astype(int)
+    return stretch_of_time[time_of_row]

@@ -22,18 +22,25 @@ SHIFTS = ("gap", "tail")
 _FEWEST_VALUES = 3  # one to hold out, and two from which the input's effect can be learned
 _LEAST_SHARE = 0.1  # of the rows. With fewer held out, an input does not take a turn
 _FEWEST_TRAINING_ROWS = 2
+# The middle and the top third of the sorted rows, on a scale from 0 to 1.
+_CENTRE_OF_GAP = 1 / 2
+_CENTRE_OF_TAIL = 5 / 6
+_HALF_WIDTH = 1 / 6
 
 
 @dataclass(frozen=True)
 class Shift:
-    """`kind` is one of `SHIFTS`. Without a `column`, the repeats take the inputs in turn."""
+    """Which third of which input to keep from training.
+
+    `kind` is one of `SHIFTS`. Without a `column`, the repeats take the inputs in turn.
+    """
 
     kind: str
     column: str = ""
 
     @classmethod
     def read(cls, typed: object) -> "Shift":
-        """From `gap`, `tail` or `gap:COLUMN`."""
+        """The shift that a user typed as `gap`, `tail` or `gap:COLUMN`."""
         kind, colon, column = str(typed).partition(":")
         if kind not in SHIFTS:
             raise unknown_name("shift", kind, SHIFTS)
@@ -53,10 +60,13 @@ class Shift:
         ranges = self._ranges_in_turn(task, x, labels)
         turn = repeat % len(ranges)
         # In a series, an input that grows with time may leave a fold no rows on one side.
-        usable = (each for each in ranges[turn:] + ranges[:turn] if not _Sides(task, each).lack)
-        return self._cut(task, next(usable, ranges[turn]))
+        for held in ranges[turn:] + ranges[:turn]:
+            if not _Sides(task, held).lack:
+                return self._cut(task, held)
+        return self._cut(task, ranges[turn])  # which says what it lacks
 
     def _require_table(self, task: Task) -> None:
+        """Raise unless rows can be cut out of this task."""
         if not len(task.y_test):
             raise InputError(f"A {self.kind} is cut from training and test rows. Leave out shift.")
         if task.model.predictor.continues_series:
@@ -73,6 +83,7 @@ class Shift:
             raise InputError(f"It has a shifted set named '{self.kind}' already. Leave out shift.")
 
     def _named_range(self, task: Task, x: Array, labels: Collection[str]) -> HeldRange:
+        """The range to hold out of the input that the user named."""
         cure = f"Choose another, or write {self.kind} alone."
         if self.column in labels:
             raise InputError(f"{quoted(self.column)} holds labels, which have no order. {cure}")
@@ -88,6 +99,7 @@ class Shift:
         return held
 
     def _ranges_in_turn(self, task: Task, x: Array, labels: Collection[str]) -> list[HeldRange]:
+        """A range for each input that has a large enough one. The repeats take them in turn."""
         ranges = []
         for position, name in enumerate(task.features):
             held = None if name in labels else self._range(task, x, position)
@@ -102,26 +114,30 @@ class Shift:
         return ranges
 
     def _range(self, task: Task, x: Array, position: int) -> HeldRange | None:
-        """A value is held out, with all its rows, if the middle one of them lies in the third."""
+        """The third of this input to hold out. None if it has too few different values.
+
+        A value is held out, with all its rows, if the middle one of them lies in the third.
+        """
         column = x[:, position]
         values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
         if len(values) < _FEWEST_VALUES:
             return None
-        places = (np.cumsum(counts) - counts / 2) / counts.sum()  # from 0 to 1
+        ranks = (np.cumsum(counts) - counts / 2) / counts.sum()  # from 0 to 1
         # Two values always stay: for a gap the outermost, for a tail the lowest.
         if self.kind == "gap":
             candidates = values[1:-1]
-            from_centre = np.abs(places[1:-1] - 1 / 2)
+            from_centre = np.abs(ranks[1:-1] - _CENTRE_OF_GAP)
         else:
             candidates = values[2:]
-            from_centre = np.abs(places[2:] - 5 / 6)
-        is_held = from_centre <= 1 / 6
+            from_centre = np.abs(ranks[2:] - _CENTRE_OF_TAIL)
+        is_held = from_centre <= _HALF_WIDTH
         if not is_held.any():
             is_held[from_centre.argmin()] = True
         held = candidates[is_held]
         return HeldRange(task.features[position], position, float(held.min()), float(held.max()))
 
     def _cut(self, task: Task, held: HeldRange) -> Task:
+        """The task with this range as a shifted set. Raises if a side would be left empty."""
         sides = _Sides(task, held)
         if sides.lack:
             raise InputError(
@@ -137,7 +153,10 @@ def _is_inside(x: Array, held: HeldRange) -> Array:
 
 
 def _is_outside(x: Array, held: HeldRange) -> Array:
-    """A row that lacks the input is on neither side: filled with the mean, it would be in a gap."""
+    """Whether each row lies below or above the range.
+
+    A row that lacks the input is on neither side: filled with the mean, it would be in a gap.
+    """
     values = x[:, held.position]
     return (values < held.low) | (held.high < values)
 
@@ -180,6 +199,7 @@ class _Sides:
         )
 
     def shifted_set(self) -> ShiftedSet:
+        """The rows within the range, from both sides, that can be tested."""
         task = self._task
         x = np.concatenate([task.x_train[self._from_training], task.x_test[self._from_test]])
         y = np.concatenate([task.y_train[self._from_training], task.y_test[self._from_test]])
@@ -203,6 +223,7 @@ class _Sides:
         return ~np.isin(task.train_groups, task.train_groups[self._is_trained])
 
     def _dependence(self) -> Dependence:
+        """The groups and times of the shifted rows, with the former training rows first."""
         task = self._task
         of_test = Dependence(task.groups, task.time).take(self._from_test)
         if task.groups is None or task.train_groups is None:

@@ -5,7 +5,6 @@ the network in `networks/`, and in `programs/` what users write in NumPyro, Pyro
 """
 
 import inspect
-import math
 from collections.abc import Callable, Mapping
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -16,12 +15,14 @@ from numpy.typing import ArrayLike
 from harness.base.arrays import Array, as_floats
 from harness.base.errors import InputError, Unsupported
 from harness.base.tensors import Library, Tensor
-from harness.base.wording import listed_quoted
+from harness.core.latent_draws import side_by_side
 from harness.core.names import ColumnNames
 from harness.core.predictor import Predictor
 from harness.core.targets import TargetKind
 
-if TYPE_CHECKING:  # it imports JAX, which most commands never need
+if TYPE_CHECKING:  # they import JAX or PyTensor, which most commands never need
+    import pymc
+
     from harness.core.density import Data, Density
 
 # Each kind is loaded when it is first made, since a program brings JAX with it.
@@ -94,14 +95,14 @@ class Model:
     # Those of the data that it was given with. Models that differ only in these are equal.
     column_names = ColumnNames()
 
-    def __new__(cls, **fields: Any) -> Self:
+    def __new__(cls, **fields: object) -> Self:
         kind = resolve_name(_KINDS["network"]) if cls is Model else cls
         return object.__new__(kind)
 
     @staticmethod
     def from_numpyro(
-        function: Callable[..., Any],
-        data: Mapping[str, Any] | None = None,
+        function: Callable[..., object],
+        data: Mapping[str, object] | None = None,
         *,
         standardise: bool = False,
     ) -> "Model":
@@ -129,8 +130,8 @@ class Model:
 
     @staticmethod
     def from_pyro(
-        function: Callable[..., Any],
-        data: Mapping[str, Any] | None = None,
+        function: Callable[..., object],
+        data: Mapping[str, object] | None = None,
         *,
         standardise: bool = False,
     ) -> "Model":
@@ -143,7 +144,7 @@ class Model:
         return _from_function("pyro", function, data, standardise)
 
     @staticmethod
-    def from_pymc(model: Any) -> "Model":
+    def from_pymc(model: "pymc.Model") -> "Model":
         """Any PyMC model whose free variables are continuous. It takes the extra `pymc`.
 
         Args:
@@ -300,7 +301,7 @@ class Model:
 
     @property
     def noise_columns(self) -> Array:
-        """Those of `theta` that are known to move no mean of y. A noise's log sds come first."""
+        """The columns of `theta` that are known to move no mean of y, log sds first."""
         return np.arange(self.n_weights, self.n_parameters)
 
     def unmirrored_values(self, theta: Array, x: Array, rows: slice) -> Array:
@@ -312,7 +313,7 @@ class Model:
         return np.hstack([outputs, theta[:, self.noise_columns]])
 
     def judged_by_parameters(self) -> "Model":
-        """For a task that compares them: the model without its mirrored modes, if it allows."""
+        """The model for a task that compares parameters: without mirrored modes, if it can be."""
         return self
 
     def bound_to(self, x: Array, y: Array) -> "Model":
@@ -327,17 +328,9 @@ class Model:
 
     def unconstrain(self, values: Mapping[str, ArrayLike]) -> Array:
         """The inverse of `constrain`. It needs the names of `latent_shapes`, and ignores others."""
-        shapes = self.latent_shapes
-        if missing := [name for name in shapes if name not in values]:
-            raise InputError(
-                f"The draws lack {listed_quoted(missing)}. Give every latent site: "
-                f"{listed_quoted(list(shapes))}."
-            )
-        arrays = {name: as_floats(values[name], name) for name in shapes}
-        batch_shape = _shared_leading_axes(arrays, shapes)
-        columns = [array.reshape(math.prod(batch_shape), -1) for array in arrays.values()]
+        latents, batch_shape = side_by_side(values, self.latent_shapes)
         with np.errstate(all="ignore"):  # a value outside its support gives NaN
-            theta = self._unconstrain_each(np.concatenate(columns, axis=1))
+            theta = self._unconstrain_each(latents)
         return theta.reshape(*batch_shape, self.n_parameters)
 
     def with_column_names(self, names: ColumnNames) -> Self:
@@ -364,7 +357,10 @@ def needs_network(model: Model) -> Unsupported:
 
 
 def _from_function(
-    library: str, function: Callable[..., Any], data: Mapping[str, Any] | None, standardise: bool
+    library: str,
+    function: Callable[..., object],
+    data: Mapping[str, object] | None,
+    standardise: bool,
 ) -> Model:
     """The library's kind for `function(**data)` or, given no data, for `function(x, y)`."""
     if data is None and callable(function) and not inspect.signature(function).parameters:
@@ -375,18 +371,3 @@ def _from_function(
     if standardise:
         raise InputError("The model holds its own data, so there is nothing to standardise.")
     return resolve_name(_KINDS[library])(function=function, data=data)
-
-
-def _shared_leading_axes(
-    arrays: Mapping[str, Array], shapes: Mapping[str, tuple[int, ...]]
-) -> tuple[int, ...]:
-    """The axes of chains and draws, which stand before each site's own."""
-    first = next(iter(shapes))
-    leading = arrays[first].shape[: max(arrays[first].ndim - len(shapes[first]), 0)]
-    for name, shape in shapes.items():
-        if arrays[name].shape != leading + shape:
-            raise InputError(
-                f"The draws of '{name}' have shape {arrays[name].shape}, but the site has shape "
-                f"{shape}. Before that, give all sites the same axes: draws, or chains and draws."
-            )
-    return leading

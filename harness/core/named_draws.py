@@ -27,7 +27,9 @@ def match_draws(draws: FileDraws, model: Model) -> FileDraws:
     shared one has another shape or a draw that is no number.
     """
     shapes = named_shapes(model)
-    spellings = {name_in_tree(name): name for name in shapes} | {name: name for name in shapes}
+    # The model's name for each way in which a file may spell it. An exact match wins.
+    spellings = {name_in_tree(name): name for name in shapes}
+    spellings.update({name: name for name in shapes})
     shared = [name for name in draws.values if name in spellings]
     if not shared:
         raise InputError(
@@ -35,10 +37,11 @@ def match_draws(draws: FileDraws, model: Model) -> FileDraws:
             f"{_with_shapes(draws.values)}, and the model has {_with_shapes(probed(model))}. "
             "Name the file's values as the model does, with elements like theta[1]."
         )
-    values = {
-        spellings[name]: _in_shape(array, shapes[spellings[name]], name, draws.source)
-        for name, array in draws.only(shared).values.items()
-    }
+
+    values = {}
+    for spelling, array in draws.only(shared).values.items():
+        name = spellings[spelling]
+        values[name] = _in_shape(array, shapes[name], spelling, draws.source)
     lacking = [name for name in shapes if name not in values]
     surplus = [name for name in draws.values if name not in spellings]
     notes = []
@@ -66,6 +69,7 @@ def theta_of(draws: FileDraws, model: Model) -> Array | None:
         return None
     if not np.isfinite(theta).all():
         return None
+
     computed = model.constrain(theta)
     differing = [name for name, given in draws.values.items() if _differ(given, computed[name])]
     if model.latent_shapes.keys() & differing:  # as for a simplex that does not sum to 1
@@ -83,7 +87,9 @@ def stuck_values(draws: FileDraws, model: Model) -> list[str]:
     """The latent scalars that have one value in all the matched draws, though they are free."""
     probes = probed(model)
     stuck = []
-    for name in filter(draws.values.__contains__, model.latent_shapes):
+    for name in model.latent_shapes:
+        if name not in draws.values:
+            continue
         is_stuck = varies(probes[name]) & ~varies(draws.values[name])
         for index in np.argwhere(is_stuck):
             stuck.append(element_name(name, index.tolist()))
@@ -91,25 +97,28 @@ def stuck_values(draws: FileDraws, model: Model) -> list[str]:
 
 
 def varies(draws: Array) -> Array:
-    """For each element of draws of shape (draws, ...), whether it does by more than rounding."""
+    """For each element of draws of shape (draws, ...), whether it varies beyond rounding."""
     lowest = draws.min(axis=0)
     highest = draws.max(axis=0)
     return highest - lowest > _ROUNDING * np.maximum(highest, -lowest)
 
 
 def named_shapes(model: Model) -> dict[str, tuple[int, ...]]:
-    """Of all that `constrain` gives: the latent values, and those derived from them."""
+    """The shapes of all that `constrain` gives: the latent values, and those derived from them."""
     return {name: values.shape[1:] for name, values in probed(model).items()}
 
 
 def probed(model: Model) -> dict[str, Array]:
-    """Its named values at a few points, which show their shapes and which of them can vary."""
+    """The model's named values at a few points, which show their shapes and which can vary."""
     theta = np.random.default_rng(0).uniform(-1, 1, (_PROBES, model.n_parameters))
     return model.constrain(theta)
 
 
 def _in_shape(draws: Array, shape: tuple[int, ...], name: str, source: str) -> Array:
-    """Axes of length 1 do not count: engines differ on whether one number is a vector."""
+    """A file's draws of one value, reshaped to (draws, *shape). Raises if they have another shape.
+
+    Axes of length 1 do not count: engines differ on whether one number is a vector.
+    """
     given = draws.shape[1:]
     if [size for size in given if size != 1] != [size for size in shape if size != 1]:
         raise InputError(
@@ -124,7 +133,7 @@ def _has_shape(shape: tuple[int, ...]) -> str:
 
 
 def _with_shapes(values: dict[str, Array]) -> str:
-    """Such as `'mu', 'theta' (8)`."""
+    """The names with their shapes, for a message: `'mu', 'theta' (8)`."""
     texts = []
     for name, draws in values.items():
         sizes = " × ".join(map(str, draws.shape[1:]))
@@ -133,7 +142,10 @@ def _with_shapes(values: dict[str, Array]) -> str:
 
 
 def _differ(given: Array, computed: Array) -> bool:
-    """By the median, since a draw at which the model is ill-conditioned magnifies rounding."""
+    """Whether a file's draws of a value differ from the model's by more than rounding.
+
+    By the median, since a draw at which the model is ill-conditioned magnifies rounding.
+    """
     error = np.median(np.abs(given - computed), axis=0)
     size = np.median(np.abs(given), axis=0)
     spread = np.median(np.abs(given - np.median(given, axis=0)), axis=0)

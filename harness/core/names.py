@@ -35,16 +35,16 @@ class ColumnNames:
         return cls(_as_text(inputs, x), output_names if len(output_names) > 1 else ())
 
     def read_inputs(self, x: Columns, what: str = "x") -> Array:
-        """Shape (points, features)."""
+        """The inputs in the order of their names, shape (points, features)."""
         return as_inputs(_in_order(x, self.inputs, what), what)
 
     def read_targets(self, y: Columns, what: str = "y") -> Array:
-        """Shape (points,), or (points, outputs)."""
+        """The targets likewise, shape (points,), or (points, outputs)."""
         return as_floats(_in_order(y, self.outputs, what), what)
 
 
 def element_name(name: str, index: Sequence[int]) -> str:
-    """Such as `effect[2,0]`. A single number keeps its plain name."""
+    """The name of one element of an array, such as `effect[2,0]`. A scalar keeps its own."""
     return f"{name}[{','.join(map(str, index))}]" if len(index) else name
 
 
@@ -66,7 +66,7 @@ def _as_text(given: Sequence[str], data: Columns) -> tuple[str, ...]:
 
 
 def _own_names(data: Columns) -> tuple[str, ...]:
-    """Empty unless its columns have names, and all are different."""
+    """The names of the data's columns. Empty unless it has some, and all are different."""
     table = _named_table(data, ())
     if table is None or len(set(table.names)) < len(table.names):
         return ()
@@ -80,6 +80,7 @@ def _in_order(data: Columns, names: tuple[str, ...], what: str) -> Columns:
         return data
     if not names or tuple(table.names) == names:
         return table.frame
+
     missing = [name for name in names if not table.has(name)]
     is_unnamed = table.names == [str(position) for position in range(len(table.names))]
     if missing and (is_unnamed or are_mere_positions(names)):
@@ -95,7 +96,7 @@ def _in_order(data: Columns, names: tuple[str, ...], what: str) -> Columns:
 
 
 def _named_table(data: Columns, names: Sequence[str]) -> "Table | None":
-    """None for data without names."""
+    """The data as a table with named columns. None for data without names."""
     if isinstance(data, np.ndarray) and not data.dtype.names:
         return None
     from harness.tabular.features.frames import named_table  # it imports pandas
@@ -116,9 +117,30 @@ def named_fields(
     return fields
 
 
-def different_names(given: Iterable[Any], count: int, what: str) -> tuple[str, ...]:
+def different_names(given: Iterable[object], count: int, what: str) -> tuple[str, ...]:
     """The names as text. `what` they name is for the message, if they are not `count` in all."""
     names = tuple(map(str, given))
     if len(names) != count or len(set(names)) != count:
         raise InputError(f"{what} must hold {count} different names; got {names}.")
     return names
+
+
+def feature_names(given: Sequence[str], count: int) -> tuple[str, ...]:
+    """One name for each of a task's inputs: those given, or else x1, x2, ..."""
+    names = tuple(given) or [f"x{index + 1}" for index in range(count)]
+    return different_names(names, count, "features")
+
+
+def target_name(given: str | Sequence[str]) -> str:
+    """The name of a task's one target, which may be given as a list of one."""
+    if isinstance(given, str):
+        return given
+    names = given if isinstance(given, list | tuple) else [given]
+    return different_names(names, 1, "target")[0]
+
+
+def target_names(given: str | Sequence[str], count: int) -> tuple[str, ...]:
+    """One name for each of several outputs. A single name is numbered, as y1, y2, ..."""
+    if isinstance(given, str):
+        given = [f"{given}{index + 1}" for index in range(count)]
+    return different_names(given, count, "target")

@@ -47,7 +47,7 @@ class Posterior(Record):
 
     @classmethod
     def of(cls, fit: Fit, model: Model) -> Self | None:
-        """None where the fit has no draws of this model that can be compared with others."""
+        """The posterior of a fit. None if it has no draws of this model that can be compared."""
         if fit.weights is None or fit.own_model or model.has_mirrored_modes:
             return None
         if len(fit.weights) < 2:  # a point estimate
@@ -73,26 +73,31 @@ class Posterior(Record):
     def from_named(
         cls, named: Mapping[str, Array], model: Model, chains: int | None = None
     ) -> Self:
-        """From draws by name, each of shape (draws, ...), as from a file or an exact sampler."""
+        """The posterior of draws by name, each of shape (draws, ...), as a file has them."""
         named = dict(named)
-        weights = noise = None
+        weights = None
+        noise = None
         if all(name in named for name in model.latent_shapes):
             theta = model.unconstrain(named)
             # Rounded draws may lie on the edge of a support, where they have no `theta`.
             if np.isfinite(theta).all():
                 named = model.compared_values(theta) | named
-                weights = theta[:, : model.n_weights] if model.n_weights <= _MOST_COMPARED else None
+                if model.n_weights <= _MOST_COMPARED:
+                    weights = theta[:, : model.n_weights]
                 noise = theta[:, model.n_weights :]
-        names, values = scalar_columns(named, len(next(iter(named.values()))))
+        n_draws = len(next(iter(named.values())))
+        names, values = scalar_columns(named, n_draws)
         return cls(weights, names, values, chains, noise=noise)
 
     @classmethod
     def joined(cls, parts: Iterable[Self]) -> Self:
-        """One set of draws as it is; several of independent draws by the names that all have."""
-        first, *others = (
-            part if place == 0 else cls(None, part.names, part.values)  # to free the weights
-            for place, part in enumerate(parts)
-        )
+        """Several sets of independent draws as one, by the names that all have.
+
+        A single set stays as it is. Of several, only the named values are kept.
+        """
+        remaining = iter(parts)
+        first = next(remaining)
+        others = [cls(None, part.names, part.values) for part in remaining]  # frees their weights
         if not others:
             return first
         shared = set(first.names).intersection(*(part.names for part in others))
@@ -102,7 +107,7 @@ class Posterior(Record):
 
     @property
     def has_most_names(self) -> bool:
-        """Whether the limit on them is reached, so that the model may have further values."""
+        """Whether the limit on names is reached, so that the model may have further values."""
         return len(self.names) >= _MOST_COMPARED
 
     @property
@@ -165,7 +170,7 @@ def scalar_columns(named: Mapping[str, Array], n_draws: int) -> tuple[list[str],
         scalars[LOG_DENSITY] = named[LOG_DENSITY]
     if not scalars:
         return [], np.empty((n_draws, 0))
-    return list(scalars), np.array([*scalars.values()]).T  # each column in one piece
+    return list(scalars), np.array(list(scalars.values())).T  # each column in one piece
 
 
 def named_scalars(named: Mapping[str, Array]) -> Iterator[tuple[str, Array]]:

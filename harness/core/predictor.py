@@ -10,7 +10,10 @@ from harness.predictives.parts.uncertainty import Uncertainty
 
 
 class Predictor(ABC):
-    """`theta` holds posterior draws, shape (draws, parameters), and `x` is (points, features)."""
+    """The part of a model that predicts. Each kind of model has its own.
+
+    `theta` holds posterior draws, shape (draws, parameters), and `x` is (points, features).
+    """
 
     @abstractmethod
     def predictive(self, theta: Array, x: Array) -> Predictive:

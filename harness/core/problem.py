@@ -76,14 +76,17 @@ class Problem:
         return (self.x, self.y) if self.model.takes_rows else (no_rows(), no_rows())
 
     def _settle_rows(self) -> None:
-        own = ColumnNames.of(self.x, self.y)
+        """Check x and y, store them as arrays, and bind the model to them."""
+        stated = ColumnNames.of(self.x, self.y)
         earlier = self.model.column_names  # `replace` and `take` hand the arrays on without names
-        names = ColumnNames(own.inputs or earlier.inputs, own.outputs or earlier.outputs)
+        names = ColumnNames(stated.inputs or earlier.inputs, stated.outputs or earlier.outputs)
         x = names.read_inputs(self.x)
         y = as_targets(names.read_targets(self.y), "y")
         require(np.isfinite(x), x, "x must be finite")
         require_same_rows(x, y, "x", "y")
-        object.__setattr__(self, "model", self.model.bound_to(x, y).with_column_names(names))
+
+        model = self.model.bound_to(x, y).with_column_names(names)
+        object.__setattr__(self, "model", model)
         check_data(x, y, self.model, "x", "y")
         object.__setattr__(self, "x", x)
         object.__setattr__(self, "y", y)
@@ -139,6 +142,7 @@ class Problem:
         return validation_folds(len(self.y), self.seed, dependence)
 
     def _dependence(self) -> Dependence:
+        """The rows' groups and times, once it is checked that there is one for each row."""
         dependence = Dependence(self.groups, self.time)
         for name, codes in dependence.arrays().items():
             if len(codes) != len(self.y):
@@ -158,7 +162,7 @@ def require_model_for(model: Model, x: ArrayLike, y: ArrayLike) -> None:
 
 
 def as_targets(values: ArrayLike, name: str) -> Array:
-    """One number a point or, for several outputs, one row."""
+    """Finite targets of shape (points,) or, for several outputs, (points, outputs)."""
     y = as_floats(values, name)
     if y.ndim != 2 or y.shape[1] == 1:
         return as_vector(y, name)

@@ -14,11 +14,14 @@ would speed up.
 import contextlib
 import warnings
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import torch
 
 from harness.base.tensors import Tensor
+
+if TYPE_CHECKING:
+    from torch._ops import OpOverload
 
 Shape = tuple[int, ...]
 TorchFunction = Callable[..., tuple[Tensor, ...]]  # of float64 tensors
@@ -35,7 +38,7 @@ def try_to_record(function: TorchFunction, shapes: Sequence[Shape]) -> TorchFunc
 
 
 def _checked_replay(function: TorchFunction, shapes: Sequence[Shape]) -> TorchFunction | None:
-    """None unless it gives the function's results on other inputs than it was recorded with."""
+    """A replay, if it gives the function's results on other inputs than it was recorded with."""
     with torch.random.fork_rng(devices=[]):  # leaves the caller's generator as it was
         example = _random_inputs(shapes)
         other = _random_inputs(shapes)
@@ -47,6 +50,7 @@ def _checked_replay(function: TorchFunction, shapes: Sequence[Shape]) -> TorchFu
 
 
 def _replay(function: TorchFunction, example: tuple[Tensor, ...]) -> TorchFunction:
+    """Record one call at the `example`, and freeze its operations into a graph."""
     traced = torch.jit.trace(_Recording(function, example), example, check_trace=False)
     graph = torch.jit.freeze(traced.eval())
 
@@ -58,7 +62,7 @@ def _replay(function: TorchFunction, example: tuple[Tensor, ...]) -> TorchFuncti
 
 
 def _random_inputs(shapes: Sequence[Shape]) -> tuple[Tensor, ...]:
-    """So small that a sum over the first input stays below 1, and nothing overflows."""
+    """Inputs so small that a sum over the first stays below 1, and nothing overflows."""
     first_shape = shapes[0]
     return tuple(torch.rand(shape, dtype=torch.float64) / first_shape[0] for shape in shapes)
 
@@ -71,7 +75,7 @@ def _call_seeded(function: TorchFunction, inputs: tuple[Tensor, ...]) -> tuple[T
 class _Step(NamedTuple):
     """One elementary operation, as it was called. It takes and gives tensors, lists or numbers."""
 
-    operation: Any
+    operation: "OpOverload"
     arguments: Sequence[Any]
     options: dict[str, Any]
     result: Any
@@ -98,7 +102,13 @@ class _Recording(torch.nn.Module):
             def _should_skip_dynamo(cls) -> bool:
                 return False  # spares the import of torch's compiler
 
-            def __torch_dispatch__(self, func: Any, _: Any, args: Any, kwargs: Any = None) -> Any:
+            def __torch_dispatch__(
+                self,
+                func: "OpOverload",
+                _types: object,
+                args: Sequence[object],
+                kwargs: dict[str, object] | None = None,
+            ) -> object:
                 options = kwargs or {}
                 result = func(*args, **options)
                 steps.append(_Step(func, args, options, result))
@@ -110,6 +120,7 @@ class _Recording(torch.nn.Module):
         self._steps = steps
 
     def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
+        """Do the recorded steps on these inputs, for `torch.jit.trace` to see."""
         # For each tensor of the recorded call, by its identity, the one that now takes its place.
         counterparts: dict[int, Tensor] = {}
 
@@ -121,7 +132,7 @@ class _Recording(torch.nn.Module):
                 counterparts[id(old)] = new
 
         def current(old: Any) -> Any:
-            """A tensor that no input led to is a constant, and stays."""
+            """What now stands for a recorded value. A tensor that no input led to stays."""
             if isinstance(old, list | tuple):
                 return type(old)(map(current, old))
             return counterparts.get(id(old), old) if torch.is_tensor(old) else old

@@ -29,12 +29,12 @@ class Scaling:
 
     @classmethod
     def of(cls, task: Task) -> "Scaling":
-        """The one that the task asks for, which may leave all as it is."""
+        """The scaling that the task asks for, which may leave all as it is."""
         return cls.fitted(task.x_train, task.y_train, task.model) if task.standardise else cls()
 
     @classmethod
     def fitted(cls, x_train: Array, y: Array, model: Model) -> "Scaling":
-        """To mean 0 and sd 1 on these rows. Labels stay as they are."""
+        """The scaling that brings these rows to mean 0 and sd 1. Labels stay as they are."""
         x = np.ma.masked_invalid(x_train)
         # A column that is constant in training teaches nothing, so it is 0 at test points too.
         varies = (x.max(axis=0) > x.min(axis=0)).filled(False)
@@ -43,11 +43,12 @@ class Scaling:
         shift = x.mean(axis=0).filled(0.0)
         if not model.target_kind.has_units:
             return cls(x_shift=shift, x_factor=factor)
-        scale = np.where(np.ptp(y, axis=0) > 0, y.std(axis=0), 1.0)[()]
+        y_varies = np.ptp(y, axis=0) > 0
+        scale = np.where(y_varies, y.std(axis=0), 1.0)[()]  # a plain number for one output
         return cls(x_shift=shift, x_factor=factor, y_shift=y.mean(axis=0), y_scale=scale)
 
     def after(self, x: Array) -> "Scaling":
-        """For a stream: with a scale for each input that was constant, and varies in these rows.
+        """The scaling after a stream's further rows: an input that first varies gets a scale.
 
         Such an input was 0 in all earlier rows and still is, so what they taught stays valid.
         """
@@ -58,7 +59,7 @@ class Scaling:
         return replace(self, x_factor=factor)
 
     def inputs(self, x: Array) -> Array:
-        """In the method's units. A missing value becomes the training mean."""
+        """The inputs in the method's units. A missing value becomes the training mean."""
         return np.nan_to_num((x - self.x_shift) * self.x_factor, nan=0.0)
 
     def targets(self, y: Array) -> Array:

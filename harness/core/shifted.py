@@ -3,7 +3,6 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 import scipy  # which loads `scipy.spatial` on first use
@@ -16,7 +15,7 @@ from harness.base.set_names import ORDINARY, SET_NAME
 from harness.base.wording import counted, quoted
 from harness.core.copies import find_copies
 from harness.core.model import Model
-from harness.core.names import ColumnNames
+from harness.core.names import ColumnNames, Columns
 from harness.core.problem import as_targets, check_data
 from harness.stats.dependence import Dependence
 
@@ -63,7 +62,7 @@ class ShiftedSet(Record):
         return Archive({"is_scored": self.y is not None}, {"rows": {"x": self.x}}).digest()
 
     def rows_digest(self) -> str:
-        """The same in two repeats that test on the same rows."""
+        """A digest that is the same in two repeats that test on the same rows."""
         return ShiftedSet(self.x, self.y).digest()
 
     def size_from(self, x_train: Array) -> ShiftSize:
@@ -82,7 +81,10 @@ class ShiftedSet(Record):
 
 
 def _distances(x: Array, x_train: Array) -> Array:
-    """To the nearest training row. A missing value counts as the training mean."""
+    """Each row's distance to the nearest training row, as a root mean square in sds.
+
+    A missing value counts as the training mean.
+    """
     known = np.ma.masked_invalid(x_train)
     varies = (known.max(axis=0) > known.min(axis=0)).filled(False)
     if not varies.any():
@@ -108,6 +110,7 @@ class ShiftedReader:
     allows_missing: bool
 
     def read(self, given: object) -> dict[str, ShiftedSet]:
+        """The sets by name, from what the user gave as `shifted`."""
         if not isinstance(given, Mapping):
             raise InputError(f"shifted must be a dict; got {type(given).__name__}. Write {_FORM}.")
         if self.model.predictor.continues_series:
@@ -121,7 +124,7 @@ class ShiftedReader:
         return sets
 
     def _require_predictable(self, name: str, rows: ShiftedSet) -> None:
-        """Refuse now, and not after the fits."""
+        """Refuse now, and not after the fits, a set that the model cannot predict."""
         y = self.y_train[np.zeros(len(rows.x), dtype=int)] if rows.y is None else rows.y
         try:
             self.model.predictor.check_test_rows(np.nan_to_num(rows.x), y)
@@ -129,17 +132,20 @@ class ShiftedReader:
             raise InputError(f"In the shifted set '{name}': {error}") from None
 
     def _read_set(self, name: str, given: object) -> ShiftedSet:
+        """One set, from a tuple (x, y) or (x, y, size)."""
         if isinstance(given, ShiftedSet):
             return given
         what = f"shifted[{name!r}]"
         if not isinstance(given, tuple) or len(given) not in (2, 3):
             raise InputError(f"{what} must be a tuple (x, y) or (x, y, size). Write {_FORM}.")
-        given_x, given_y, *given_size = given
+
+        given_x, given_y = given[:2]
         x = self._read_inputs(given_x, f"x of {what}")
-        size = _read_size(*given_size, rows=len(x), what=what) if given_size else None
+        size = _read_size(given[2], rows=len(x), what=what) if len(given) == 3 else None
         if given_y is None:
             self._refuse_copies(x, self.x_train, what)
             return ShiftedSet(x, None, size)
+
         y_name = f"y of {what}"
         y = as_targets(self.names.read_targets(given_y, y_name), y_name)
         check_data(x, y, self.model, f"x of {what}", y_name)
@@ -147,7 +153,7 @@ class ShiftedReader:
         self._refuse_copies(np.column_stack([x, y]), training_rows, what)
         return ShiftedSet(x, y, size)
 
-    def _read_inputs(self, given: Any, name: str) -> Array:
+    def _read_inputs(self, given: Columns, name: str) -> Array:
         x = self.names.read_inputs(given, name)
         if not len(x):
             raise InputError(f"{name} has no rows. Give at least one, or leave the set out.")
@@ -161,7 +167,7 @@ class ShiftedReader:
         return x
 
     def _refuse_copies(self, rows: Array, training_rows: Array, what: str) -> None:
-        """A row that was trained on is not shifted. Rows that are alike by chance are no copies."""
+        """Raise if the set repeats a training row. Rows that are alike by chance are no copies."""
         both = np.vstack([training_rows, rows])
         copies = find_copies(both[:, :-1], both[:, -1])
         if copies is None:
@@ -177,6 +183,7 @@ class ShiftedReader:
 
 
 def _checked_name(name: object) -> str:
+    """A set's name, if it can be part of a metric's, as in `nll@gap`."""
     if not isinstance(name, str) or not re.fullmatch(SET_NAME, name):
         raise InputError(
             f"A shifted set cannot be named {quoted(name)}, since the name becomes part of its "
@@ -187,8 +194,8 @@ def _checked_name(name: object) -> str:
     return name
 
 
-def _read_size(given: Any, *, rows: int, what: str) -> ShiftSize:
-    """From a number, or one a row; or a dict that names it, as {"angle": 30}."""
+def _read_size(given: object, *, rows: int, what: str) -> ShiftSize:
+    """A shift's size, from a number or one a row, or from a dict such as {"angle": 30}."""
     rule = f'The size of {what} must be a number or one a row, alone or named as in {{"angle": 30}}'
     name = "size of the shift"
     if isinstance(given, Mapping):

@@ -36,7 +36,7 @@ class TargetKind(ABC):
 
     @property
     def shape(self) -> tuple[int, ...]:
-        """Of one row's y."""
+        """The shape of one row's y."""
         return ()
 
     def check(self, y: Array, name: str) -> None:
@@ -110,7 +110,10 @@ class SeveralClasses(TargetKind):
 def target_kind_of(
     y: Array, *, is_discrete: bool, n_classes: int = 0, are_ordered: bool = False
 ) -> TargetKind:
-    """From what y's distribution says of it. `n_classes` is 0 unless that is one of labels."""
+    """The kind of a program's target, from y and from what its distribution says of it.
+
+    `n_classes` is 0 unless that is a distribution of labels.
+    """
     if y.ndim == 2:
         return SeveralNumbers(outputs=y.shape[1], is_discrete=is_discrete)
     if n_classes > 2:

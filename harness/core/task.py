@@ -13,7 +13,15 @@ from harness.base.errors import InputError
 from harness.core.cross_validation import fold_fields
 from harness.core.folds import as_codes
 from harness.core.model import Model
-from harness.core.names import USUAL_TARGET, ColumnNames, different_names, named_fields
+from harness.core.names import (
+    USUAL_TARGET,
+    ColumnNames,
+    different_names,
+    feature_names,
+    named_fields,
+    target_name,
+    target_names,
+)
 from harness.core.networks.choices import Hidden, NetworkChoices
 from harness.core.problem import (
     as_targets,
@@ -22,6 +30,7 @@ from harness.core.problem import (
     require_model_for,
     require_same_rows,
 )
+from harness.core.repeat import Repeat
 from harness.core.shifted import ShiftedReader, ShiftedSet
 from harness.predictives import Predictive
 from harness.predictives.interface import TaskKind
@@ -40,26 +49,6 @@ _NETWORK_IN_OWN_UNITS = "It gets the rows in their own units; standardise=True w
 # Draws by name, each of shape (draws, ...): as they are, in a file, or from an exact sampler.
 Draws = Mapping[str, ArrayLike]
 Reference = Draws | str | Path | Callable[[np.random.Generator, int], Draws]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Repeat:
-    """What a task's `make` is given.
-
-    Args:
-        index: the repeat's number, from 0.
-        seed: for whatever differs between repeats, such as simulated data.
-        shared_seed: the same in all repeats, for instance for one shuffle of a table.
-
-    >>> def make(repeat):
-    ...     return np.random.default_rng(repeat.seed).normal(size=3)
-    >>> make(harness.Repeat(index=0, seed=1)).shape
-    (3,)
-    """
-
-    index: int = 0
-    seed: int = 0
-    shared_seed: int = 0
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -150,7 +139,7 @@ class Task:
 
     @property
     def output_names(self) -> list[str]:
-        """Empty unless there are several outputs."""
+        """The names of several outputs. Empty for a task with one."""
         return [] if isinstance(self.target, str) else list(self.target)
 
     @property
@@ -202,7 +191,10 @@ class Task:
             time=rows.dependence.time,
         )
 
+    # ---- To settle a field is to check what the user gave, and to store it in its usual form.
+
     def _settle_table(self) -> ColumnNames:
+        """Settle the rows, their names and the model. Returns the names that columns match by."""
         names = self._match_columns()
         if self.model.standardises:
             self._set("standardise", True)
@@ -221,7 +213,7 @@ class Task:
         return names
 
     def _settle_users_network(self, *, by_predictions: bool) -> None:
-        """Say how it is judged, since nothing but its density showed that it is a network."""
+        """Note how a program with hidden units is judged, since only its density showed them."""
         if by_predictions:
             self._add_note(_MIRRORED_BY_PREDICTIONS)
         else:
@@ -255,6 +247,7 @@ class Task:
         return names
 
     def _settle_rows(self, x_name: str, y_name: str) -> None:
+        """Settle the training or the test rows. The former also give the model its sizes."""
         x = getattr(self, x_name)
         y = as_targets(getattr(self, y_name), y_name)
         usable = ~np.isinf(x) if self.standardise else np.isfinite(x)
@@ -268,17 +261,13 @@ class Task:
 
     def _settle_names(self) -> None:
         """Give the features, the target and the classes one name each."""
-        features = tuple(self.features) or [f"x{i + 1}" for i in range(self.model.inputs)]
-        self._set("features", different_names(features, self.model.inputs, "features"))
         kind = self.model.target_kind.task_kind
         count = self.model.outputs
+        self._set("features", feature_names(self.features, self.model.inputs))
         if kind == "several outputs":
-            numbered = [f"{self.target}{index + 1}" for index in range(count)]
-            names = numbered if isinstance(self.target, str) else self.target
-            self._set("target", different_names(names, count, "target"))
-        elif not isinstance(self.target, str):
-            given = self.target if isinstance(self.target, list | tuple) else [self.target]
-            self._set("target", different_names(given, 1, "target")[0])
+            self._set("target", target_names(self.target, count))
+        else:
+            self._set("target", target_name(self.target))
         if kind == "several classes":
             labels = self.classes if len(self.classes) else range(count)
             self._set("classes", different_names(labels, count, "classes"))
@@ -286,7 +275,7 @@ class Task:
             self._set("classes", ())
 
     def _settle_further_columns(self) -> None:
-        """Those that hold one value for each test row, or for each training row."""
+        """Settle the fields that hold one value for each test row, or for each training row."""
         extras = {name: self._per_point(values, name) for name, values in self.extras.items()}
         self._set("extras", extras)
         if self.test_rows is not None:
@@ -376,14 +365,4 @@ class Task:
         >>> len(harness.Task.cross_validate(x, 2 * x, harness.Repeat(index=0)).y_test)
         10
         """
-        fold = fold_fields(
-            x,
-            y,
-            fields,
-            index=repeat.index,
-            shared_seed=repeat.shared_seed,
-            hidden=hidden,
-            groups=groups,
-            time=time,
-        )
-        return cls(**fold)
+        return cls(**fold_fields(x, y, repeat, fields, hidden=hidden, groups=groups, time=time))

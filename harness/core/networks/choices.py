@@ -34,7 +34,7 @@ def layer_widths(hidden: Hidden) -> tuple[int, ...]:
 
 @dataclass(frozen=True, kw_only=True)
 class NetworkChoices:
-    """None leaves a thing as the task has it."""
+    """A user's changes to a task's network. None leaves a thing as the task has it."""
 
     hidden: Hidden | None = None
     prior_sd: float | None = None
@@ -55,6 +55,7 @@ class NetworkChoices:
         return {name: value for name, value in values.items() if value is not None}
 
     def applied_to(self, model: Model) -> Model:
+        """The model with these choices. Raises if any was made and it is no network."""
         if not self.made:
             return model
         if not isinstance(model, Network):
@@ -68,6 +69,7 @@ class NetworkChoices:
         )
 
     def _noise_of(self, network: Network) -> Noise | None:
+        """The network's noise after the choice. One that is constant already stays as it is."""
         if self.noise is None:
             return network.noise
         if network.noise is None:

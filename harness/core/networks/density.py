@@ -14,14 +14,17 @@ from harness.core.density import Data, Density
 from harness.core.model import Model
 
 _ROW_STEP = 8  # rows are repeated up to a multiple of it, so that similar folds have one shape
-_LARGEST_KERNEL = 20_000  # rows times weights
+_LARGEST_KERNEL = 20_000  # rows times weights, up to which a step `fits_one_kernel`
 # Single precision has 7 digits. These leave it enough of them for the residuals.
 _LEAST_RELATIVE_NOISE = 1e-3
 _MOST_SDS_FROM_ZERO = 10
 
 
 class _Arrays(NamedTuple):
-    """`columns` is `x` transposed, which XLA would otherwise do again at every step."""
+    """What a network's `Data` holds, with the rows padded.
+
+    `columns` is `x` transposed, which XLA would otherwise do again at every step.
+    """
 
     prior_mean: Tensor
     x: Tensor
@@ -31,7 +34,7 @@ class _Arrays(NamedTuple):
 
 @dataclass(frozen=True)
 class NetworkDensity(Density):
-    """Of a network whose prior mean is 0. The real one comes with the data.
+    """The log posterior of a network whose prior mean is 0. The real mean comes with the data.
 
     quick_labels: use `_QuickMath` for a Bernoulli likelihood.
     single: compute each row's term in single precision, which halves the cost of hidden layers.
@@ -61,6 +64,7 @@ class NetworkDensity(Density):
         return rows * self.network.n_weights <= _LARGEST_KERNEL
 
     def _log_likelihoods(self, theta: Tensor, x: Tensor, y: Tensor) -> Tensor:
+        """Each row's term, shape (rows,), by whichever shortcuts are switched on."""
         precision = theta.dtype
         if self.single:
             theta = theta.astype(np.float32)
@@ -76,17 +80,24 @@ class NetworkDensity(Density):
 def network_density(
     centred: Model, prior_mean: Array, x: Array, y: Array, dtype: type
 ) -> tuple[Density, Data]:
-    """From a network with a prior mean of 0, its real prior mean, and the training rows."""
+    """A network's density and data, from its `centred` form, its prior mean and the rows."""
     density = NetworkDensity(
         centred,
         quick_labels=centred.likelihood == "bernoulli",
         single=bool(centred.hidden) and _suits_single_precision(centred, x, y),
     )
-    places = np.arange(math.ceil(len(y) / _ROW_STEP) * _ROW_STEP)
-    rows = places % len(y)
+
+    padded_length = math.ceil(len(y) / _ROW_STEP) * _ROW_STEP
+    positions = np.arange(padded_length)
+    rows = positions % len(y)
     padded_x: Array = x[rows].astype(dtype)
-    arrays = _Arrays(prior_mean.astype(dtype), padded_x, padded_x.T.copy(), y[rows].astype(dtype))
-    return density, Data(is_real=places < len(y), arrays=arrays)
+    arrays = _Arrays(
+        prior_mean=prior_mean.astype(dtype),
+        x=padded_x,
+        columns=padded_x.T.copy(),
+        y=y[rows].astype(dtype),
+    )
+    return density, Data(is_real=positions < len(y), arrays=arrays)
 
 
 def _suits_single_precision(network: Model, x: Array, y: Array) -> bool:
@@ -95,7 +106,8 @@ def _suits_single_precision(network: Model, x: Array, y: Array) -> bool:
     if is_noise_known and network.noise.scale < _LEAST_RELATIVE_NOISE * np.abs(y).max():
         return False
     columns = np.column_stack([x, y])
-    return bool((np.abs(columns.mean(axis=0)) <= _MOST_SDS_FROM_ZERO * columns.std(axis=0)).all())
+    is_near_zero = np.abs(columns.mean(axis=0)) <= _MOST_SDS_FROM_ZERO * columns.std(axis=0)
+    return bool(is_near_zero.all())
 
 
 class _QuickMath:

@@ -14,8 +14,9 @@ ACTIVATIONS = ("identity", "relu", "leaky-relu", "sigmoid", "tanh")
 
 @dataclass(frozen=True, kw_only=True)
 class Layers:
-    """`widths` run from the inputs to the outputs. The other fields are those of `Model`.
+    """A network without its prior and likelihood: what turns weights and inputs into outputs.
 
+    `widths` run from the inputs to the outputs. The other fields are those of `Model`.
     The points run along the last axis of all that is computed here, where SIMD pays.
     """
 
@@ -45,7 +46,11 @@ class Layers:
             end = start + rows * columns
             matrix = theta[..., start:end].reshape((*batch_shape, rows, columns))
             by_unit = xp.swapaxes(matrix, -1, -2)  # a row for each unit, with its bias first
-            units = by_unit[..., 1:] @ units + by_unit[..., :1] if self.bias else by_unit @ units
+            if self.bias:
+                weights = by_unit[..., 1:]
+                units = weights @ units + by_unit[..., :1]
+            else:
+                units = by_unit @ units
             start = end
         return units
 

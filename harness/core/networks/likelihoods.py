@@ -77,7 +77,7 @@ class Gaussian(Likelihood):
         return OneNumber()
 
     def log_noise_sds(self, theta: Tensor, xp: Library) -> Tensor:
-        """Shape (..., outputs)."""
+        """The log sd of each output's own part of the noise, shape (..., outputs)."""
         if not self.infers_noise:
             return xp.full_like(theta[..., : self.outputs], math.log(self.noise.scale))
         start = self.layers.n_weights
@@ -156,7 +156,8 @@ class CorrelatedGaussian(Gaussian):
     def uncertainty(self, theta: Array, x: Array) -> Uncertainty:
         noise_variances = self.noise_sd(theta, np).T ** 2  # (outputs, draws)
         blocks = self._blocks_of_means(theta, x)
-        return Uncertainty.joined(Uncertainty.of_moments(each, noise_variances) for each in blocks)
+        parts = (Uncertainty.of_moments(means, noise_variances) for means in blocks)
+        return Uncertainty.joined(parts)
 
     def draw(self, theta: Array, x: Array, rng: np.random.Generator) -> Array:
         means = self.means(theta, x)
@@ -192,7 +193,7 @@ class LearnedNoise(Likelihood):
         return OneNumber()
 
     def means_and_sds(self, theta: Tensor, x: Tensor, xp: Library) -> tuple[Tensor, Tensor]:
-        """Each has shape (..., points)."""
+        """The mean of y and the noise's sd, each of shape (..., points)."""
         sums = self.layers.last_sums(theta, x, xp)
         means = self.layers.output_of(sums[..., 0, :], xp)
         sds = self.noise.scale * (_LEAST_LEARNED_SD + softplus(sums[..., 1, :], xp))
@@ -203,10 +204,12 @@ class LearnedNoise(Likelihood):
         return _log_normal(y - means, xp.log(sds), xp)
 
     def predictive(self, theta: Array, x: Array) -> Predictive:
-        return NormalMixture(*self._by_point(theta, x))
+        means, sds = self._by_point(theta, x)
+        return NormalMixture(means, sds)
 
     def draw(self, theta: Array, x: Array, rng: np.random.Generator) -> Array:
-        return rng.normal(*self._by_point(theta, x))
+        means, sds = self._by_point(theta, x)
+        return rng.normal(means, sds)
 
     def _by_point(self, theta: Array, x: Array) -> tuple[Array, Array]:
         """The means and the sds, each of shape (points, draws)."""
@@ -263,7 +266,7 @@ class Softmax(Likelihood):
         return np.concatenate([draw_labels(p, rng) for p in self._blocks_of_means(theta, x)])
 
     def _log_probabilities(self, theta: Tensor, x: Tensor, xp: Library) -> Tensor:
-        """Shape (..., classes, points)."""
+        """The log of the softmax, shape (..., classes, points)."""
         sums = self.layers.last_sums(theta, x, xp)
         shifted = sums - xp.amax(sums, -2)[..., None, :]  # so that `exp` cannot overflow
         return shifted - xp.log(xp.exp(shifted).sum(-2))[..., None, :]

@@ -126,7 +126,7 @@ class Network(Model):
         return self._gaussian.noise_root(theta, xp)
 
     def require_constant_noise(self) -> None:
-        """How a method states that it knows only one noise sd. Otherwise it is then n/a."""
+        """Raise `Unsupported` if the noise is learned, for a method that knows only one sd."""
         if self.learns_noise:
             raise Unsupported("It needs a constant noise sd, and the model's depends on the input.")
 
@@ -136,6 +136,7 @@ class Network(Model):
 
     @cached_property
     def predictor(self) -> Likelihood:
+        """The likelihood that suits its outputs and its noise."""
         if self.noise is None:
             return Logistic(self._layers) if self.outputs == 1 else Softmax(self._layers)
         if self.learns_noise:
@@ -175,7 +176,8 @@ class Network(Model):
     def density(self, x: Array, y: Array, dtype: type = np.float64) -> "tuple[Density, Data]":
         from harness.core.networks.density import network_density  # it imports JAX
 
-        return network_density(*self.centred(), x, y, dtype)
+        centred, prior_mean = self.centred()
+        return network_density(centred, prior_mean, x, y, dtype)
 
     def centred(self) -> tuple[Self, Array]:
         """The network with a prior mean of 0, and its own prior mean laid out like `theta`.
@@ -237,7 +239,7 @@ class Network(Model):
         return np.hstack([weights, np.log(sds), slopes[:, rows, columns]])
 
     def compared_values(self, theta: Array) -> dict[str, Array]:
-        """None: a weight means little by itself, so all of them are compared together."""
+        """No values: a weight means little by itself, so all of them are compared together."""
         return {}
 
     def description(self) -> dict[str, Any]:
@@ -250,6 +252,7 @@ class Network(Model):
 
     @property
     def _has_noise_parameters(self) -> bool:
+        """Whether `theta` goes on after the weights."""
         return self.infers_noise and not self.learns_noise
 
     @cached_property
@@ -265,12 +268,14 @@ class Network(Model):
 
     @property
     def _gaussian(self) -> Gaussian:
+        """Its likelihood, for what only a constant Gaussian noise has. Raises for any other."""
         self.require_constant_noise()
         if not isinstance(self.predictor, Gaussian):
             raise InputError(f"A {self.likelihood.capitalize()} likelihood has no noise sd.")
         return self.predictor
 
     def _settle_layers(self) -> None:
+        """Check the widths and the activations, and store the widths as plain integers."""
         hidden = tuple(np.atleast_1d(self.hidden).tolist())
         widths = (self.inputs, *hidden, self.outputs)
         if not all(isinstance(width, int | np.integer) and width > 0 for width in widths):
@@ -285,6 +290,7 @@ class Network(Model):
                 raise unknown_name("activation", activation, ACTIVATIONS)
 
     def _settle_likelihood(self) -> None:
+        """Check that the output function, the outputs and the noise suit the likelihood."""
         if self.likelihood not in LIKELIHOODS:
             raise unknown_name("likelihood", self.likelihood, LIKELIHOODS)
         has_noise = self.noise or self.prior_scales_with_noise
@@ -302,6 +308,7 @@ class Network(Model):
             )
 
     def _settle_noise(self) -> None:
+        """Give a Gaussian likelihood its default noise, and refuse what does not go together."""
         if self.noise is None:
             object.__setattr__(self, "noise", Noise.half_normal(1.0))
         elif not isinstance(self.noise, Noise):
@@ -314,6 +321,7 @@ class Network(Model):
             raise InputError("A learned noise takes one output, and no prior_scales_with_noise.")
 
     def _settle_prior(self, name: str) -> None:
+        """Check `prior_mean` or `prior_sd`, and store it in a form that can be hashed."""
         values = as_floats(getattr(self, name), name)
         if values.shape not in {(), (self.n_weights,)} or not np.isfinite(values).all():
             raise InputError(
@@ -324,12 +332,12 @@ class Network(Model):
 
 
 def require_network(model: Model) -> Network:
-    """How a method states that it needs a network. For any other model it is then n/a."""
+    """The model, if it is a network. Otherwise raises `Unsupported`, so the method is n/a."""
     if not isinstance(model, Network):
         raise needs_network(model)
     return model
 
 
 def _per_weight(values: float | tuple[float, ...], theta: Tensor, xp: Library) -> Tensor:
-    """One number for all weights stays a number, which costs nothing in any library."""
+    """A prior's mean or sd for `xp`. One number stays a number, which costs nothing."""
     return values if isinstance(values, float) else as_constant(values, theta, xp)

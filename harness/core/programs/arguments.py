@@ -2,15 +2,15 @@
 
 import inspect
 from collections.abc import Callable, Collection, Mapping
-from typing import Any
 
 import numpy as np
 
 from harness.base.errors import InputError
+from harness.base.tensors import Tensor
 from harness.base.wording import listed_quoted
 
 
-def checked_data(function: Callable[..., Any], data: Mapping[str, Any]) -> dict[str, Any]:
+def checked_data(function: Callable[..., object], data: Mapping[str, object]) -> dict[str, object]:
     """A copy of the data that the function can be called with. Arrays become NumPy's."""
     if not callable(function):
         raise InputError("The model must be a function, which is called as function(**data).")
@@ -28,11 +28,18 @@ def checked_data(function: Callable[..., Any], data: Mapping[str, Any]) -> dict[
 
 
 def refuse_missing_observations(
-    function: Callable[..., Any], data: Mapping[str, Any], latents: Collection[str], observes: bool
+    function: Callable[..., object],
+    data: Mapping[str, object],
+    latents: Collection[str],
+    observes: bool,
 ) -> None:
-    """Left at `None`, observations become latent, and the prior would pass for the posterior."""
+    """Raise if the data leave out an argument that holds observations.
+
+    Left at `None`, observations become latent, and the prior would pass for the posterior.
+    """
     parameters = _signature(function).parameters.values()
-    left_out = [each.name for each in parameters if each.default is None and each.name not in data]
+    optional = [parameter.name for parameter in parameters if parameter.default is None]
+    left_out = [name for name in optional if name not in data]
     missing = [name for name in left_out if name in latents or not observes]
     if missing:
         raise InputError(
@@ -42,26 +49,34 @@ def refuse_missing_observations(
 
 
 def rows_as_arguments(
-    function: Callable[..., Any], x: Any, y: Any
-) -> tuple[tuple[Any, ...], dict[str, Any]]:
-    """Positional and named. y goes by name if it can, since options may stand before it."""
-    later = list(_signature(function).parameters.values())[1:]
-    has_y = any(each.name == "y" and each.kind is not each.POSITIONAL_ONLY for each in later)
-    return ((x,), {"y": y}) if has_y else ((x, y), {})
+    function: Callable[..., object], x: Tensor, y: Tensor | None
+) -> tuple[tuple[Tensor, ...], dict[str, Tensor]]:
+    """The positional and the named arguments that hand x and y to the function.
+
+    y goes by name if it can, since options may stand before it.
+    """
+    after_x = list(_signature(function).parameters.values())[1:]
+    for parameter in after_x:
+        if parameter.name == "y" and parameter.kind is not parameter.POSITIONAL_ONLY:
+            return (x,), {"y": y}
+    return (x, y), {}
 
 
-def name_of(function: Callable[..., Any]) -> str:
-    """Its own or, for a module, that of its class."""
+def name_of(function: Callable[..., object]) -> str:
+    """The function's name or, for a torch module, that of its class."""
     return getattr(function, "__name__", type(function).__name__)
 
 
-def _signature(function: Callable[..., Any]) -> inspect.Signature:
-    """A torch module takes any arguments, and hands them on to its `forward`."""
+def _signature(function: Callable[..., object]) -> inspect.Signature:
+    """The function's signature or, for a torch module, that of its `forward`."""
     return inspect.signature(getattr(function, "forward", function))
 
 
-def _as_numpy(value: Any) -> Any:
-    """Arrays of any library and lists of numbers, with floats in double precision."""
+def _as_numpy(value: object) -> object:
+    """Any library's array, or a list of numbers, as NumPy's, with floats in double precision.
+
+    Anything else stays as it is.
+    """
     if hasattr(value, "detach"):
         value = value.detach().cpu().numpy()
     is_array = hasattr(value, "__array__") and not hasattr(value, "columns")  # but no DataFrame

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING
 
 import jax
 import jax.numpy as jnp
@@ -12,10 +12,14 @@ from harness.base.arrays import Array
 from harness.base.tensors import Library, Tensor
 from harness.core.batches import for_each
 
+if TYPE_CHECKING:
+    from torch.autograd.function import Function, FunctionCtx
+
 
 class Bridged:
-    """`function(theta, *data)` takes one `theta`; the leading axes of ours are batch axes.
+    """A JAX function of one `theta`, made to take many, as arrays of any library.
 
+    `function(theta, *data)` takes one point, and the leading axes of our `theta` are batch axes.
     For NumPy and torch it is compiled, and computed in double precision.
     """
 
@@ -23,7 +27,7 @@ class Bridged:
         def batched(theta: Tensor, *data: Tensor) -> Tensor:
             if theta.ndim == 1:
                 return function(theta, *data)
-            return for_each(lambda each: batched(each, *data), theta)
+            return for_each(lambda point: batched(point, *data), theta)
 
         def pulled_back(theta: Tensor, slopes: Tensor, *data: Tensor) -> Tensor:
             _, pull_back = jax.vjp(lambda point: batched(point, *data), theta)
@@ -47,14 +51,15 @@ class Bridged:
             return np.array(self._compiled_value(np.asarray(theta, float), *data))
 
     def gradient(self, theta: Array, slopes: Array, *data: Tensor) -> Array:
-        """Of the sum of the values times `slopes`."""
+        """The gradient by `theta` of the sum of the values times `slopes`."""
         with jax.enable_x64(True):
-            arguments = np.asarray(theta, float), np.asarray(slopes, float)
-            return np.array(self._compiled_gradient(*arguments, *data))
+            theta = np.asarray(theta, float)
+            slopes = np.asarray(slopes, float)
+            return np.array(self._compiled_gradient(theta, slopes, *data))
 
 
 @cache
-def _torch_operation(torch: Library) -> Any:
+def _torch_operation(torch: Library) -> "type[Function]":
     """An operation of torch's autograd whose value and gradient a `Bridged` computes."""
 
     def as_array(tensor: Tensor) -> Array:
@@ -71,11 +76,11 @@ def _torch_operation(torch: Library) -> Any:
             return like(theta, bridged.gradient(as_array(theta), as_array(slopes), *data))
 
         @staticmethod
-        def setup_context(context: Any, inputs: tuple, output: Tensor) -> None:
+        def setup_context(context: "FunctionCtx", inputs: tuple, output: Tensor) -> None:
             pass
 
         @staticmethod
-        def backward(context: Any, *slopes: Tensor) -> Tensor:
+        def backward(context: "FunctionCtx", *slopes: Tensor) -> Tensor:
             raise NotImplementedError("In torch, a model in JAX has first derivatives only.")
 
     class Value(torch.autograd.Function):
@@ -84,12 +89,12 @@ def _torch_operation(torch: Library) -> Any:
             return like(theta, bridged.value(as_array(theta), *data))
 
         @staticmethod
-        def setup_context(context: Any, inputs: tuple, output: Tensor) -> None:
+        def setup_context(context: "FunctionCtx", inputs: tuple, output: Tensor) -> None:
             theta, context.bridged, context.data = inputs
             context.save_for_backward(theta)
 
         @staticmethod
-        def backward(context: Any, slopes: Tensor) -> tuple[Tensor, None, None]:
+        def backward(context: "FunctionCtx", slopes: Tensor) -> tuple[Tensor, None, None]:
             (theta,) = context.saved_tensors
             return Gradient.apply(theta, slopes, context.bridged, context.data), None, None
 

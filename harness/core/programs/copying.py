@@ -17,7 +17,7 @@ from typing import Any
 import cloudpickle
 import jax
 
-Function = Callable[..., Any]
+Function = Callable[..., Any]  # a user's model, of any signature
 
 # A function with a gradient of its own pickles, but would not load again, here or in a worker.
 copyreg.pickle(jax.custom_vjp, lambda function: (object.__new__, (type(function),), vars(function)))
@@ -53,7 +53,8 @@ def _unwrapped(function: Function) -> Function:
     """The user's own function within any `partial` and NumPyro's handlers."""
     if isinstance(function, partial):
         return _unwrapped(function.func)
-    if callable(inner := getattr(function, "fn", None)):
+    inner = getattr(function, "fn", None)
+    if callable(inner):
         return _unwrapped(inner)
     return function
 

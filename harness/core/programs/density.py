@@ -29,7 +29,7 @@ class LogTerms(NamedTuple):
 
 @dataclass(frozen=True)
 class ProgramDensity(Density):
-    """`terms` gives the `LogTerms`, and the data's arrays are its constants."""
+    """A program's `Density`. `terms` gives the `LogTerms`, with the data's arrays as constants."""
 
     terms: Formula
 

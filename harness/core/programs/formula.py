@@ -10,7 +10,7 @@ import re
 import uuid
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -18,7 +18,12 @@ import jax.numpy as jnp
 from harness.base.seeds import digest
 from harness.base.tensors import Tensor
 
-Constants = tuple[Tensor, ...]
+if TYPE_CHECKING:
+    from jax.extend.core import Jaxpr
+    from jax.tree_util import PyTreeDef
+
+Constants = tuple[Tensor, ...]  # the arrays that a formula takes beside `theta`
+_Result = TypeVar("_Result")
 
 # In the compiler's input: what XLA leaves to its libraries or to Python, and an array's shape.
 _LIBRARY_CALL = re.compile(r"stablehlo\.(custom_call|sort|fft|cholesky|triangular_solve)|top_k")
@@ -31,8 +36,10 @@ class Formula:
     """A function of `theta` and of constants. Equal formulas share their compiled code."""
 
     digest: str
-    jaxpr: Any = field(compare=False)  # JAX's record of the operations
-    structure: Any = field(compare=False)  # of the result, whose arrays `jaxpr` gives as a list
+    jaxpr: "Jaxpr" = field(compare=False)  # JAX's record of the operations
+    structure: "PyTreeDef" = field(
+        compare=False
+    )  # of the result, whose arrays `jaxpr` gives as a list
     fits_one_kernel: bool = field(compare=False)  # as `Density.fits_one_kernel` means it
 
     def __call__(self, theta: Tensor, constants: Constants) -> Any:
@@ -41,7 +48,7 @@ class Formula:
 
 
 def separated(
-    function: Callable[..., Any], size: int, varying: Constants = ()
+    function: Callable[..., object], size: int, varying: Constants = ()
 ) -> tuple[Formula, Constants]:
     """The formula of `function(theta)` in double precision, and the constants that it takes.
 
@@ -57,38 +64,44 @@ def separated(
         text = _as_text(traced.jaxpr, theta, constants)
     if text is None:  # nothing shows what it holds, so it equals no other
         return Formula(uuid.uuid4().hex, traced.jaxpr, structure, fits_one_kernel=False), constants
-    formula = Formula(digest(text, str(structure)), traced.jaxpr, structure, _fits_one_kernel(text))
+    formula = Formula(
+        digest=digest(text, str(structure)),
+        jaxpr=traced.jaxpr,
+        structure=structure,
+        fits_one_kernel=_fits_one_kernel(text),
+    )
     return formula, constants
 
 
-def with_data_worked_out(function: Callable[..., Any]) -> Callable[..., Any]:
+def with_data_worked_out(function: Callable[..., _Result]) -> Callable[..., _Result]:
     """`function`, such that tracing it records only the operations that depend on its arguments.
 
     What depends on the data alone, such as a Poisson's log y!, is computed there and then.
     """
 
-    def of_arguments(*arguments: Tensor) -> Any:
+    def of_arguments(*arguments: Tensor) -> _Result:
         with jax.ensure_compile_time_eval():
             return function(*arguments)
 
     return of_arguments
 
 
-def _evaluate(jaxpr: Any, theta: Tensor, constants: Constants) -> list[Tensor]:
+def _evaluate(jaxpr: "Jaxpr", theta: Tensor, constants: Constants) -> list[Tensor]:
+    """Run the operations. `constants` are those that tracing found, and then the varying ones."""
     n_fixed = len(jaxpr.constvars)
     return jax.core.eval_jaxpr(jaxpr, constants[:n_fixed], theta, *constants[n_fixed:])
 
 
-def _as_text(jaxpr: Any, theta: Tensor, constants: Constants) -> str | None:
+def _as_text(jaxpr: "Jaxpr", theta: Tensor, constants: Constants) -> str | None:
     """Text that is the same only for the same operations, so that no data can hide in a formula.
 
     It is the compiler's input, which spells out any numbers that are left, and it covers the
     gradient, since a custom derivative may hold data too. Failing that, it is None.
     """
 
-    def values_and_slopes(point: Tensor, given: Constants) -> Any:
-        def results(each: Tensor) -> list[Tensor]:
-            return [1.0 * result for result in _evaluate(jaxpr, each, given)]
+    def values_and_slopes(point: Tensor, given: Constants) -> object:
+        def results(moved: Tensor) -> list[Tensor]:
+            return [1.0 * result for result in _evaluate(jaxpr, moved, given)]
 
         values, pull_back = jax.vjp(results, point)
         return values, pull_back([jnp.ones_like(value) for value in values])

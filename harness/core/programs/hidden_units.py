@@ -1,6 +1,6 @@
 """Recognise a network in a user's program by what it does, and start it as one.
 
-A hidden layer's units can change places: move each unit's weights on to the next unit, in all the
+A hidden layer's units can change by_site: move each unit's weights on to the next unit, in all the
 sites that hold them, and the density is the same. So that is tried, at a random point, along the
 sites' axes of equal length. Nothing but such a symmetry passes. A network whose weights lie in one
 flat site is missed, and is then judged by its parameters, as any other program is.
@@ -28,12 +28,17 @@ _NOISE_JITTER = 0.5  # so that chains start apart
 
 
 class _Axis(NamedTuple):
+    """One axis of a site's array."""
+
     site: str
     number: int
 
 
 def has_exchangeable_units(log_joint: OfTheta, theta: Array, shapes: Shapes) -> bool:
-    """Whether some axes change the density if each is rolled alone, and not if all of them are."""
+    """Whether the program has units that can change by_site, judged at this `theta`.
+
+    It has, if some axes change the density when each is rolled alone, and not when all are.
+    """
     axes_by_length = defaultdict(list)
     for site, shape in shapes.items():
         for number, length in enumerate(shape):
@@ -54,7 +59,7 @@ def has_exchangeable_units(log_joint: OfTheta, theta: Array, shapes: Shapes) -> 
 
 
 def _combinations_of(axes: list[_Axis]) -> Iterator[Sequence[_Axis]]:
-    """All of them, as one hidden layer needs; then fewer, for layers of the same width."""
+    """The sets of axes to try: all, as one hidden layer needs; then fewer, for several."""
     if len(axes) > 1:
         yield axes
     first = axes[:_MOST_COMBINED_AXES]
@@ -63,6 +68,7 @@ def _combinations_of(axes: list[_Axis]) -> Iterator[Sequence[_Axis]]:
 
 
 def _rolled(theta: Array, shapes: Shapes, axes: Sequence[_Axis]) -> Array:
+    """`theta`, with the elements along each of these axes moved on by one."""
     values = split(theta, shapes)
     for site, number in axes:
         values[site] = np.roll(values[site], 1, axis=number)
@@ -70,7 +76,10 @@ def _rolled(theta: Array, shapes: Shapes, axes: Sequence[_Axis]) -> Array:
 
 
 def has_independent_priors(log_prior: OfTheta, theta: Array, shapes: Shapes) -> bool:
-    """Whether halving each site changes the prior by the same, wherever the other sites are."""
+    """Whether the log prior is a sum of one term for each site, judged at this `theta`.
+
+    Halving a site then changes it by the same, wherever the other sites are.
+    """
     halved = theta / 2
     ends = log_prior(theta) + log_prior(halved)
     for columns in columns_of_sites(shapes):
@@ -85,8 +94,8 @@ def has_independent_priors(log_prior: OfTheta, theta: Array, shapes: Shapes) -> 
 
 def columns_of_sites(shapes: Shapes) -> list[Array]:
     """Where each site lies in `theta`."""
-    places = split(np.arange(total_size(shapes)), shapes)
-    return [np.ravel(columns) for columns in places.values()]
+    by_site = split(np.arange(total_size(shapes)), shapes)
+    return [np.ravel(columns) for columns in by_site.values()]
 
 
 def small_weights(shapes: Shapes, inputs: int, rng: np.random.Generator) -> Array:

@@ -5,7 +5,6 @@ JAX reads the last element for any such index, so that two groups would merge wi
 
 import re
 from collections.abc import Callable
-from typing import Any
 
 import jax
 import numpy as np
@@ -26,12 +25,17 @@ _OUT_OF_BOUNDS = re.compile(
 _CURE = "Number the groups from 0, not from 1, and size the site by the largest number plus 1."
 
 
-def check_indices(function: Callable[[Tensor], Any], size: int, sites: Shapes, data: str) -> None:
-    """`function` takes a `theta` of this size. The message names the `data` and the site."""
+def check_indices(
+    function: Callable[[Tensor], object], size: int, sites: Shapes, data: str
+) -> None:
+    """Raise if the function indexes past the end of an array.
+
+    `function` takes a `theta` of this size. The message names the `data` and the site.
+    """
     try:
         fault = _first_fault(function, size)
         # JAX's own functions write past the end on purpose, which hides any later fault.
-        is_settled = fault is None or not str(getattr(fault, "prim", "")).startswith("scatter")
+        is_settled = fault is None or not _is_of_writing(fault)
     except NEEDS_VALUES:  # the function takes sizes from its data with JAX
         is_settled = False
     if not is_settled:  # then only the indices that meet theta can be checked
@@ -40,7 +44,8 @@ def check_indices(function: Callable[[Tensor], Any], size: int, sites: Shapes, d
         raise InputError(f"For {data}, the model {_in_words(str(fault), sites)}. {_CURE}")
 
 
-def _first_fault(function: Callable[[Tensor], Any], size: int) -> Exception | None:
+def _first_fault(function: Callable[[Tensor], object], size: int) -> Exception | None:
+    """JAX's error for the first index that is out of bounds at a `theta` of 0, if any."""
     theta = np.zeros(size)
     with jax.enable_x64(True):
         traced = jax.make_jaxpr(function)(theta)
@@ -50,8 +55,13 @@ def _first_fault(function: Callable[[Tensor], Any], size: int) -> Exception | No
         return error.get_exception()
 
 
+def _is_of_writing(fault: Exception) -> bool:
+    """Whether the index was one to write at. JAX's error names the operation in `prim`."""
+    return str(getattr(fault, "prim", "")).startswith("scatter")
+
+
 def _in_words(problem: str, sites: Shapes) -> str:
-    """From JAX's message, which knows the array by its shape alone."""
+    """What the model does wrong, from JAX's message, which knows the array by its shape alone."""
     found = _OUT_OF_BOUNDS.search(problem)
     if found is None:
         return f"indexes past the end of an array ({problem})"

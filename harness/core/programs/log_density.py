@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from functools import partial
-from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
@@ -17,7 +16,10 @@ from harness.core.programs.runner import Runner
 
 
 class BareDensity(Program):
-    """Its one site is `theta` itself, which has no constraints."""
+    """The model of `Model.from_log_density`.
+
+    Its one site is `theta` itself, which has no constraints.
+    """
 
     summary = "a log density"
     likelihood = "log density"
@@ -35,7 +37,7 @@ class BareDensity(Program):
         name = getattr(self._function, "__name__", self._function)
         return f"Model.from_log_density({name}, {self._size})"
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return partial(BareDensity, function=self._function, size=self._size), ()
 
     @property

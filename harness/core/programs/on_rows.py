@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property, partial
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -23,7 +23,7 @@ _TRIED_ROWS = 20  # at which a parameter shows whether it moves the means
 
 
 class ProgramOnRows(Program):
-    """Its sizes are known, and it is checked, once it is bound to training rows.
+    """A program of x and y. It has sizes, and is checked, once it is bound to training rows.
 
     compares_parameters: it is judged by its parameters even if it is a network.
     """
@@ -45,20 +45,23 @@ class ProgramOnRows(Program):
                 "give an instance."
             )
         self._function = function
-        self._given_rows = None if rows is None else (np.array(rows[0]), np.array(rows[1]))
+        self._given_rows: tuple[Array, Array] | None = None
+        if rows is not None:
+            x, y = rows
+            self._given_rows = (np.array(x), np.array(y))
         self._standardises = standardises
         self._compares_parameters = compares_parameters
 
     def __repr__(self) -> str:
         return f"Model.from_{self.likelihood}({name_of(self._function)})"
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         """It is pickled without what was traced and compiled."""
         return self._maker, ()
 
     @property
     def _maker(self) -> Callable[..., Self]:
-        """Makes an equal model. Keywords change it."""
+        """A function that makes an equal model, or with keywords a changed one."""
         return partial(
             type(self),
             function=self._function,
@@ -84,7 +87,10 @@ class ProgramOnRows(Program):
 
     def _has_rows(self, x: Tensor, y: Tensor) -> bool:
         """Whether these are its training rows."""
-        return self._given_rows is not None and all(map(is_same, (x, y), self._given_rows))
+        if self._given_rows is None:
+            return False
+        own_x, own_y = self._given_rows
+        return is_same(x, own_x) and is_same(y, own_y)
 
     @property
     def _rows(self) -> tuple[Array, Array]:
@@ -105,17 +111,18 @@ class ProgramOnRows(Program):
 
     @property
     def _shapes(self) -> Shapes:
-        """Of the latent sites within `theta`."""
+        """The shapes of the latent sites within `theta`."""
         raise NotImplementedError
 
     def _in_numpy(self, part: Part) -> hidden_units.OfTheta:
+        """One part of the log density on its training rows, as a NumPy function of `theta`."""
         return partial(self._of_own_data, part, xp=np)
 
     # ---- As a network
 
     @cached_property
     def has_mirrored_modes(self) -> bool:
-        """It has hidden units, and predictions by which it can be judged."""
+        """Whether it has hidden units, and predictions by which it can be judged."""
         if self._given_rows is None or self._compares_parameters:
             return False
         log_joint = self._in_numpy("joint")
@@ -138,7 +145,7 @@ class ProgramOnRows(Program):
 
     @cached_property
     def noise_columns(self) -> Array:
-        """In a network, those of the sites with one number an output that move no mean."""
+        """In a network, the columns that move no mean, among the sites of one number an output."""
         if not self.has_mirrored_modes:
             return super().noise_columns
         x, y = self._rows
@@ -157,6 +164,7 @@ class ProgramOnRows(Program):
         return self._maker(compares_parameters=True).bound_to(*self._rows)
 
     def starting_point(self, x: Array, y: Array, rng: np.random.Generator) -> Array:
+        """A random start. A network gets small weights, and a noise to suit them."""
         if not self._has_rows(x, y):
             return self.bound_to(x, y).starting_point(x, y, rng)
         if not self.has_mirrored_modes:
@@ -174,14 +182,18 @@ class ProgramOnRows(Program):
         return theta if is_finite else self._random_start(rng)
 
     def unmirrored_values(self, theta: Array, x: Array, rows: slice) -> Array:
-        """The rows' likelihoods show a noise that depends on the input, and exist without means."""
+        """The means of y at these rows, their log likelihoods, and the noise's parameters.
+
+        The rows' likelihoods show a noise that depends on the input, and exist without means.
+        """
         means = self._means(theta, x[rows])
         finite_means = means[:, np.isfinite(means).all(axis=0)]
-        log_likelihoods = in_blocks(lambda block: self._in_numpy("rows")(block)[:, rows], theta)
+        of_all_rows = self._in_numpy("rows")
+        log_likelihoods = in_blocks(lambda block: of_all_rows(block)[:, rows], theta)
         return np.hstack([finite_means, log_likelihoods, theta[:, self.noise_columns]])
 
     def _means(self, theta: Array, x: Array) -> Array:
-        """Shape (draws, values). There are no values where the library knows no mean of y."""
+        """The means of y, shape (draws, values). There are none where the library knows none."""
         try:
             return self.predictor.means(theta, x).reshape(-1, len(theta)).T
         except NotImplementedError:

@@ -4,7 +4,7 @@ import math
 from collections import OrderedDict
 from collections.abc import Callable, Mapping
 from functools import cached_property, partial
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -26,17 +26,23 @@ from harness.core.programs.layout import split, total_size
 from harness.core.programs.runner import explaining_the_models_errors
 
 Part = Literal["joint", "prior", "rows"]  # of `LogTerms`
+_Result = TypeVar("_Result")  # an array, or a dict of them
 
 LARGEST_DERIVED = 1000  # elements of a deterministic site that `constrain` still gives
 
 _STARTS_TRIED = 100
 _SHRINKING = 0.9  # of each further start: large inputs under an exponential overflow, away from 0
-_LARGEST_LOG_DENSITY = 1e30
+_LARGEST_LOG_DENSITY = 1e30  # in size; a start beyond it counts as not finite
 _DRAWS_PER_BLOCK = 250
+_DESCRIBED_POINTS = 2  # at which a description gives the density
+_DESCRIBED_SD = 0.1  # of those points around 0
 
 
 class Program(Model):
-    """By default it holds its own data, and so takes no rows. It computes in double precision."""
+    """A model that runs a user's code.
+
+    By default it holds its own data, and so takes no rows. It computes in double precision.
+    """
 
     takes_rows = False
     inputs = 0
@@ -90,14 +96,16 @@ class Program(Model):
             return separated(self._log_terms, self.n_parameters)
 
     def _of_own_data(self, part: Part, theta: Tensor, xp: Library) -> Tensor:
+        """One part of the log density on its own data, for `theta` of shape (..., parameters)."""
         if is_jax(xp):  # the formula is in double precision, and the caller may not be
-            return Bridged(lambda each: getattr(self._log_terms(each), part))(xp, theta)
+            return Bridged(lambda point: getattr(self._log_terms(point), part))(xp, theta)
         formula, constants = self._own_terms
         return getattr(bridged_terms(formula), part)(xp, theta, *constants)
 
     def description(self) -> dict[str, Any]:
         """Its sites, and two densities, which change with whatever data the program reads."""
-        probes = np.random.default_rng(0).normal(0, 0.1, (2, self.n_parameters))
+        rng = np.random.default_rng(0)
+        probes = rng.normal(0, _DESCRIBED_SD, (_DESCRIBED_POINTS, self.n_parameters))
         densities = [f"{value:.10g}" for value in self._of_own_data("joint", probes, np)]
         return {"sites": self.latent_shapes, "densities": densities}
 
@@ -107,6 +115,7 @@ class Program(Model):
         return self.bound_to(x, y)._random_start(rng)
 
     def _random_start(self, rng: np.random.Generator) -> Array:
+        """A uniform `theta` of finite density. Each further try lies nearer to 0."""
         for attempt in range(_STARTS_TRIED):
             theta = rng.uniform(-1, 1, self.n_parameters) * _SHRINKING**attempt
             spend(1)
@@ -122,32 +131,36 @@ class Program(Model):
         theta = self._as_theta(theta)
         values = self._constrain_each(theta.reshape(-1, self.n_parameters))
         batch_shape = theta.shape[:-1]
-        return {name: each.reshape(batch_shape + each.shape[1:]) for name, each in values.items()}
+        return {name: site.reshape(batch_shape + site.shape[1:]) for name, site in values.items()}
 
     def compared_values(self, theta: Array) -> dict[str, Array]:
         densities = in_blocks(lambda block: self._of_own_data("joint", block, np), theta)
         return self.constrain(theta) | {LOG_DENSITY: densities}
 
     def _constrain_each(self, theta: Array) -> Mapping[str, Array]:
-        """For `theta` of shape (draws, parameters)."""
-        return in_blocks(partial(_for_each_row, *self._constraining), theta)
+        """`constrain`, for `theta` of shape (draws, parameters)."""
+        formula, constants = self._constraining
+        return in_blocks(partial(_for_each_row, formula, constants), theta)
 
     def _unconstrain_each(self, latents: Array) -> Array:
-        return in_blocks(partial(_for_each_row, *self._unconstraining), latents)
+        formula, constants = self._unconstraining
+        return in_blocks(partial(_for_each_row, formula, constants), latents)
 
     @cached_property
     def _constraining(self) -> tuple[Formula, Constants]:
+        """`_named_values` apart from its data."""
         # JAX would sort a plain dict's names.
         return separated(lambda theta: OrderedDict(self._named_values(theta)), self.n_parameters)
 
     @cached_property
     def _unconstraining(self) -> tuple[Formula, Constants]:
+        """`_theta_of` apart from its data. It takes the latent values flat, one after another."""
         shapes = self.latent_shapes
         return separated(lambda flat: self._theta_of(split(flat, shapes)), total_size(shapes))
 
 
 def without_rows(log_density: Tensor) -> LogTerms:
-    """For a program whose data are not in rows."""
+    """The terms of a program whose data are not in rows: all of its density counts as prior."""
     return LogTerms(prior=log_density, rows=jnp.zeros(1))
 
 
@@ -155,7 +168,7 @@ def is_jax(xp: Library) -> bool:
     return xp.__name__ not in ("numpy", "torch")
 
 
-def in_blocks(function: Callable[[Array], Any], rows: Array) -> Any:
+def in_blocks(function: Callable[[Array], _Result], rows: Array) -> _Result:
     """`function(rows)` as NumPy arrays, from blocks of one size: few to compile, and none large."""
     size = _DRAWS_PER_BLOCK if len(rows) > 1 else 1
     n_blocks = math.ceil(len(rows) / size)

@@ -1,10 +1,12 @@
 """A PyMC model as a `Model`, through PyMC's own JAX back end."""
 
+from __future__ import annotations
+
 import importlib
 import pickle
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
-from typing import Any
+from typing import TYPE_CHECKING
 
 import cloudpickle
 import jax
@@ -18,16 +20,21 @@ from harness.core.programs.density import LogTerms
 from harness.core.programs.layout import Shapes, split, total_size
 from harness.core.programs.program import LARGEST_DERIVED, Program, without_rows
 
-Variable = Any  # a node of PyTensor's graph
+if TYPE_CHECKING:
+    import pymc
+    from pytensor.graph.basic import Variable
 
 
 class PyMCModel(Program):
-    """`theta` holds its free variables, as PyMC transforms them, in the order of their making."""
+    """The model of `Model.from_pymc`.
+
+    `theta` holds its free variables, as PyMC transforms them, in the order of their making.
+    """
 
     summary = "a PyMC model"
     likelihood = "pymc"
 
-    def __init__(self, *, model: Any) -> None:
+    def __init__(self, *, model: pymc.Model) -> None:
         if not hasattr(model, "free_RVs"):
             raise InputError(
                 f"from_pymc takes a pymc.Model; got {type(model).__name__}. To get PyMC: "
@@ -35,7 +42,8 @@ class PyMCModel(Program):
             )
         if not model.free_RVs:
             raise InputError("The model has no free variable, so there is nothing to infer.")
-        if discrete := [variable.name for variable in model.discrete_value_vars]:
+        discrete = [variable.name for variable in model.discrete_value_vars]
+        if discrete:
             raise InputError(
                 f"The model has discrete free variables ({listed_quoted(discrete)}), and the "
                 "methods take continuous ones only. Sum them out, for instance with pymc.Mixture."
@@ -49,7 +57,7 @@ class PyMCModel(Program):
     def __repr__(self) -> str:
         return "Model.from_pymc(...)"
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return partial(PyMCModel, model=self._model), ()
 
     @property
@@ -82,7 +90,7 @@ class Translation:
     Each takes further arrays, one for each of the graphs' `inputs` beside the free variables.
     """
 
-    def __init__(self, model: Any, inputs: Sequence[Variable] = ()) -> None:
+    def __init__(self, model: pymc.Model, inputs: Sequence[Variable] = ()) -> None:
         self._model = model
         self._inputs = inputs
         point = model.initial_point(random_seed=0)
@@ -93,7 +101,7 @@ class Translation:
         self._unconstrained = self._make_unconstrained()
 
     def log_density(self, variables: Sequence[Variable] | None = None) -> Callable[..., Tensor]:
-        """Of some of the random variables, or of the whole model."""
+        """The log density of some random variables, or of all, as a function of `theta`."""
         from pymc.logprob.utils import local_check_parameter_to_ninf_switch
         from pytensor.graph.rewriting.basic import in2out
         from pytensor.graph.rewriting.utils import rewrite_graph
@@ -111,6 +119,7 @@ class Translation:
         return only_output
 
     def named_values(self, theta: Tensor, *further: Tensor) -> Mapping[str, Tensor]:
+        """The free variables in their own units, and the deterministic ones that are not large."""
         values = self._values(theta, *further)
         return {
             variable.name: value
@@ -119,14 +128,17 @@ class Translation:
         }
 
     def theta_of(self, values: Mapping[str, Tensor], *further: Tensor) -> Tensor:
+        """The reverse: `theta`, from each free variable's value, in their order."""
         parts = self._unconstrained(*values.values(), *further)
         return jnp.concatenate([jnp.ravel(part) for part in parts])
 
     def _of_theta(self, outputs: list[Variable]) -> Callable[..., Sequence[Tensor]]:
+        """A JAX function that computes these nodes of the graph from `theta`."""
         function = _in_jax([*self._model.value_vars, *self._inputs], outputs)
         return lambda theta, *further: function(*split(theta, self.shapes).values(), *further)
 
     def _make_unconstrained(self) -> Callable[..., Sequence[Tensor]]:
+        """A JAX function from the free variables' values to their parts of `theta`."""
         from pytensor import clone_replace
 
         outputs = []
@@ -140,13 +152,16 @@ class Translation:
         return _in_jax([*given.values(), *self._inputs], clone_replace(outputs, given))
 
 
-def copy_of(model: Any) -> Any:
+def copy_of(model: pymc.Model) -> pymc.Model:
     """A PyMC model that shares nothing with this one."""
     return pickle.loads(cloudpickle.dumps(model))
 
 
 def _import_back_end() -> None:
-    """PyTensor switches all of JAX to double precision, which would change other fits' numbers."""
+    """Import PyMC's JAX back end, and undo its switch of all JAX to double precision.
+
+    That would change other fits' numbers.
+    """
     was_double = jax.config.jax_enable_x64
     importlib.import_module("pymc.sampling.jax")
     jax.config.update("jax_enable_x64", was_double)

@@ -18,9 +18,14 @@ def refuse_unusable_sites(
     subsampling: list[str],
     further_cure_for_params: str = "",
 ) -> None:
-    """`names` are those of all sites. The others name the discrete latent ones, and so on."""
+    """Raise for the first kind of site that no method can infer.
+
+    `names` are those of all sites. The others name the discrete latent ones, and so on.
+    """
     # `obs_mask` splits a site in two, and keeps its name for their union.
-    split = [n for n in names if f"{n}_observed" in names and f"{n}_unobserved" in names]
+    split = [
+        name for name in names if f"{name}_observed" in names and f"{name}_unobserved" in names
+    ]
     if split:
         raise InputError(
             f"With obs_mask, the site {listed_quoted(split)} gets a latent value with no prior for "

@@ -14,6 +14,7 @@ POSTERIORS_ALONE = "compare the posteriors alone, with --no-hold-out"
 
 @contextmanager
 def explaining_failure_without_y(observed: str) -> Iterator[None]:
+    """Explain an error that the user's function raises when it is called to predict."""
     try:
         yield
     except InputError:
@@ -29,7 +30,10 @@ def explaining_failure_without_y(observed: str) -> Iterator[None]:
 def no_single_site(
     library: str, of_y: list[str], all_observed: list[str], shape: tuple[int, ...]
 ) -> InputError:
-    """`of_y` names those of the observed sites whose value is y, which has this shape."""
+    """The error for a function that does not observe y at exactly one site.
+
+    `of_y` names those of the observed sites whose value is y, which has this shape.
+    """
     if of_y:
         found = f"It observes y at {listed_quoted(of_y)}."
     elif all_observed:

@@ -24,16 +24,17 @@ NEEDS_VALUES = (
 
 
 class Runner:
-    """Each precision has a copy of the function, and each call copies of its arrays.
+    """A user's function, to be called in whichever precision JAX has at the time.
 
-    `copying.py` says why.
+    Each precision has a copy of the function, and each call copies of its arrays. `copying.py`
+    says why.
     """
 
     def __init__(self, function: Function) -> None:
         self._by_precision = {is_double: with_own_arrays(function) for is_double in (False, True)}
         self._passes_numpy = True
 
-    def __call__(self, *arguments: Any, **named: Any) -> Any:
+    def __call__(self, *arguments: object, **named: object) -> Any:
         function = self._by_precision[bool(jax.config.jax_enable_x64)]
         passed = {name: self._as_passed(value) for name, value in named.items()}
         return function(*map(self._as_passed, arguments), **passed)
@@ -47,9 +48,10 @@ class Runner:
                 self._passes_numpy = False
                 return inspect()
 
-    def _as_passed(self, value: Any) -> Any:
+    def _as_passed(self, value: Any) -> object:
+        """An argument with a copy of each array in it, as NumPy's or as JAX's."""
         if type(value) is dict:
-            return {key: self._as_passed(each) for key, each in value.items()}
+            return {key: self._as_passed(item) for key, item in value.items()}
         if type(value) in (list, tuple):
             return type(value)(map(self._as_passed, value))
         if not isinstance(value, np.ndarray):
@@ -59,6 +61,7 @@ class Runner:
 
 @contextmanager
 def explaining_the_models_errors() -> Iterator[None]:
+    """Turn an error of the user's model into one message, with a cure where JAX is the cause."""
     with explaining_failure("The model"):
         try:
             yield

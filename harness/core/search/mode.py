@@ -142,7 +142,10 @@ def climb_in_sds(
 
 
 def mode_at(problem: Searchable, theta: Array) -> Mode | None:
-    """None if `theta` is no mode, as in the neck of a funnel, whose density rises without end."""
+    """The mode at `theta`, with the curvature there.
+
+    None if `theta` is no mode, as in the neck of a funnel, whose density rises without end.
+    """
     root = root_of_inverse(curvature_at(problem, theta))
     if root is None:
         return None
@@ -170,7 +173,7 @@ def curvature_at(problem: Searchable, theta: Array) -> Array:
 
 
 def root_of_inverse(curvature: Array) -> Array | None:
-    """A triangular root of its inverse. None if in some direction the density does not fall."""
+    """A triangular root of the curvature's inverse. None unless the density falls all around."""
     if not np.isfinite(curvature).all():
         return None
     try:
@@ -188,6 +191,7 @@ def sds_from_top(gradient: Array, root: Array) -> float:
 
 
 def _loss_and_gradient(density: "Density", theta: Array, data: "Data") -> tuple[float, Array]:
+    """−log p and its gradient, for a minimiser. It counts as one evaluation."""
     spend(1)
     log_density, gradient = density.value_and_gradient(theta, data)
     if not (np.isfinite(log_density) and np.isfinite(gradient).all()):
@@ -201,6 +205,7 @@ def _minimised(
     iterations: int,
     after_each_step: Callable[[Array], None] | None = None,
 ) -> "OptimizeResult":
+    """The result of SciPy's L-BFGS, after at most so many iterations."""
     from scipy.optimize import minimize  # slow to import
 
     with np.errstate(all="ignore"):

@@ -22,7 +22,7 @@ def dispersed_starts(problem: Searchable, count: int, rng: np.random.Generator) 
 
 
 def spread_starts(survey: Survey, count: int, rng: np.random.Generator) -> Array:
-    """For a sampler that travels too slowly to come from far away.
+    """Starts for a sampler that travels too slowly to come from far away.
 
     They are the model's own random points. In a model with units of its own, those may lie any
     distance from the posterior. So the starts are drawn around its main modes in turn, if any.
@@ -46,7 +46,8 @@ def start_around(
 def starts_near_a_mode(problem: Searchable, count: int, rng: np.random.Generator) -> Array:
     """Points at which the model already fits. Where it has no mode, they are dispersed."""
     if not problem.model.may_have_funnel:
-        return np.array([_climbed(problem, each) for each in dispersed_starts(problem, count, rng)])
+        starts = dispersed_starts(problem, count, rng)
+        return np.array([_climbed(problem, start) for start in starts])
     survey = survey_modes(problem)
     if not survey.modes:
         return dispersed_starts(problem, count, rng)
@@ -54,7 +55,10 @@ def starts_near_a_mode(problem: Searchable, count: int, rng: np.random.Generator
 
 
 def _climbed(problem: Searchable, theta: Array) -> Array:
-    """The weights and the noise take turns. Together they could drive the noise sd to 0."""
+    """The point near a mode that a short climb from `theta` reaches.
+
+    The weights and the noise take turns. Together they could drive the noise sd to 0.
+    """
     model = problem.model
     noise = model.noise_columns
     if not len(noise):
@@ -82,6 +86,7 @@ def _start_with_a_gradient(problem: Searchable, rng: np.random.Generator) -> Arr
 
 
 def _has_gradient(problem: Searchable, theta: Array) -> bool:
+    """Whether the density and its gradient are both finite at `theta`."""
     density, data = problem.density()
     spend(1)
     log_density, gradient = density.value_and_gradient(theta, data)

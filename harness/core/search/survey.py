@@ -13,6 +13,7 @@ No search can show that it has found every mode.
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 from scipy.special import chdtri, logsumexp, softmax
@@ -35,16 +36,16 @@ _FAILURES_TO_GIVE_UP = 4  # if so many first climbs end at no mode
 _FAR_STARTS = 4  # around the heaviest mode, since the random ones all lie near 0
 _FAR_SDS = 10
 
-_SAME_MODE_SDS = 1.0
-_CUBE_DRAWS = 10
-_NECK_NATS = 10
+_SAME_MODE_SDS = 1.0  # a climb that ends this near to a known mode has found that one
+_CUBE_DRAWS = 10  # from which the mass of the cube around 0 is estimated
+_NECK_NATS = 10  # a mode whose log mass is this far below the cube's lies in a funnel's neck
 # A mode is passed over if it lies this far below the highest, and a nat more for each parameter.
 _HOPELESS_NATS = 30
 
 _SHARE_THAT_MATTERS = 0.02  # of the mass. It is what a tail of the draws would lack
 _BOWL_SHARE = 0.999  # a mode's bowl holds so much of its normal
 _FEWEST_VISITS = 0.002  # the share of the draws in a bowl, under which they have not been there
-_MASS_DRAWS = 100
+_MASS_DRAWS = 100  # points at which the density is taken, to estimate a mass
 
 _MISSED_MODE = (
     "The posterior has another mode, with {share} of the mass, which the draws miss. Use smc, or "
@@ -65,13 +66,11 @@ class Survey:
 
     @property
     def main_modes(self) -> list[Mode]:
-        """Those that hold a real share of the mass. The others are traps."""
+        """The modes that hold a real share of the mass. The others are traps."""
         if not self.modes:
             return []
         shares = softmax([mode.log_mass for mode in self.modes])
-        return [
-            m for m, share in zip(self.modes, shares, strict=True) if share >= _SHARE_THAT_MATTERS
-        ]
+        return list(compress(self.modes, shares >= _SHARE_THAT_MATTERS))
 
     def checked(self, fit: Fit) -> Fit:
         """The fit, marked if its draws miss a mode that holds a real share of the mass.
@@ -87,11 +86,15 @@ class Survey:
         return with_warning(fit, _MISSED_MODE.format(share=in_words))
 
     def _missed_share(self, draws: Array) -> float:
-        """Laplace's estimate of a mass can be far too high, so a missed mode is weighed again."""
+        """The share of the mass in the main modes that the draws have not visited.
+
+        Laplace's estimate of a mass can be far too high, so a missed mode is weighed again.
+        """
         visited = []
         missed = []
         for mode in self.main_modes:
-            if np.mean(mode.sds_to(draws) < _bowl_radius(mode)) < _FEWEST_VISITS:
+            is_in_bowl = mode.sds_to(draws) < _bowl_radius(mode)
+            if np.mean(is_in_bowl) < _FEWEST_VISITS:
                 missed.append(mode)
             else:
                 visited.append(mode)
@@ -130,7 +133,7 @@ def survey_modes(problem: Searchable, climb: Climber | None = None) -> Survey:
 
 
 def survey_of_program(problem: Searchable) -> Survey:
-    """For a method that needs no mode of a network, whose survey is then empty and free."""
+    """The survey of a program's modes. That of a network is empty, and costs nothing."""
     return survey_modes(problem) if problem.model.has_own_units else Survey(problem)
 
 
@@ -145,6 +148,7 @@ class _Search:
         self._dead_ends = 0  # climbs that ended at no mode, or at one of no use
 
     def starts(self) -> Iterator[Array]:
+        """Random starts, and then some far from the heaviest mode. Each follows the last climb."""
         for count in range(_RANDOM_STARTS_IF_RUGGED):
             is_rugged = len(self.modes) + self._dead_ends > 1
             if count >= _RANDOM_STARTS and not is_rugged:
@@ -158,6 +162,7 @@ class _Search:
             yield heaviest.theta + _FAR_SDS * heaviest.root @ normals
 
     def climb_from(self, start: Array) -> None:
+        """Climb, and note the mode at the end if it is new and of use."""
         end = self._climb(self._problem, start)
         if self._is_known(end.theta):
             return
@@ -166,10 +171,10 @@ class _Search:
             self._dead_ends += 1
             return
         self.modes.append(mode)
-        self.modes.sort(key=lambda each: each.log_mass, reverse=True)
+        self.modes.sort(key=lambda known: known.log_mass, reverse=True)
 
     def _climb_with_scipy(self, problem: Searchable, start: Array) -> Climb:
-        """Its steps are slow, so it makes use of the modes that are known."""
+        """The default climb. Its steps are slow, so it makes use of the modes that are known."""
         if not self.modes:
             return climb_from(problem, start, _ITERATIONS)
         return climb_in_sds(problem, start, _ITERATIONS, self.modes[0], until=self._is_known)
@@ -178,13 +183,16 @@ class _Search:
         return any(mode.sds_to(theta) < _SAME_MODE_SDS for mode in self.modes)
 
     def _is_hopeless(self, end: Climb) -> bool:
-        """A low mode can be heavy by being wide, but not without limit."""
+        """Whether a climb ended too low to be worth the cost of its curvature.
+
+        A low mode can be heavy by being wide, but not without limit.
+        """
         if not self.modes:
             return False
         return end.log_density < self.modes[0].log_density - _HOPELESS_NATS - len(end.theta)
 
     def _is_a_neck(self, mode: Mode) -> bool:
-        """Deep in a funnel there may be a true mode, which has far less mass than a cube around 0.
+        """Whether a mode has far less mass than a cube around 0, as one deep in a funnel has.
 
         Such a mode is a worse start than a random point.
         """
@@ -194,7 +202,7 @@ class _Search:
 
     @cached_property
     def _log_mass_of_cube(self) -> float:
-        """From −1 to 1 in each parameter: its volume times the mean density at random points."""
+        """The log mass from −1 to 1 in each parameter: its volume times its mean density."""
         size = self._problem.model.n_parameters
         points = self._rng.uniform(-1, 1, (_CUBE_DRAWS, size))
         log_mean = logsumexp(_log_densities(self._problem, points)) - np.log(_CUBE_DRAWS)
@@ -202,7 +210,10 @@ class _Search:
 
 
 def _bowl_radius(mode: Mode) -> float:
-    """In sds. The squared distance of a normal's draw from its top is χ² distributed."""
+    """The distance from the top, in sds, within which nearly all of the mode's normal lies.
+
+    The squared distance of a normal's draw from its top is χ² distributed.
+    """
     return float(np.sqrt(chdtri(len(mode.theta), 1 - _BOWL_SHARE)))
 
 
@@ -215,17 +226,20 @@ def _weighed(problem: Searchable, mode: Mode, rng: np.random.Generator) -> float
 
 
 def _log_mass_around(problem: Searchable, draws: Array) -> float:
-    """E[log p] + entropy, where the entropy is that of a normal with the draws' covariance.
+    """The log mass where the draws lie: E[log p] + the entropy of a normal with their covariance.
 
-    No law with that covariance has more, so for a chain's draws this errs on the high side.
+    No distribution with that covariance has more, so for a chain this errs on the high side.
     """
-    level = np.mean(_log_densities(problem, draws[evenly_spaced(len(draws), _MASS_DRAWS)]))
-    _, log_determinant = np.linalg.slogdet(np.atleast_2d(np.cov(draws.T, bias=True)))
-    return float(level + (log_determinant + draws.shape[1] * np.log(2 * np.pi * np.e)) / 2)
+    some_draws = draws[evenly_spaced(len(draws), _MASS_DRAWS)]
+    level = np.mean(_log_densities(problem, some_draws))
+    covariance = np.atleast_2d(np.cov(draws.T, bias=True))
+    _, log_determinant = np.linalg.slogdet(covariance)
+    entropy = (log_determinant + draws.shape[1] * np.log(2 * np.pi * np.e)) / 2
+    return float(level + entropy)
 
 
 def _log_densities(problem: Searchable, points: Array) -> Array:
-    """By the function that the climbs have compiled. NaN counts as a density of 0."""
+    """log p at each point, by the function that the climbs have compiled. NaN becomes −∞."""
     density, data = problem.density()
     values = np.empty(len(points))
     for row, theta in enumerate(points):

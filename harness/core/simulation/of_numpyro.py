@@ -31,10 +31,11 @@ from harness.core.simulation.process import (
 
 _PROBES = 4  # random points, at which what is observed must be the same
 _PROBE_SD = 2.0
+_ROUNDING = 1e-9  # by which two ways to one log density may differ
 
 
 class NumPyroProcess(Process):
-    """Of a function with its arguments filled in."""
+    """The process of a NumPyro function with its arguments filled in."""
 
     _largest_derived = LARGEST_DERIVED
 
@@ -43,7 +44,8 @@ class NumPyroProcess(Process):
         self._latents = latents
         probes = np.random.default_rng(0).normal(0, _PROBE_SD, (_PROBES, latents.size))
         with jax.enable_x64(True), tracing.without_validation():
-            traces = [tracing.run(call, split(jnp.asarray(p), latents.shapes)) for p in probes]
+            points = [split(jnp.asarray(theta), latents.shapes) for theta in probes]
+            traces = [tracing.run(call, point) for point in points]
             self.observed_names = _checked_observed_sites(traces)
         self._compiled_draw = jax.jit(with_data_worked_out(self._draw))
 
@@ -52,6 +54,7 @@ class NumPyroProcess(Process):
             return jax.device_get(self._compiled_draw(seed))
 
     def _draw(self, seed: Key) -> Draw:
+        """Run the function with a fresh value at every site, the observed ones too."""
         seeded = handlers.seed(self._call, jax.random.key(seed))
         trace = tracing.trace_of(handlers.substitute(seeded, substitute_fn=_drawn_value))
         observed = tuple(trace[name]["value"] for name in self.observed_names)
@@ -79,12 +82,13 @@ class NumPyroProcess(Process):
         return tracing.run(self._observing(observed), unconstrained)
 
     def _observing(self, observed: tuple[Tensor, ...]) -> Call:
+        """The function with these values in place of its data."""
         values = dict(zip(self.observed_names, map(jnp.asarray, observed), strict=True))
         return handlers.substitute(self._call, data=values)
 
 
 class NumPyroProcessOnRows(NumPyroProcess):
-    """Of `function(x, y)`. The inputs stay, and the targets are drawn."""
+    """The process of `function(x, y)`. The inputs stay, and the targets are drawn."""
 
     _largest_derived = LARGEST_DERIVED_ON_ROWS
 
@@ -99,15 +103,18 @@ class NumPyroProcessOnRows(NumPyroProcess):
 
     def targets(self, draw: Draw) -> Array:
         """The y among what was drawn."""
-        place = self.observed_names.index(self._bound.sites.observed)
-        return draw.observed[place].astype(float).reshape(self._bound.y.shape)
+        position = self.observed_names.index(self._bound.sites.observed)
+        return draw.observed[position].astype(float).reshape(self._bound.y.shape)
 
     def check_targets(self, draw: Draw) -> None:
-        """A method may pass y to the function itself, which must then give the same density."""
+        """Raise unless the density is the same when the drawn y is passed to the function.
+
+        A method may pass it so itself.
+        """
         with jax.enable_x64(True), tracing.without_validation():
             of_recipe = self.log_terms(draw.theta, *draw.observed).joint
             of_table = self._bound.log_terms(draw.theta, self._bound.x, self.targets(draw)).joint
-        if not np.isclose(of_recipe, of_table, rtol=1e-9):
+        if not np.isclose(of_recipe, of_table, rtol=_ROUNDING):
             raise cannot_simulate(
                 "it reads y outside the site that observes it, as an autoregression does, or it "
                 "observes more than y",
@@ -139,7 +146,7 @@ def _drawn_value(site: Site) -> Tensor | None:
 
 
 def _checked_observed_sites(traces: list[Trace]) -> list[str]:
-    """Their names, from the function's traces at several points."""
+    """The observed sites' names, from traces at several points. Raises for what cannot be drawn."""
     first, *others = traces
     for site in first.values():
         if site["type"] == "sample":
@@ -157,6 +164,7 @@ def _checked_observed_sites(traces: list[Trace]) -> list[str]:
 
 
 def _check_site(site: Site) -> None:
+    """Raise unless the site's density is that of a distribution that can be drawn from."""
     name = site["name"]
     distribution = tracing.bare(site["fn"])
     if isinstance(distribution, distributions.Unit | distributions.Delta):
@@ -173,6 +181,7 @@ def _check_site(site: Site) -> None:
 
 
 def _observe_the_same(first: Site, second: Site) -> bool:
+    """Whether a site has the same values and the same mask in two traces."""
     masks = [tracing.counted_elements(site) for site in (first, second)]
     has_same_values = np.array_equal(first["value"], second["value"], equal_nan=True)
     return has_same_values and np.array_equal(*masks)

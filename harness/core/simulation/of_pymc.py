@@ -1,7 +1,6 @@
 """Simulate a PyMC model."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -24,9 +23,12 @@ _IMPROPER = (pymc.Flat.rv_type, pymc.HalfFlat.rv_type)
 
 
 class PyMCProcess(Process):
-    """PyMC itself draws, and its densities get the observed values as inputs."""
+    """The process of a PyMC model.
 
-    def __init__(self, given: Any) -> None:
+    PyMC itself draws, and its densities get the observed values as inputs.
+    """
+
+    def __init__(self, given: pymc.Model) -> None:
         model = copy_of(given)
         if model.potentials:
             raise bare_term(model.potentials[0].name)
@@ -58,7 +60,7 @@ class PyMCProcess(Process):
             return Draw(np.array(self._theta_of_list(free, observed)), observed)
 
     def _theta_of_free_values(self, free: list[Tensor], observed: tuple[Tensor, ...]) -> Tensor:
-        """It takes a list, since JAX would sort a dict's names."""
+        """`theta_of`, from a list of the values, since JAX would sort a dict's names."""
         return self.theta_of(dict(zip(self._free_names, free, strict=True)), *observed)
 
     def log_terms(self, theta: Tensor, *observed: Tensor) -> LogTerms:

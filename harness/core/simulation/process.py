@@ -19,8 +19,9 @@ class Draw(NamedTuple):
 
 
 class Process(ABC):
-    """Its functions take one point, and then a value for each observed site.
+    """A program that can draw data, and give the density of any data that it has drawn.
 
+    Its functions take one point, and then a value for each observed site.
     Those values replace what the sites observe, and so reach all that is computed from the sites.
     Whatever else the program reads of its data, such as inputs, sizes or lags, stays as it was
     given. So the density is that of the recipe, wherever the data came from.
@@ -30,11 +31,11 @@ class Process(ABC):
 
     @abstractmethod
     def draw(self, seed: int) -> Draw:
-        """In double precision."""
+        """Parameters from the prior and data from them, in double precision."""
 
     @abstractmethod
     def log_terms(self, theta: Tensor, *observed: Tensor) -> LogTerms:
-        """Its `rows` sum to the log-likelihood."""
+        """The log prior, and `rows` that sum to the log likelihood of the observed values."""
 
     @abstractmethod
     def named_values(self, theta: Tensor, *observed: Tensor) -> Mapping[str, Tensor]:
@@ -57,7 +58,7 @@ def improper_prior(name: str) -> InputError:
 
 
 def bare_term(name: str) -> InputError:
-    """For a factor or a potential."""
+    """The error for a factor or a potential."""
     return cannot_simulate(
         f"{quoted(name)} adds a term to the density, and does not say how to draw from it",
         "State it as a distribution, such as a truncated one or a mixture.",

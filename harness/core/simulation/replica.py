@@ -27,11 +27,12 @@ from harness.core.targets import TargetKind
 class _Traced:
     """A function of one point and of the observed values, traced once."""
 
-    def __init__(self, function: Callable[..., Any], size: int, example: Constants) -> None:
+    def __init__(self, function: Callable[..., object], size: int, example: Constants) -> None:
         self._formula, constants = separated(function, size, varying=example)
         self._fixed = constants[: -len(example)]
 
     def observing(self, observed: Constants) -> tuple[Formula, Constants]:
+        """The formula, and its constants with these observed values among them."""
         return self._formula, (*self._fixed, *observed)
 
 
@@ -43,7 +44,7 @@ class Formulas:
         self.process = process
         shapes = original.latent_shapes
 
-        def named_values(theta: Tensor, *observed: Tensor) -> Any:
+        def named_values(theta: Tensor, *observed: Tensor) -> OrderedDict[str, Tensor]:
             return OrderedDict(process.named_values(theta, *observed))  # JAX would sort a dict
 
         def theta_of(flat: Tensor, *observed: Tensor) -> Tensor:
@@ -55,7 +56,7 @@ class Formulas:
 
 
 class Replica(Program):
-    """Of a program that holds its data."""
+    """A replica of a program that holds its data."""
 
     summary = "a program with simulated data"
 
@@ -77,7 +78,7 @@ class Replica(Program):
         return self  # the original has passed the checks
 
     def log_likelihood_of_data(self, theta: Array) -> Array:
-        """Of all its data together, for `theta` of shape (draws, parameters)."""
+        """The log likelihood of all its data together, for `theta` of shape (draws, parameters)."""
         return in_blocks(lambda block: self._of_own_data("rows", block, np).sum(axis=1), theta)
 
     def _log_terms(self, theta: Tensor) -> LogTerms:
@@ -99,7 +100,7 @@ class Replica(Program):
 
 
 class ReplicaOnRows(Replica):
-    """Of a function of x and y. For any rows but its own it turns to the original."""
+    """A replica of a function of x and y. For any rows but its own it turns to the original."""
 
     takes_rows = True
 

@@ -31,14 +31,14 @@ from harness.core.simulation.replica import Formulas, Replica, ReplicaOnRows
 
 LOG_LIKELIHOOD = "log-likelihood"  # its name among the quantities
 
-_TRIAL_DRAWS = 1000
-_TRIAL_TABLES = 10
+_TRIAL_DRAWS = 1000  # by which a program is tested before it is used
+_TRIAL_TABLES = 10  # of those, for the slower `check_targets`
 # JAX draws counts in single precision, which distorts larger ones. To pass over a draw because of
 # its data alone changes no posterior, and so no rank.
 _LARGEST_COUNT = 1e5
-_MOST_WITH_LARGE_COUNTS = 0.5
+_MOST_WITH_LARGE_COUNTS = 0.5  # as a share of the trial draws, like the next
 _MOST_NOT_FINITE = 0.01  # to pass over those does move the ranks, by about their share
-_MOST_STANDARD_ERRORS = 6.0
+_MOST_STANDARD_ERRORS = 6.0  # by which the draws may miss Stein's identity
 
 
 class Simulation(NamedTuple):
@@ -50,8 +50,9 @@ class Simulation(NamedTuple):
 
 
 class Simulator:
-    """Raises `InputError`, with the cause and the cure, for a program that it cannot simulate.
+    """Makes problems like a given one, with data that its own program has drawn.
 
+    Raises `InputError`, with the cause and the cure, for a program that it cannot simulate.
     names: of the quantities: every latent scalar that can vary, and last the log-likelihood.
     observed_names: of the sites that get new values.
     """
@@ -75,9 +76,9 @@ class Simulator:
         self.names.append(LOG_LIKELIHOOD)
 
     def simulate(self, seed: int) -> Simulation:
-        """The problem's own seed follows from `seed`, and tells nothing of the truth."""
+        """A new problem. Its own seed follows from `seed`, and tells nothing of the truth."""
         draws = (self._process.draw(derive_seed(seed, "data", attempt)) for attempt in count())
-        draw = next(each for each in draws if self._is_usable(each))
+        draw = next(filter(self._is_usable, draws))
         own_seed = derive_seed(seed, "fit")
         if not isinstance(self._process, NumPyroProcessOnRows):
             model = Replica(formulas=self._formulas, observed=draw.observed)
@@ -89,7 +90,7 @@ class Simulator:
         return Simulation(problem, model, draw.theta)
 
     def quantities(self, simulation: Simulation, theta: Array) -> Array:
-        """Shape (draws, quantities), for `theta` of shape (draws, parameters)."""
+        """The values that `names` names, shape (draws, quantities), at each row of `theta`."""
         values = simulation.model.constrain(theta)
         columns = [values[site][:, can_vary] for site, can_vary in self._can_vary.items()]
         return np.column_stack([*columns, simulation.model.log_likelihood_of_data(theta)])
@@ -98,13 +99,14 @@ class Simulator:
         return not _has_large_counts(draw) and self._gradient(draw) is not None
 
     def _gradient(self, draw: Draw) -> Array | None:
-        """Of the log density that a method gets, at the truth. None unless all is finite."""
+        """The gradient of a method's log density at the truth. None unless all is finite."""
         model = Replica(formulas=self._formulas, observed=draw.observed)
         density, data = model.density(no_rows(), no_rows())
         value, gradient = density.value_and_gradient(draw.theta, data)
         return gradient if np.isfinite([value, *gradient, *draw.theta]).all() else None
 
     def _check_draws(self) -> None:
+        """Make trial draws, and raise if too many are unusable or they miss the density."""
         usable: list[Draw] = []
         thetas = []
         gradients = []
@@ -144,6 +146,7 @@ class Simulator:
 
 
 def _process_of(model: Model) -> Process:
+    """The model as a recipe for data. Raises for a kind that cannot be simulated."""
     if isinstance(model, NumPyroOnRows):
         return NumPyroProcessOnRows(model)
     if isinstance(model, NumPyroWithData):
@@ -182,6 +185,7 @@ def _check_against_density(theta: Array, gradients: Array) -> None:
 
 @contextmanager
 def _explaining_failure() -> Iterator[None]:
+    """Turn any error in drawing from the program into a reason why it cannot be simulated."""
     try:
         yield
     except InputError:

@@ -24,7 +24,10 @@ from harness.core.programs.runner import Runner
 
 
 class BoundFunction:
-    """Its methods take one `theta`, and compute in JAX's present precision."""
+    """A NumPyro function of x and y, with the rows that give it its sizes.
+
+    Its methods take one `theta`, and compute in JAX's present precision.
+    """
 
     def __init__(self, function: Function, x: Array, y: Array) -> None:
         self._function = function
@@ -42,10 +45,11 @@ class BoundFunction:
         self._runner(*positional, **named)
 
     def call_on(self, x: Tensor, y: Tensor | None) -> Call:
+        """The function with these rows filled in."""
         return partial(self._call, x, None if y is None else self.sites.typed(y))
 
     def trace(self, theta: Tensor, x: Tensor, y: Tensor | None, key: Key = 0) -> Trace:
-        """Of the function on any rows. With `y=None` it is not shown the targets."""
+        """The function's trace at `theta`, on any rows. With `y=None` it sees no targets."""
         return run(
             self.call_on(x, y),
             self.sites.split(jnp.asarray(theta)),
@@ -57,7 +61,7 @@ class BoundFunction:
         return self.log_terms_in(self.trace(theta, x, y), theta, n_rows=len(y))
 
     def log_terms_in(self, trace: Trace, theta: Tensor, n_rows: int) -> LogTerms:
-        """Of the function's trace at this `theta`."""
+        """The log prior and each row's log likelihood, from the trace at this `theta`."""
         prior = log_jacobian(trace, self.sites.split(theta))
         prior = prior + log_density(trace, without=self.sites.observed)
         observed = trace[self.sites.observed]
@@ -67,5 +71,8 @@ class BoundFunction:
         return LogTerms(prior, terms.reshape(n_rows, -1).sum(axis=1))
 
     def own_log_terms(self, theta: Tensor) -> LogTerms:
-        """The rows stay NumPy arrays, so the function may take sizes from their values."""
+        """The log terms on the training rows.
+
+        The rows stay NumPy arrays, so the function may take sizes from their values.
+        """
         return self.log_terms(theta, self.x, self.y)

@@ -14,8 +14,7 @@ from harness.core.programs.refusals import refuse_unusable_sites
 
 @dataclass(frozen=True)
 class Latents:
-    """`own_shapes` are those of their values, and `shapes` those within `theta`.
-
+    """The latent sites' shapes: `own_shapes` of their values, and `shapes` within `theta`.
     They differ where a constraint ties the elements: a simplex of 3 has 2 that are free.
     """
 
@@ -24,6 +23,7 @@ class Latents:
 
     @classmethod
     def of(cls, trace: Trace) -> Self:
+        """The latent sites of a trace. Raises if there are none, or any site is unusable."""
         _refuse_unusable_sites(trace)
         sites = {name: site for name, site in trace.items() if is_latent(site)}
         if not sites:

@@ -36,15 +36,15 @@ from harness.core.programs.numpyro.tracing import (
 from harness.core.programs.row_refusals import POSTERIORS_ALONE
 from harness.core.programs.rows import are_close
 
-_LEAST_LENGTH_STEP = 256
+_LEAST_LENGTH_STEP = 256  # rows are padded to a multiple of this, or of a larger power of two
 
 
-def after_training_rows(own: Array, new: Array) -> Array:
-    """Both together, so that the function numbers its groups as it did in training.
+def after_training_rows(training: Array, new: Array) -> Array:
+    """The training rows and then the new ones, so that groups are numbered as in training.
 
     The last row is repeated up to one of a few lengths, since JAX compiles for each new shape.
     """
-    rows = np.concatenate([own, new])
+    rows = np.concatenate([training, new])
     half_power_of_two = 1 << (len(rows).bit_length() - 2)
     step = max(half_power_of_two, _LEAST_LENGTH_STEP)
     padding = np.repeat(rows[-1:], -len(rows) % step, axis=0)
@@ -52,6 +52,7 @@ def after_training_rows(own: Array, new: Array) -> Array:
 
 
 def trace_without_y(bound: BoundFunction, theta: Tensor, x: Array, key: Key = 0) -> Trace:
+    """The function's trace as it predicts the rows `x`. `key` draws any new latent elements."""
     with row_refusals.explaining_failure_without_y(bound.sites.observed):
         trace = bound.trace(theta, x, None, key)
     if bound.sites.observed not in trace:
@@ -60,7 +61,10 @@ def trace_without_y(bound: BoundFunction, theta: Tensor, x: Array, key: Key = 0)
 
 
 def distribution_of_y(bound: BoundFunction, trace: Trace, n_rows: int) -> Distribution:
-    """For each row. A mask or a scale says what training learns from, and is no part of it."""
+    """The distribution of y in a trace, with one set of parameters for each row.
+
+    A mask or a scale says what training learns from, and is no part of it.
+    """
     distribution = bare(trace[bound.sites.observed]["fn"])
     shape = (n_rows, *bound.sites.target_kind.shape)
     try:
@@ -70,7 +74,7 @@ def distribution_of_y(bound: BoundFunction, trace: Trace, n_rows: int) -> Distri
 
 
 def log_densities(distribution: Distribution, y: Tensor) -> Tensor:
-    """Of each row's y, shape (points,)."""
+    """The log density of each row's y, shape (points,). It is −∞ outside the support."""
     y = jnp.asarray(y)
     terms = jnp.where(distribution.support(y), distribution.log_prob(y), -jnp.inf)
     return terms.reshape(len(y), -1).sum(axis=1)
@@ -80,10 +84,12 @@ def check_new_rows(bound: BoundFunction, theta: Array, x: Array) -> None:
     """Raise unless the rows `x` can be predicted."""
     if not bound.sites.is_rowwise:
         raise row_refusals.joint_density(bound.sites.observed)
+
     together = after_training_rows(bound.x, x)
     fitted = bound.trace(theta, bound.x, bound.y)
     without_y = trace_without_y(bound, theta, bound.x)
     _require_no_use_of_y(bound, fitted, without_y)
+
     predicting = trace_without_y(bound, theta, together)
     _check_new_indices(bound, together)
     if not _agree_on_training_rows(bound, fitted, predicting, len(together)):
@@ -93,6 +99,7 @@ def check_new_rows(bound: BoundFunction, theta: Array, x: Array) -> None:
             "to x[:, i].max()."
         )
     _require_a_sampler(bound, predicting)
+
     enlarged = _enlarged_sites(bound, predicting)
     _require_the_same_priors(enlarged, fitted, predicting)
     if enlarged or _other_observed(bound, predicting):
@@ -102,6 +109,7 @@ def check_new_rows(bound: BoundFunction, theta: Array, x: Array) -> None:
 
 
 def _require_a_sampler(bound: BoundFunction, trace: Trace) -> None:
+    """Raise if y's distribution cannot be drawn from."""
     family = type(bare(trace[bound.sites.observed]["fn"]))
     if family.sample is distributions.Distribution.sample:
         raise row_refusals.no_sampler(bound.sites.observed, family)
@@ -119,13 +127,17 @@ def _enlarged_sites(bound: BoundFunction, predicting: Trace) -> list[str]:
 
 
 def _require_the_same_priors(names: list[str], fitted: Trace, predicting: Trace) -> None:
-    """The new elements come from the prior, so it must be the one that the others were given."""
+    """Raise if new rows change the prior of these sites' fitted elements.
+
+    The new elements come from the prior, so it must be the one that the others were given.
+    """
     for name in names:
         if name not in fitted:
             continue
         when_fitted = bare(fitted[name]["fn"]).log_prob(fitted[name]["value"])
         later = bare(predicting[name]["fn"]).log_prob(predicting[name]["value"])
-        if not are_close(when_fitted, np.asarray(later)[leading_part(np.shape(when_fitted))]):
+        of_fitted_elements = np.asarray(later)[leading_part(np.shape(when_fitted))]
+        if not are_close(when_fitted, of_fitted_elements):
             raise InputError(
                 f"The prior of '{name}' depends on y, or on the other rows of x, as with y.std() "
                 f"or x.mean(), so new rows would get another. Use constants; or {POSTERIORS_ALONE}."
@@ -133,6 +145,7 @@ def _require_the_same_priors(names: list[str], fitted: Trace, predicting: Trace)
 
 
 def _require_fresh_draws(names: list[str], predicting: Trace, redrawn: Trace) -> None:
+    """Raise if one of these sites has the same values under another random key."""
     for name in names:
         if np.array_equal(predicting[name]["value"], redrawn[name]["value"]):
             raise InputError(
@@ -142,6 +155,8 @@ def _require_fresh_draws(names: list[str], predicting: Trace, redrawn: Trace) ->
 
 
 def _check_new_indices(bound: BoundFunction, x: Array) -> None:
+    """Raise if these rows make the function index past the end of an array."""
+
     def parameters_of_sites(theta: Tensor) -> list[Tensor]:
         sites = bound.trace(theta, x, None).values()
         return jax.tree.leaves([site["fn"] for site in sites if site["type"] == "sample"])
@@ -151,6 +166,7 @@ def _check_new_indices(bound: BoundFunction, x: Array) -> None:
 
 
 def _require_no_use_of_y(bound: BoundFunction, fitted: Trace, without_y: Trace) -> None:
+    """Raise if hiding y changes its own distribution, or another observed site's density."""
     name = bound.sites.observed
     if not _agree_on_training_rows(bound, fitted, without_y, len(bound.y)):
         raise row_refusals.use_of_y(name)
@@ -163,7 +179,10 @@ def _require_no_use_of_y(bound: BoundFunction, fitted: Trace, without_y: Trace) 
 def _require_no_other_evidence(
     bound: BoundFunction, fitted: Trace, predicting: Trace, redrawn: Trace
 ) -> None:
-    """`redrawn` differs from `predicting` in the new rows' latent elements alone."""
+    """Raise if another observed site tells of the new rows' latent elements, or of their y.
+
+    `redrawn` differs from `predicting` in the new rows' latent elements alone.
+    """
     when_fitted = _other_observed(bound, fitted)
     when_redrawn = _other_observed(bound, redrawn)
     for name, log_probabilities in _other_observed(bound, predicting).items():
@@ -220,10 +239,12 @@ def depends_on_order(bound: BoundFunction, theta: Array) -> bool:
     for name in sites.per_row:
         if name not in values:  # every row has sites of its own, made in a loop
             return True
-        axis = int(np.argmax(np.subtract(sites.with_a_further_row[name], sites.shapes[name])))
+        growth = np.subtract(sites.with_a_further_row[name], sites.shapes[name])
+        axis = int(np.argmax(growth))  # that of the rows
         if sites.shapes[name][axis] != len(order):  # as the steps between the rows are
             return True
         values[name] = values[name].take(order, axis=axis)
+
     shuffled_theta = np.concatenate([value.ravel() for value in values.values()])
     shuffled = bound.log_terms(shuffled_theta, bound.x[order], bound.y[order])
     in_order = bound.own_log_terms(theta)

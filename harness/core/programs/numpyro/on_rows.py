@@ -39,6 +39,7 @@ class NumPyroOnRows(ProgramOnRows):
 
     @property
     def _identity(self) -> tuple[Function, str | None, bool, bool]:
+        """All that makes two such models equal, so that they can share compiled code."""
         rows = None if self._given_rows is None else self.bound.rows_digest
         return self._function, rows, self._standardises, self._compares_parameters
 
@@ -81,6 +82,7 @@ class NumPyroOnRows(ProgramOnRows):
         return self._on_any_rows("rows", theta, x, y, xp)
 
     def _on_any_rows(self, part: Part, theta: Tensor, x: Tensor, y: Tensor, xp: Library) -> Tensor:
+        """One part of the log density, on its training rows or on others, such as a minibatch."""
         if self._has_rows(x, y):
             return self._of_own_data(part, theta, xp)
         sites = self.bound.sites
@@ -100,7 +102,7 @@ class NumPyroOnRows(ProgramOnRows):
 
     @cached_property
     def _with_rows_as_arguments(self) -> dict[Part, Bridged]:
-        """Compiled once for all minibatches of one size."""
+        """The parts as functions of theta, x and y, compiled once for minibatches of one size."""
         terms = self.bound.log_terms
         return {
             "joint": Bridged(lambda theta, x, y: terms(theta, x, y).joint),

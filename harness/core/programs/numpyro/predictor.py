@@ -17,18 +17,20 @@ from harness.core.programs.numpyro import new_rows
 from harness.core.programs.numpyro.bound import BoundFunction
 from harness.core.programs.numpyro.tracing import Distribution, bare, without_validation
 from harness.core.programs.predictor import ProgramPredictor
-from harness.core.programs.rows import digest_of_rows
 
 _DRAWS_PER_BLOCK = 250
 _LARGEST_RATE = 1e18  # that NumPy draws a Poisson from
-_LEAST_DISPERSION = 1e-12
+_LEAST_DISPERSION = 1e-12  # keeps a gamma's scale above 0, where the variance rounds to the mean
 
 # What to read off y's distribution under one draw of theta. It gets a random key too.
 Reading = Callable[[Distribution, Key], Tensor]
 
 
 class NumPyroPredictor(ProgramPredictor):
-    """`probe` is a `theta` of finite density, at which the function is checked."""
+    """Predicts by running a NumPyro function on the training rows followed by the new ones.
+
+    `probe` is a `theta` of finite density, at which the function is checked.
+    """
 
     def __init__(self, bound: BoundFunction, probe: Array) -> None:
         is_normal = bound.sites.family is distributions.Normal
@@ -36,7 +38,6 @@ class NumPyroPredictor(ProgramPredictor):
         self._bound = bound
         self._probe = probe
         self._family = bound.sites.family
-        self._checked: set[str] = set()  # the digests of rows that can be predicted
 
     def draw(self, theta: Array, x: Array, rng: np.random.Generator) -> Array:
         # For the commonest families NumPy draws far faster than JAX compiles its samplers.
@@ -46,7 +47,8 @@ class NumPyroPredictor(ProgramPredictor):
         if self._family is distributions.Poisson:
             return _poisson(self.means(theta, x), rng)
         if issubclass(self._family, distributions.GammaPoisson):
-            return _poisson(_gamma_rates(*self._moments(theta, x), rng), rng)
+            means, variances = self._moments(theta, x)
+            return _poisson(_gamma_rates(means, variances, rng), rng)
         return self._read(theta, x, _sample, seed=int(rng.integers(2**31)))
 
     def means(self, theta: Array, x: Array) -> Array:
@@ -63,14 +65,11 @@ class NumPyroPredictor(ProgramPredictor):
 
     def check_test_rows(self, x: Array, y: Array) -> str:
         with _trying_values():
-            self._check(x)
+            self._check_once(x)
             return new_rows.note_on_masked_rows(self._bound, self._probe, x, y)
 
-    def _check(self, x: Array) -> None:
-        digest = digest_of_rows(x)
-        if digest not in self._checked:
-            new_rows.check_new_rows(self._bound, self._probe, x)
-            self._checked.add(digest)
+    def _check_new_rows(self, x: Array) -> None:
+        new_rows.check_new_rows(self._bound, self._probe, x)
 
     def _log_odds(self, theta: Array, x: Array) -> Array:
         return self._read(theta, x, _log_odds)
@@ -83,8 +82,13 @@ class NumPyroPredictor(ProgramPredictor):
         return self._log_mixture(theta, x[rows], y)
 
     def _log_mixture(self, theta: Array, x: Array, y: Array) -> Array:
+        """The log of each row's density of y, averaged over the draws."""
         together = self._bound.sites.typed(new_rows.after_training_rows(self._bound.y, y))
-        by_draw = self._read(theta, x, lambda each, _: new_rows.log_densities(each, together))
+
+        def log_densities(distribution: Distribution, _: Key) -> Tensor:
+            return new_rows.log_densities(distribution, together)
+
+        by_draw = self._read(theta, x, log_densities)
         return logsumexp(by_draw, axis=1) - np.log(len(theta))
 
     def _moments(self, theta: Array, x: Array) -> tuple[Array, Array]:
@@ -108,7 +112,7 @@ class NumPyroPredictor(ProgramPredictor):
         blocks = np.arange(n_blocks * _DRAWS_PER_BLOCK).reshape(n_blocks, _DRAWS_PER_BLOCK)
         for_a_block = jax.vmap(for_one_draw, out_axes=-1)
         with _trying_values():
-            self._check(x)
+            self._check_once(x)
             keys = jax.random.split(jax.random.key(seed), blocks.size)
             parts = [for_a_block(theta[block % len(theta)], keys[block]) for block in blocks]
             return np.concatenate(parts, axis=-1, dtype=float)[..., : len(theta)]
@@ -116,6 +120,7 @@ class NumPyroPredictor(ProgramPredictor):
 
 @contextmanager
 def _trying_values() -> Iterator[None]:
+    """Compute in double precision, and without NumPyro's checks of values."""
     with jax.enable_x64(True), without_validation():
         yield
 

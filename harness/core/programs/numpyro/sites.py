@@ -47,7 +47,7 @@ class Sites:
 
     @property
     def shapes(self) -> Shapes:
-        """Of the latent sites within `theta`."""
+        """The shapes of the latent sites within `theta`."""
         return self.latents.shapes
 
     @property
@@ -66,6 +66,7 @@ class Sites:
 
 
 def inspect_sites(function: Function, x: Array, y: Array) -> Sites:
+    """Run the function on its training rows, and see what it samples and how it observes y."""
     are_whole = bool((y == np.rint(y)).all())
     typed_y = y.astype(int) if are_whole else y  # a discrete distribution may index with them
     trace = first_run(partial(function, x, typed_y))
@@ -93,6 +94,7 @@ def inspect_sites(function: Function, x: Array, y: Array) -> Sites:
 
 
 def _name_of_observed(trace: Trace, y: Array) -> str:
+    """The name of the one site whose observed value is y."""
     observed = [name for name, site in trace.items() if is_observed(site)]
     of_y = [name for name in observed if np.array_equal(trace[name]["value"], y)]
     if len(of_y) == 1:
@@ -101,7 +103,10 @@ def _name_of_observed(trace: Trace, y: Array) -> str:
 
 
 def _shapes_with_a_further_row(function: Function, x: Array, y: Array) -> Shapes | None:
-    """None where the function has its number of rows written in."""
+    """The latent sites' shapes when the last row is given twice.
+
+    None where the function has its number of rows written in.
+    """
     longer_x = np.concatenate([x, x[-1:]])
     longer_y = np.concatenate([y, y[-1:]])
     try:

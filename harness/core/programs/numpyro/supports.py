@@ -24,7 +24,10 @@ from harness.core.programs.refusals import TRIED_VALUES
 
 
 def check_supports(trace_at: Callable[[Array], Trace], size: int) -> None:
-    """`trace_at` takes a `theta` of this size."""
+    """Raise if observed values lie outside their support, at any `theta` that is tried.
+
+    `trace_at` takes a `theta` of this size.
+    """
     allowed: dict[str, list[Array]] = defaultdict(list)  # by site: at each value that was tried
     with jax.enable_x64(True), without_validation():
         for value in TRIED_VALUES:
@@ -35,10 +38,12 @@ def check_supports(trace_at: Callable[[Array], Trace], size: int) -> None:
                     allowed[site["name"]].append(_is_allowed(site))
             if not any(map(_limits, observed)):  # then no parameter can change a support
                 break
+
     for name, tried in allowed.items():
         values = np.asarray(trace[name]["value"])
         family = type(bare(trace[name]["fn"])).__name__
-        if np.any(np.any(tried, axis=0) != np.all(tried, axis=0)):
+        depends_on_theta = np.any(tried, axis=0) != np.all(tried, axis=0)
+        if np.any(depends_on_theta):
             raise InputError(
                 f"The site '{name}' has a {family} whose bound is a parameter, and the prior lets "
                 f"that bound pass the data, which run from {values.min():.6g} to "
@@ -54,11 +59,12 @@ def _limits(site: Site) -> list[Array]:
 
 
 def _is_allowed(site: Site) -> Array:
-    """For each element of the site's value. A mask allows any placeholder."""
+    """For each element of the site's value, whether it lies in the support or under a mask."""
     value = np.asarray(site["value"])
     support = bare(site["fn"]).support
     # A support may judge the last axes together, as that of a simplex does.
-    is_inside = np.asarray(support(value))[(..., *[None] * support.event_dim)]
+    is_inside = np.asarray(support(value))
+    is_inside = is_inside.reshape(is_inside.shape + (1,) * support.event_dim)
     is_inside = np.broadcast_to(is_inside, np.broadcast_shapes(is_inside.shape, value.shape))
     extra_axes = tuple(range(is_inside.ndim - value.ndim))
     return is_inside.all(axis=extra_axes) | ~np.asarray(counted_elements(site))

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
 from typing import Any, TypeAlias
 
 import jax.numpy as jnp
@@ -12,10 +13,10 @@ from numpyro.infer import init_to_uniform
 from harness.base.errors import InputError
 from harness.base.tensors import Key, Tensor
 
-Call: TypeAlias = Callable[[], Any]  # a user's function, with its arguments filled in
+Call: TypeAlias = Callable[[], object]  # a user's function, with its arguments filled in
 Site: TypeAlias = Mapping[str, Any]  # NumPyro's record of one statement, such as `sample`
 Trace: TypeAlias = Mapping[str, Site]
-Distribution: TypeAlias = Any  # one of NumPyro's
+Distribution: TypeAlias = distributions.Distribution
 
 _WRAPPERS = (
     distributions.ExpandedDistribution,
@@ -64,12 +65,15 @@ def first_run(call: Call) -> Trace:
 
 
 def trace_of(call: Call) -> Trace:
-    """A method may be a NumPyro program itself. It must not take these sites for its own."""
+    """Run the function, and record its sites, unseen by any handlers around this call.
+
+    A method may be a NumPyro program itself. It must not take these sites for its own.
+    """
     with handlers.block():
         return handlers.trace(call).get_trace()
 
 
-def without_validation() -> Any:
+def without_validation() -> AbstractContextManager[None]:
     """A context in which NumPyro neither checks nor warns, for values that are only tried."""
     return distributions.distribution.validation_enabled(False)
 
@@ -101,7 +105,7 @@ def leading_part(shape: tuple[int, ...]) -> tuple[slice, ...]:
 
 
 def log_jacobian(trace: Trace, unconstrained: Mapping[str, Tensor]) -> Tensor:
-    """Of moving the values into their supports, as `run` did for this trace."""
+    """The log Jacobian of moving the values into their supports, as `run` did for this trace."""
     total = 0.0
     for name, free in unconstrained.items():
         transform = biject_to(trace[name]["fn"].support)
@@ -110,13 +114,13 @@ def log_jacobian(trace: Trace, unconstrained: Mapping[str, Tensor]) -> Tensor:
 
 
 def log_density(trace: Trace, without: str | None = None) -> Tensor:
-    """Of all its sites together, or of all but one."""
+    """The summed log probability of all the trace's sites, or of all but one."""
     sites = [site for name, site in trace.items() if site["type"] == "sample" and name != without]
     return sum(log_probability(site).sum() for site in sites)
 
 
 def named_values(trace: Trace, largest_derived: int) -> dict[str, Tensor]:
-    """Of the latent sites, and of the deterministic ones that have at most so many elements."""
+    """The values of the latent sites, and of deterministic ones with at most so many elements."""
     values = {}
     for name, site in trace.items():
         is_derived = site["type"] == "deterministic"
@@ -134,8 +138,11 @@ def unconstrained_theta(call: Call, values: Mapping[str, Tensor]) -> Tensor:
     return jnp.concatenate([part.ravel() for part in parts])
 
 
-def log_probability(site: Site, distribution: Distribution = None) -> Tensor:
-    """Of the site's value, with its mask and scale. `distribution` may be its own, `by_element`."""
+def log_probability(site: Site, distribution: Distribution | None = None) -> Tensor:
+    """The terms of the site's log probability, with its mask and scale.
+
+    `distribution` may be the site's own `by_element`, which keeps more terms apart.
+    """
     distribution = distribution or site["fn"]
     # NumPyro would check a NumPy value against the support in NumPy, which fails on a latent bound.
     terms = distribution.log_prob(jnp.asarray(site["value"]))
@@ -152,19 +159,19 @@ def is_latent(site: Site) -> bool:
 
 
 def is_observed(site: Site) -> bool:
-    """A `numpyro.factor` counts too."""
+    """Whether the site has data. A `numpyro.factor` counts too."""
     return site["type"] == "sample" and site["is_observed"]
 
 
 def by_element(distribution: Distribution) -> Distribution:
-    """Without the `to_event` that would sum over the rows."""
+    """The distribution without the `to_event` that would sum over the rows."""
     while isinstance(distribution, distributions.Independent):
         distribution = distribution.base_dist
     return distribution
 
 
 def bare(distribution: Distribution) -> Distribution:
-    """Without any `expand`, `to_event` or `mask`."""
+    """The distribution without any `expand`, `to_event` or `mask`."""
     while isinstance(distribution, _WRAPPERS):
         distribution = distribution.base_dist
     return distribution

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from functools import cached_property, partial
-from typing import Any
 
 import jax.numpy as jnp
 
@@ -24,7 +23,7 @@ class NumPyroWithData(Program):
     summary = "a NumPyro function"
     likelihood = "numpyro"
 
-    def __init__(self, *, function: Function, data: Mapping[str, Any]) -> None:
+    def __init__(self, *, function: Function, data: Mapping[str, object]) -> None:
         self._function = function
         self._data = checked_data(function, data)
         self._runner = Runner(function)
@@ -34,7 +33,7 @@ class NumPyroWithData(Program):
         name = getattr(self._function, "__name__", self._function)
         return f"Model.from_numpyro({name}, data=...)"
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return partial(NumPyroWithData, function=self._function, data=self._data), ()
 
     @property

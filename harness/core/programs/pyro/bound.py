@@ -30,7 +30,10 @@ _SINGLE_PRECISION = 1e-6  # by which `y.float()` may differ from y
 
 
 class BoundFunction(PyroFunction):
-    """Without one site that observes y it is still inferred, but has no terms for its rows."""
+    """A Pyro function of x and y, with the rows that give it its sizes.
+
+    Without one site that observes y it is still inferred, but has no terms for its rows.
+    """
 
     def __init__(self, function: Function, x: Array, y: Array) -> None:
         super().__init__(function, Arguments.of(*rows_as_arguments(function, x, y)))
@@ -42,6 +45,7 @@ class BoundFunction(PyroFunction):
             _refuse_broadcast_rows(site)
 
     def on_rows(self, x: Array, y: Array | None) -> Arguments:
+        """The arguments that call the function on other rows."""
         return Arguments.of(*rows_as_arguments(self._function, x, y))
 
     # ---- The site that observes y
@@ -56,7 +60,7 @@ class BoundFunction(PyroFunction):
 
     @property
     def observed(self) -> str:
-        """Its name."""
+        """The name of the site that observes y."""
         return self._site_of_y["name"]
 
     @property
@@ -87,7 +91,10 @@ class BoundFunction(PyroFunction):
         )
 
     def distribution_of_y(self, sites: Sites, n_rows: int) -> Distribution:
-        """For each row. A mask or a scale says what training learns from, and is no part of it."""
+        """The distribution of y among these sites, with one set of parameters for each row.
+
+        A mask or a scale says what training learns from, and is no part of it.
+        """
         if self.observed not in sites:
             raise row_refusals.skipped_site(self.observed)
         distribution = bare(sites[self.observed]["fn"])
@@ -105,7 +112,7 @@ class BoundFunction(PyroFunction):
             return run.log_jacobian + log_density(run.sites, without=self.observed)
 
     def log_likelihoods(self, theta: Tensor, rows: Arguments | None = None) -> Tensor:
-        """Of each training row, or of each of these `rows`."""
+        """The log likelihood of each training row, or of each of these `rows`."""
         with in_double_precision():
             site = self.run(theta, rows).sites[self.observed]
             weights = weights_of_terms(site)
@@ -115,7 +122,7 @@ class BoundFunction(PyroFunction):
 
 
 def _observes(site: Site, y: Array) -> bool:
-    """A single target may be observed as a column."""
+    """Whether the site's value is y. A single target may be observed as a column."""
     value = value_of(site).detach().numpy()
     if value.shape not in (y.shape, (*y.shape, 1)):
         return False
@@ -123,7 +130,10 @@ def _observes(site: Site, y: Array) -> bool:
 
 
 def _refuse_broadcast_rows(site: Site) -> None:
-    """torch would silently set every row's prediction against every row's y."""
+    """Raise if y's distribution has a larger shape than y, as a column has for a flat y.
+
+    torch would silently set every row's prediction against every row's y.
+    """
     own = tuple(site["fn"].shape())
     observed = tuple(value_of(site).shape)
     if not broadcasts_to(own, observed):

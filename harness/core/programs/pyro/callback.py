@@ -15,7 +15,10 @@ OfTheta = Callable[[Tensor], Tensor]
 
 
 def as_jax_function(log_density: OfTheta, size: int) -> OfTheta:
-    """Of one `theta` of this size. Each call leaves the compiled code, which is slow."""
+    """A torch log density of one `theta` of this size, as a function that JAX can differentiate.
+
+    Each call leaves the compiled code, which is slow.
+    """
 
     def value_and_gradient_in_torch(theta: Tensor) -> Tensor:
         with torch.enable_grad():
@@ -39,7 +42,9 @@ def as_jax_function(log_density: OfTheta, size: int) -> OfTheta:
         (theta,) = points
         (change,) = changes
         both = value_and_gradient(theta)
-        slopes = jnp.vstack([both[1:], _call(hessian_in_torch, theta, (size, size))])
+        gradient = both[1:]
+        hessian = _call(hessian_in_torch, theta, (size, size))
+        slopes = jnp.vstack([gradient, hessian])
         return both, slopes @ change
 
     @jax.custom_jvp
@@ -61,7 +66,9 @@ def _replayed(function: OfTheta, log_density: OfTheta, size: int) -> OfTheta:
     if not takes_the_same_steps(log_density, size):
         return function
     replay = try_to_record(lambda theta: (function(theta),), [(size,)])
-    return function if replay is None else lambda theta: replay(theta)[0]
+    if replay is None:
+        return function
+    return lambda theta: replay(theta)[0]
 
 
 def _call(function: OfTheta, theta: Tensor, shape: tuple[int, ...]) -> Tensor:

@@ -36,14 +36,14 @@ _ROWS_PER_BLOCK = 50_000  # over all its draws: a layer of 100 units then takes 
 
 
 class Arguments(NamedTuple):
-    """Of one call of the function."""
+    """The arguments of one call of the function."""
 
-    positional: Sequence[Any]
-    named: Mapping[str, Any]
+    positional: Sequence[object]
+    named: Mapping[str, object]
 
     @classmethod
-    def of(cls, positional: Sequence[Any], named: Mapping[str, Any]) -> Self:
-        """With arrays as tensors."""
+    def of(cls, positional: Sequence[object], named: Mapping[str, object]) -> Self:
+        """These arguments, with NumPy's arrays turned into tensors."""
         named_tensors = {name: _as_tensor(value) for name, value in named.items()}
         return cls([_as_tensor(value) for value in positional], named_tensors)
 
@@ -105,8 +105,10 @@ class PyroFunction:
         _refuse_unusable_sites(sites)
         self.first_sites = sites
         self.observes = any(map(is_data, sites.values()))
-        self.shapes: Shapes = {n: tuple(free.shape) for n, free in constrain.unconstrained.items()}
-        self.own_shapes: Shapes = {n: tuple(sites[n]["value"].shape) for n in self.shapes}
+
+        unconstrained = constrain.unconstrained
+        self.shapes: Shapes = {name: tuple(free.shape) for name, free in unconstrained.items()}
+        self.own_shapes: Shapes = {name: tuple(sites[name]["value"].shape) for name in self.shapes}
         if not self.shapes:
             raise InputError("The model has no latent pyro.sample, so there is nothing to infer.")
         self._check_supports()
@@ -115,7 +117,10 @@ class PyroFunction:
     def run(
         self, theta: Tensor | None, arguments: Arguments | None = None, unseen: str | None = None
     ) -> Run:
-        """Call it within `in_double_precision`. Without `theta`, each site has a value of 0."""
+        """Run the function at `theta`, or without one at 0. Call it within `in_double_precision`.
+
+        `arguments` take the place of its own, and the site named `unseen` gets a placeholder.
+        """
         constrain = _Constrain({} if theta is None else split(theta, self.shapes), unseen)
         sites = self._sites(constrain, arguments)
         return Run(sites, constrain.log_jacobian)
@@ -126,7 +131,7 @@ class PyroFunction:
             return run.log_jacobian + log_density(run.sites)
 
     def named_values(self, theta: Tensor, largest_derived: int) -> dict[str, Tensor]:
-        """Of the latent sites, and of the deterministic ones that have at most so many elements."""
+        """The values of the latent sites, and of the deterministic ones that are not large."""
         with in_double_precision():
             sites = self.run(theta).sites
         return {
@@ -136,14 +141,18 @@ class PyroFunction:
         }
 
     def theta_of(self, latents: Tensor) -> Tensor:
-        """From the latent sites' values, flat and one after another."""
+        """`theta`, from the latent sites' values, flat and one after another."""
         values = split(latents, self.own_shapes)
         with in_double_precision():
             sites = self._sites(poutine.condition(data=values))
-            parts = [biject_to(sites[name]["fn"].support).inv(v) for name, v in values.items()]
+            parts = []
+            for name, value in values.items():
+                transform = biject_to(sites[name]["fn"].support)
+                parts.append(transform.inv(value))
         return torch.cat([part.reshape(-1) for part in parts])
 
     def _sites(self, handler: Messenger, arguments: Arguments | None = None) -> Sites:
+        """Call the function under this handler, and return its `sample` and `param` sites."""
         positional, named = arguments or self._arguments
         with (
             _apart_from_callers_pyro(),
@@ -156,7 +165,10 @@ class PyroFunction:
         return {name: site for name, site in nodes if site["type"] in ("sample", "param")}
 
     def _check_supports(self) -> None:
-        """Without Pyro's validation, a value outside its support would count as any other."""
+        """Raise if data lie outside their support, at any `theta` that is tried.
+
+        Without Pyro's validation, a value outside its support would count as any other.
+        """
         size = total_size(self.shapes)
         for value in TRIED_VALUES:
             try:
@@ -180,7 +192,7 @@ def for_each(function: Callable[[Tensor], Any], points: Tensor) -> Any:
     except RuntimeError:  # the model reads a value, as `if` and `.item()` do
         results = [function(point) for point in points]
     if isinstance(results[0], dict):
-        return {name: torch.stack([each[name] for each in results]) for name in results[0]}
+        return {name: torch.stack([result[name] for result in results]) for name in results[0]}
     return torch.stack(results)
 
 
@@ -194,7 +206,7 @@ def for_each_in_blocks(
 
 
 def takes_the_same_steps(function: Callable[[Tensor], Tensor], size: int) -> bool:
-    """Whether it does for every `theta` of this size, so that a recording of them is right."""
+    """Whether the function takes the same steps for every `theta`, so that it can be recorded."""
     try:
         torch.vmap(function)(torch.zeros(2, size, dtype=torch.float64))
     except RuntimeError:  # it reads a value, as `if` does, and a recording would keep one branch
@@ -204,10 +216,11 @@ def takes_the_same_steps(function: Callable[[Tensor], Tensor], size: int) -> boo
 
 @contextmanager
 def _apart_from_callers_pyro() -> Iterator[None]:
-    """A method may be a Pyro program itself. Its handlers and plates must not reach the model.
+    """Keep the caller's handlers and plates from the model: a method may be a Pyro program too.
 
-    `block` leaves their dimensions taken. The model's plates would then move to the left of its
-    data, and every row would count as many times as there are rows.
+    `block` leaves the plates' dimensions taken. The model's plates would then move to the left of
+    its data, and every row would count as many times as there are rows. Pyro has no public way to
+    free them, so `tests/core/test_library_insides.py` watches over this one.
     """
     callers_plates = _DIM_ALLOCATOR._stack
     _DIM_ALLOCATOR._stack = []
@@ -220,7 +233,7 @@ def _apart_from_callers_pyro() -> Iterator[None]:
 
 @contextmanager
 def in_double_precision() -> Iterator[None]:
-    """Also without Pyro's validation, which takes as long as the density."""
+    """Make new tensors double, and turn off Pyro's validation, which is as slow as the density."""
     before = torch.get_default_dtype()
     torch.set_default_dtype(torch.float64)
     try:
@@ -230,11 +243,12 @@ def in_double_precision() -> Iterator[None]:
         torch.set_default_dtype(before)
 
 
-def _as_tensor(value: Any) -> Any:
+def _as_tensor(value: object) -> object:
     return torch.tensor(value) if isinstance(value, np.ndarray) else value
 
 
 def _lies_in_support(site: Site) -> bool:
+    """Whether all of the site's data that no mask leaves out lie in its support."""
     is_inside = site["fn"].support.check(value_of(site))
     for mask in (site["mask"], getattr(site["fn"], "_mask", None)):  # a handler's, and its own
         if mask is not None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from functools import cached_property, partial
-from typing import Any
 
 import numpy as np
 import torch
@@ -24,7 +23,7 @@ from harness.core.programs.pyro.function import (
 
 
 class PyroProgram(Program):
-    """What follows from a Pyro function with its arguments, which each kind gives."""
+    """A Pyro function as a `Program`. Each kind gives `_in_torch`, and the rest follows."""
 
     summary = "a Pyro function"
     likelihood = "pyro"
@@ -60,7 +59,7 @@ class PyroProgram(Program):
         return self._at_each(self._in_torch.log_density, theta, xp)
 
     def _at_each(self, function: Callable[[Tensor], Tensor], theta: Tensor, xp: Library) -> Tensor:
-        """`function` takes one point. The leading axes of `theta`, in NumPy or torch, are kept."""
+        """`function` of each point in `theta`, whose leading axes are kept, in NumPy or torch."""
         points = torch.as_tensor(theta).double()
         if points.ndim == 1:
             values = function(points)
@@ -72,7 +71,7 @@ class PyroProgram(Program):
     def _constrain_each(self, theta: Array) -> Mapping[str, Array]:
         named_values = partial(self._in_torch.named_values, largest_derived=self._largest_derived)
         blocks = for_each_in_blocks(named_values, theta, self._n_rows)
-        return {name: torch.cat([each[name] for each in blocks]).numpy() for name in blocks[0]}
+        return {name: torch.cat([block[name] for block in blocks]).numpy() for name in blocks[0]}
 
     def _unconstrain_each(self, latents: Array) -> Array:
         blocks = for_each_in_blocks(self._in_torch.theta_of, latents, self._n_rows)
@@ -80,21 +79,21 @@ class PyroProgram(Program):
 
     @property
     def _n_rows(self) -> int:
-        """That each run computes on, as far as is known."""
+        """How many rows each run computes on, as far as is known. It sizes the blocks."""
         return 1
 
 
 class PyroWithData(PyroProgram):
     """The program is `function(**data)`. Arrays in the data reach it as tensors."""
 
-    def __init__(self, *, function: Function, data: Mapping[str, Any]) -> None:
+    def __init__(self, *, function: Function, data: Mapping[str, object]) -> None:
         self._function = function
         self._data = checked_data(function, data)
 
     def __repr__(self) -> str:
         return f"Model.from_pyro({name_of(self._function)})"
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return partial(PyroWithData, function=self._function, data=self._data), ()
 
     @property

@@ -13,6 +13,7 @@ from harness.base.tensors import Tensor
 from harness.base.user_code import explain
 from harness.core.programs.copying import Function, with_own_arrays
 
+_ROUNDING = 1e-12  # by which two calls at one point may differ
 CURE_FOR_WEIGHTS = (
     "In a PyroModule, make every weight and bias a PyroSample. Freeze trained ones with "
     "requires_grad_(False)."
@@ -20,7 +21,10 @@ CURE_FOR_WEIGHTS = (
 
 
 class FrozenAsConstants(Messenger):
-    """A `PyroModule` would report its frozen weights to Pyro's store, which thaws them."""
+    """A handler that hands a module its frozen weights as they are.
+
+    A `PyroModule` would report its frozen weights to Pyro's store, which thaws them.
+    """
 
     def _pyro_param(self, site: dict[str, Any]) -> None:
         value = site["args"][-1]
@@ -41,6 +45,7 @@ def with_double_weights(function: Function) -> Function:
 
 @contextmanager
 def explaining_mixed_precision() -> Iterator[None]:
+    """Give the cure when torch refuses to mix single and double precision."""
     try:
         yield
     except RuntimeError as error:
@@ -68,7 +73,7 @@ def refuse_hidden_unknowns(log_density: Callable[[Tensor], Tensor], size: int) -
             "The model uses an nn.Parameter that has no prior, so nothing would infer it. "
             f"{CURE_FOR_WEIGHTS}"
         )
-    if not torch.isclose(first, second, rtol=1e-12, atol=0, equal_nan=True):
+    if not torch.isclose(first, second, rtol=_ROUNDING, atol=0, equal_nan=True):
         raise InputError(
             "The model's density differs from call to call, as with dropout. Remove that, or call "
             ".eval() on the module; and draw whatever is random with pyro.sample."

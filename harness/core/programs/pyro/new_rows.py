@@ -35,7 +35,7 @@ from harness.core.programs.rows import are_close
 
 
 def log_densities(distribution: Distribution, y: Array) -> Tensor:
-    """Of each row's y, shape (points,)."""
+    """The log density of each row's y, shape (points,). It is −∞ outside the support."""
     values = torch.tensor(y, dtype=torch.float64).reshape(distribution.shape())
     is_possible = distribution.support.check(values)
     terms = torch.where(is_possible, distribution.log_prob(values), -torch.inf)
@@ -69,18 +69,20 @@ def check_new_rows(bound: BoundFunction, theta: Tensor, x: Array) -> None:
 
 
 def _sites_without_y(bound: BoundFunction, theta: Tensor | None, x: Array) -> Sites:
+    """The function's sites as it predicts the rows `x`."""
     with row_refusals.explaining_failure_without_y(bound.observed):
         return bound.run(theta, bound.on_rows(x, None), unseen=bound.observed).sites
 
 
 def _of_training_rows(bound: BoundFunction, sites: Sites, n_rows: int) -> Array:
-    """The log density of each one's y, from a run on `n_rows` rows that begin with them."""
+    """The log density of each training row's y, from a run on `n_rows` that begin with them."""
     repeated_y = np.resize(bound.y, (n_rows, *bound.y.shape[1:]))
     densities = log_densities(bound.distribution_of_y(sites, n_rows), repeated_y)
     return densities[: len(bound.y)].numpy()
 
 
 def _require_the_same_latents(bound: BoundFunction, x: Array) -> None:
+    """Raise if these rows enlarge a latent site, or bring a new one."""
     sites = _sites_without_y(bound, None, x)
     enlarged = [
         name
@@ -97,6 +99,7 @@ def _require_the_same_latents(bound: BoundFunction, x: Array) -> None:
 
 
 def _require_no_order(bound: BoundFunction, theta: Tensor, when_fitted: Array) -> None:
+    """Raise if shuffling the training rows changes their densities, which were `when_fitted`."""
     order = np.random.default_rng(0).permutation(len(bound.y))
     sites = _sites_without_y(bound, theta, bound.x[order])
     shuffled = log_densities(bound.distribution_of_y(sites, len(order)), bound.y[order])
@@ -111,7 +114,10 @@ def _require_no_order(bound: BoundFunction, theta: Tensor, when_fitted: Array) -
 def _require_the_whole_likelihood(
     bound: BoundFunction, fitted: Sites, without_y: Sites, predicting: Sites
 ) -> None:
-    """No other site may read y. A factor that grows with the rows reshapes each row's y."""
+    """Raise if another site reads y, or is a factor that grows with the rows.
+
+    Such a factor reshapes each row's y.
+    """
     for name in {**fitted, **predicting}:
         site = fitted.get(name) or predicting[name]
         if name == bound.observed or not is_data(site):
@@ -128,6 +134,7 @@ def _term(sites: Sites, name: str) -> float:
 
 
 def _require_a_sampler(bound: BoundFunction, sites: Sites) -> None:
+    """Raise if y's distribution cannot be drawn from."""
     try:
         with torch.random.fork_rng([]):
             bare(sites[bound.observed]["fn"]).sample()

@@ -83,6 +83,7 @@ class PyroOnRows(ProgramOnRows, PyroProgram):
         return self._at_each(function, theta, xp)
 
     def _require_parts(self, xp: Library) -> None:
+        """Raise `Unsupported` unless the prior and the rows' terms can be had apart in `xp`."""
         if is_jax(xp):
             raise Unsupported(
                 "It needs the likelihood of each row in JAX, which gets only the whole density of "

@@ -11,7 +11,7 @@ from harness.base.tensors import Tensor
 
 Site: TypeAlias = Mapping[str, Any]  # Pyro's record of one statement
 Sites: TypeAlias = Mapping[str, Site]
-Distribution: TypeAlias = Any  # one of Pyro's
+Distribution: TypeAlias = torch.distributions.Distribution
 
 _WRAPPERS = (ExpandedDistribution, MaskedDistribution, torch.distributions.Independent)
 
@@ -21,36 +21,38 @@ def is_latent(site: Site) -> bool:
 
 
 def is_derived(site: Site) -> bool:
+    """Whether the site is a `pyro.deterministic`, which Pyro records as an observed one."""
     return site["type"] == "sample" and site["infer"].get("_deterministic", False)
 
 
 def is_data(site: Site) -> bool:
-    """A `pyro.factor` counts too."""
+    """Whether the site observes data. A `pyro.factor` counts too."""
     return site["type"] == "sample" and site["is_observed"] and not is_derived(site)
 
 
 def value_of(site: Site) -> Tensor:
-    """The data may hold plain or whole numbers, which some distributions refuse."""
+    """The site's value as a double tensor: some distributions refuse plain or whole numbers."""
     return torch.as_tensor(site["value"], dtype=torch.float64)
 
 
 def log_probability(site: Site) -> Tensor:
-    """Of the site's whole value, with its mask and scale."""
+    """The log probability of the site's whole value, with its mask and scale."""
     terms = site["fn"].log_prob(value_of(site))
     if torch.is_tensor(site["scale"]) or site["scale"] != 1:
         terms = terms * site["scale"]
-    mask = site["mask"]
-    return (terms if mask is None else torch.where(torch.as_tensor(mask), terms, 0.0)).sum()
+    if site["mask"] is not None:
+        terms = torch.where(torch.as_tensor(site["mask"]), terms, 0.0)
+    return terms.sum()
 
 
 def log_density(sites: Sites, without: str | None = None) -> Tensor:
-    """Of all sites together, or of all but one."""
+    """The summed log probability of all sites, or of all but one."""
     counted = [site for site in sites.values() if is_latent(site) or is_data(site)]
     return sum(log_probability(site) for site in counted if site["name"] != without)
 
 
 def bare(distribution: Distribution) -> Distribution:
-    """Without any `expand`, `to_event` or `mask`."""
+    """The distribution without any `expand`, `to_event` or `mask`."""
     while isinstance(distribution, _WRAPPERS):
         distribution = distribution.base_dist
     return distribution
