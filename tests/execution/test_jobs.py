@@ -68,6 +68,13 @@ def test_jax_reports_its_compilation_under_the_name_that_is_listened_for():
     assert covered_seconds(spans) > 0
 
 
+def test_an_import_statement_goes_through_the_hook_that_times_it(monkeypatch):
+    monkeypatch.delitem(sys.modules, "colorsys", raising=False)
+    with import_spans() as spans:
+        import colorsys  # noqa: F401
+    assert spans
+
+
 def test_an_import_hook_that_a_fit_sets_outlives_the_timing_of_imports(monkeypatch):
     plain = builtins.__import__
     with import_spans():
