@@ -7,5 +7,5 @@ PACKAGE_FOLDER = Path(__file__).parents[1]
 
 
 def user_path(typed: str | os.PathLike[str]) -> Path:
-    """With `~` for a home folder. A name such as `~draft.csv`, which is no user's, stays."""
+    """The path with `~` expanded. A name such as `~draft.csv`, which is no user's, stays."""
     return Path(os.path.expanduser(typed))  # noqa: PTH111 (Path.expanduser raises for those)

@@ -15,7 +15,7 @@ _LARGEST_EXPONENT = 307  # rounding to a higher power of ten could overflow
 
 
 def on_one_line(text: object) -> str:
-    """With one space for every run of spaces and line breaks, and none at the ends."""
+    """The text with one space for every run of spaces and line breaks, and none at the ends."""
     return " ".join(str(text).split())
 
 
@@ -61,7 +61,7 @@ def file_name(path: Path) -> str:
 
 
 def storable(text: str) -> str:
-    """With any bytes of a file's name that are not UTF-8 spelled out, as in caf\\xe9."""
+    """The text with any bytes of a file's name that are not UTF-8 spelled out, as in caf\\xe9."""
     return text.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 

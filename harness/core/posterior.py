@@ -116,7 +116,10 @@ class Posterior(Record):
         return self.weights is not None and LOG_DENSITY not in self.names
 
     def with_names(self, problem: Problem) -> Self:
-        """With all that `constrain` names, and the log density: a network's draws lack them."""
+        """The posterior with all that `constrain` names, and the log density.
+
+        A network's draws lack them at first.
+        """
         if self.weights is None or not self.lacks_names:
             return self
         theta = self.weights if self.noise is None else np.hstack([self.weights, self.noise])
@@ -132,7 +135,7 @@ class Posterior(Record):
         return replace(self, names=names, values=values)
 
     def select(self, names: Sequence[str]) -> Self:
-        """With only these of its named values, in this order."""
+        """The posterior with only these of its named values, in this order."""
         if list(names) == self.names:
             return self
         columns = positions_of(names, self.names)

@@ -306,6 +306,7 @@ class Task:
             )
 
     def _settle_shifted(self, names: ColumnNames) -> None:
+        """Read the shifted sets, whose columns are matched by the same `names` as the rest."""
         if isinstance(self.shifted, Mapping) and not self.shifted:
             return
         if not len(self.y_test):

@@ -64,6 +64,7 @@ class FitJob:
     is_of_file: bool = False
 
     def perform(self, channel: Channel) -> None:
+        """Get the fit, add the predictions that it still lacks, and send its score."""
         task = task_from_bytes(self.task)
         if self.fitted is None:
             fitted = self._fit_and_send(task, channel)

@@ -84,6 +84,8 @@ def _torch_operation(torch: Library) -> "type[Function]":
             raise NotImplementedError("In torch, a model in JAX has first derivatives only.")
 
     class Value(torch.autograd.Function):
+        """The operation itself. Its backward pass is a `Gradient`."""
+
         @staticmethod
         def forward(theta: Tensor, bridged: Bridged, data: tuple) -> Tensor:
             return like(theta, bridged.value(as_array(theta), *data))

@@ -47,6 +47,7 @@ class Active(Protocol):
         return self.rule.source.digest
 
     def _teach(self, learner: Learner, level: float, shared_seed: int) -> Fitted:
+        """Learn a random start, and then buy and learn batches until the budget is spent."""
         task = learner.task
         n_rows = len(task.y_train)
         budget = self.budget or min(_USUAL_BUDGET, n_rows // 2)

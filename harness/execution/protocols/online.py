@@ -34,6 +34,7 @@ class Online(Protocol):
     name = "online"
 
     def _teach(self, learner: Learner, level: float, shared_seed: int) -> Fitted:
+        """Learn the first rows, and then predict and learn each further batch."""
         task = learner.task
         start = self.first_rows(len(task.y_train))
         batch = self.batch or math.ceil((len(task.y_train) - start) / _USUAL_STEPS)

@@ -39,6 +39,7 @@ def run(
     """
 
     def value_of(site: Site) -> Tensor | None:
+        """The value to give a site. None leaves it to NumPyro."""
         if site["type"] != "sample":
             return None
         shape = site["fn"].shape(site["kwargs"]["sample_shape"])

@@ -77,6 +77,7 @@ class BoundFunction(PyroFunction):
 
     @cached_property
     def target_kind(self) -> TargetKind:
+        """What y is, by its site's distribution. Without one such site, it counts as numbers."""
         if len(self._sites_of_y) != 1:
             return target_kind_of(self.y, is_discrete=False)
         distribution = bare(self._site_of_y["fn"])

@@ -70,6 +70,7 @@ class _Constrain(Messenger):
         self.log_jacobian = torch.zeros(())
 
     def _pyro_sample(self, site: dict[str, Any]) -> None:
+        """Pyro calls this at each `sample` statement."""
         if site["name"] == self.unseen:
             site.update(value=torch.zeros(site["fn"].shape()), is_observed=True)
         if not is_latent(site) or site["fn"].support.is_discrete:
