@@ -1,4 +1,7 @@
-"""The ways in which predictions can be off in a set of points."""
+"""The ways in which predictions can be off in a set of points.
+
+The tests in `evidence/` name them, and `results/trust/reasons.py` puts them into words.
+"""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -8,7 +11,10 @@ from harness.base.records import Record
 
 @dataclass(frozen=True)
 class Bias(Record):
-    """`error` is the mean of prediction − y in the target's units; `mean_z` has the other sign."""
+    """The predictions are too high or too low.
+
+    `error` is the mean of prediction − y in the target's units; `mean_z` has the other sign.
+    """
 
     error: float
     mean_z: float
@@ -51,14 +57,14 @@ class WrongShape(Record):
 
 @dataclass(frozen=True)
 class FewRows(Record):
-    """So few rows account for most of the fault."""
+    """Just `count` rows account for most of the fault."""
 
     count: int
 
 
 @dataclass(frozen=True)
 class RuledOut(Record):
-    """In so many rows, the outcome had been given probability 0."""
+    """In `count` rows, the outcome had been given probability 0."""
 
     count: int
 
@@ -74,6 +80,8 @@ class WrongShare(Record):
 
 @dataclass(frozen=True)
 class WrongCorrelation(Record):
+    """The errors of two `outputs`, given by name, go together more or less than predicted."""
+
     outputs: list[str]
     predicted: float
     observed: float

@@ -19,17 +19,25 @@ from harness.trust.evidence.all_views import AllViews
 from harness.trust.evidence.interface import rounded_up
 from harness.trust.regions.partition import Partition, kd_partition
 
-_USUAL_LEAF, _SMALLEST_LEAF = 400, 40
-_NEEDS_OF_USUAL_LEAF = 300
+# By default a leaf holds up to a quarter of the points, within these two sizes.
+_SMALLEST_LEAF = 40
+_USUAL_LEAF = 400
+_FEWEST_REGIONS = 4
+_NEEDS_OF_USUAL_LEAF = 300  # where trust takes more points than this, the leaf grows
+_NEEDS_MET = 0.6  # with dependent rows, it grows until trust takes at most this share of it
 
 
 @dataclass(frozen=True, eq=False)
 class HeldOut(Record):
-    """Inputs `x`, NaN where missing, with a partition that was made from them.
+    """The inputs at which predictions are tested, and what else is known of those points.
 
-    `leaf_size` is that of a k-d partition, and 0 for any other. Where the points come from a
-    table, `lines` holds each one's number there, and `line_word` what that counts. `markers` are
-    the ids, labels and dates that the user's table has for the points.
+    x: (points, features), NaN where missing.
+    partition: the regions, which were made from `x`.
+    dependence: the groups and the time by which the points' errors may go together.
+    leaf_size: that of a k-d partition, and 0 for any other.
+    lines, line_word: where the points come from a table, each one's number there, and what that
+        number counts.
+    markers: the ids, labels and dates that the user's table has for the points.
     """
 
     x: Array
@@ -50,40 +58,45 @@ class HeldOut(Record):
         typical: Summary | None = None,
         dependence: Dependence | None = None,
     ) -> "HeldOut":
-        """By default the regions are large enough for a `typical` prediction to earn trust.
+        """The points in k-d regions, by default large enough for a `typical` prediction's trust.
 
-        That takes more points where an event is rare, or where the rows depend on each other.
+        Trust takes more points where an event is rare, or where the rows depend on each other.
         """
         dependence = dependence or Dependence()
+        largest_leaf = max(math.ceil(len(x) / _FEWEST_REGIONS), _SMALLEST_LEAF)
 
-        def with_leaf(most: int) -> "HeldOut":
-            size = settings.leaf_size or min(max(math.ceil(len(x) / 4), _SMALLEST_LEAF), most)
-            partition = kd_partition(x, size, settings.sides, features)
-            return cls(x, list(features), partition, dependence, size)
+        def with_leaf(wanted: int) -> "HeldOut":
+            leaf_size = settings.leaf_size or min(wanted, largest_leaf)
+            partition = kd_partition(x, leaf_size, settings.sides, features)
+            return cls(x, list(features), partition, dependence, leaf_size)
 
         if settings.leaf_size or typical is None:
             return with_leaf(_USUAL_LEAF)
-        evidence, leaf = AllViews(typical, dependence, settings), _USUAL_LEAF
-        needed = evidence.points_needed
+
+        evidence = AllViews(typical, dependence, settings)
+        leaf = _USUAL_LEAF
+        if evidence.points_needed > _NEEDS_OF_USUAL_LEAF:
+            leaf = 2 * evidence.points_needed  # a region holds from half the leaf size to all of it
+
+        # Dependent rows count for less, and by how much depends on the regions. So try and see.
         while True:
-            # A region holds from half the leaf size to all of it.
-            leaf = max(leaf, 2 * needed if needed > _NEEDS_OF_USUAL_LEAF else 0)
             held_out = with_leaf(leaf)
-            if not dependence or held_out.leaf_size < leaf:
+            if not dependence or leaf > largest_leaf:
                 return held_out
             inflation = evidence.inflation_factor(RowSets(held_out.members[:-1]))
             needed = rounded_up(evidence.points_needed * float(np.median(inflation)))
-            if needed <= 0.6 * leaf:
+            if needed <= _NEEDS_MET * leaf:
                 return held_out
-            needed = max(needed, _NEEDS_OF_USUAL_LEAF + 1)
+            leaf = 2 * max(needed, _NEEDS_OF_USUAL_LEAF + 1)
 
     @cached_property
     def columns(self) -> dict[str, Array]:
+        """Each input's values, by its name."""
         return {feature.name: self.x[:, index] for index, feature in enumerate(self.features)}
 
     @cached_property
     def all_markers(self) -> list[Marker]:
-        """Without any from a table, those of the groups and the time."""
+        """The table's markers or, without any, those of the groups and the time."""
         return self.markers or markers_of(self.dependence)
 
     @cached_property
@@ -95,5 +108,6 @@ class HeldOut(Record):
     def members(self) -> list[Array]:
         """The rows of each region, and last all rows."""
         narrow = self.region.astype(np.min_scalar_type(self.partition.n_regions))  # sorts faster
+        rows_by_region = np.argsort(narrow, kind="stable")
         ends = np.cumsum(np.bincount(self.region))[:-1]
-        return [*np.split(np.argsort(narrow, kind="stable"), ends), np.arange(len(self.x))]
+        return [*np.split(rows_by_region, ends), np.arange(len(self.x))]

@@ -19,6 +19,8 @@ ROW_NUMBER = ""  # no input can have this name
 
 
 class Place(Record, ABC):
+    """A set of rows, evaluated or new. `kind` names its class in the table of findings."""
+
     kind: ClassVar[str]
 
     @abstractmethod
@@ -38,12 +40,17 @@ class Side(Record):
 
 @dataclass(frozen=True)
 class Box(Place):
+    """The rows that lie within all of some `sides`. A missing value lies within none."""
+
     kind: ClassVar[str] = "box"
 
     sides: list[Side]
 
     def contains(self, columns: NamedColumns) -> Array:
-        within = [(s.low < columns[s.feature]) & (columns[s.feature] <= s.high) for s in self.sides]
+        within = []
+        for side in self.sides:
+            values = columns[side.feature]
+            within.append((side.low < values) & (values <= side.high))
         return np.all(within, axis=0)
 
 
@@ -68,8 +75,11 @@ class Trend(Place):
     cut: float
 
     def position(self, columns: NamedColumns) -> Array:
-        terms = (w * np.nan_to_num(columns[n] - self.centres[n]) for n, w in self.weights.items())
-        return sum(terms, np.zeros(1))
+        """How far along the direction each row lies."""
+        position = np.zeros(1)
+        for name, weight in self.weights.items():
+            position = position + weight * np.nan_to_num(columns[name] - self.centres[name])
+        return position
 
     def contains(self, columns: NamedColumns) -> Array:
         return self.position(columns) > self.cut
@@ -125,6 +135,7 @@ class Period(MarkedPlace):
 
     @property
     def ends(self) -> tuple[float, float]:
+        """The first and the last time, where an open end is infinite."""
         first = -math.inf if self.first is None else self.first
         last = math.inf if self.last is None else self.last
         return first, last
@@ -146,8 +157,9 @@ class SingleRows(Place):
     rows: list[int]
 
     def contains(self, columns: NamedColumns) -> Array:
-        numbers = columns.get(ROW_NUMBER, np.full(len(next(iter(columns.values()))), -1))
-        return np.isin(numbers, self.rows)
+        if ROW_NUMBER not in columns:
+            return np.zeros(_count_rows(columns), dtype=bool)
+        return np.isin(columns[ROW_NUMBER], self.rows)
 
 
 @dataclass(frozen=True)
@@ -159,4 +171,9 @@ class Everywhere(Place):
     is_rest: bool = False
 
     def contains(self, columns: NamedColumns) -> Array:
-        return np.ones(len(next(iter(columns.values()))), dtype=bool)
+        return np.ones(_count_rows(columns), dtype=bool)
+
+
+def _count_rows(columns: NamedColumns) -> int:
+    any_column = next(iter(columns.values()))
+    return len(any_column)

@@ -1,7 +1,12 @@
-"""Verdicts for each region and for the whole space, with the findings of the scan."""
+"""Verdicts for each region and for the whole space, with the findings of the scan.
+
+A set of rows is `trusted` where it is shown to be within the tolerance, `rejected` where it is
+shown to be off and not within, and otherwise `inconclusive`. `evidence/` gives the p-values, and
+this module corrects them and decides. See `docs/trust-maps.md`.
+"""
 
 from dataclasses import dataclass, replace
-from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,7 +27,7 @@ from harness.trust.scan.marked import MARKERS_SHARE, MarkerSearch
 from harness.trust.scan.search import scan
 
 _LEAST_OVERLAP = 0.1  # the share of a region that a grave finding must hold to cost it its trust
-_CLEAR_CORRELATION = 0.1
+_CLEAR_CORRELATION = 0.1  # of neighbouring rows' errors, above which they seem dependent
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,7 +80,15 @@ class TrustMap(Record):
     seems_dependent: bool
 
     def count(self, verdict: str) -> int:
+        """How many regions have this verdict."""
         return sum(region.verdict == verdict for region in self.regions)
+
+
+class _JudgedPlace(NamedTuple):
+    """A finding that still has its rows."""
+
+    found: Found
+    judgement: Judgement
 
 
 def trust_map(
@@ -88,22 +101,23 @@ def trust_map(
     evidence = AllViews(summary, held_out.dependence, settings)
     rate = settings.error_rate
     scan_rate = rate * (1 - MARKERS_SHARE) if _has_markers(held_out) else rate
-    is_scanned = needs_findings or not _has_no_trust_to_lose(evidence, held_out, rate)
-    found = scan(summary, held_out, evidence, scan_rate) if is_scanned else []
-    sets = RowSets([*held_out.members, *(each.rows for each in found)])
-    judge = partial(judge_sets, evidence.weigh(sets), sets.sizes, rate)
-    count = held_out.partition.n_regions
-    regions = judge(list(range(count)))
-    (whole,) = judge([count])
-    judged = [(each, judge([index], each)[0]) for index, each in enumerate(found, start=count + 1)]
-    judged += _marked_places(summary, held_out, settings)
-    ranked = sorted(judged, key=lambda pair: _gravity(*pair), reverse=True)
-    for rank, (each, judgement) in enumerate(ranked, start=1):
-        is_grave = not judgement.is_within and judgement.size > 1
-        for region in _regions_spoiled_by(each, evidence, held_out) if is_grave else ():
-            if regions[region].verdict == "trusted":
-                regions[region] = replace(regions[region], verdict="inconclusive", overlaps=rank)
-    findings = [Finding(each.place, judgement) for each, judgement in ranked]
+    scanned: list[Found] = []
+    if needs_findings or not _has_no_trust_to_lose(evidence, held_out, rate):
+        scanned = scan(summary, held_out, evidence, scan_rate)
+
+    # The regions, the whole space and the scan's places are tested in one go, in that order.
+    sets = RowSets([*held_out.members, *(found.rows for found in scanned)])
+    tests = evidence.weigh(sets)
+    regions, whole = _judge_regions_and_whole(tests, sets, held_out, rate)
+    places = []
+    for index, found in enumerate(scanned, start=len(held_out.members)):
+        (judgement,) = judge_sets(tests, sets.sizes, rate, chosen=[index], found=found)
+        places.append(_JudgedPlace(found, judgement))
+    places += _marked_places(summary, held_out, settings)
+    places.sort(key=_gravity, reverse=True)
+
+    regions = _without_spoiled_trust(regions, places, evidence, held_out)
+    findings = [Finding(found.place, judgement) for found, judgement in places]
     return TrustMap(
         regions=regions,
         whole=replace(whole, verdict=_whole_verdict(whole, regions, findings)),
@@ -113,66 +127,46 @@ def trust_map(
     )
 
 
-def _has_no_trust_to_lose(evidence: AllViews, held_out: HeldOut, rate: float) -> bool:
-    """Whether the regions alone reject the whole space, and none of them is trusted."""
-    sets = RowSets(held_out.members)
-    judge = partial(judge_sets, evidence.weigh(sets), sets.sizes, rate)
-    count = held_out.partition.n_regions
-    regions = judge(list(range(count)))
-    (whole,) = judge([count])
-    has_trust = any(region.verdict == "trusted" for region in regions)
-    return not has_trust and _whole_verdict(whole, regions, findings=[]) == "rejected"
-
-
-def _has_markers(held_out: HeldOut) -> bool:
-    return any(not marker.is_input for marker in held_out.all_markers)
-
-
-def _marked_places(
-    summary: Summary, held_out: HeldOut, settings: Settings
-) -> list[tuple[Found, Judgement]]:
-    """The labels and periods that are off."""
-    if not _has_markers(held_out):
-        return []
-    search = MarkerSearch(summary, held_out.all_markers, settings)
-    judged = []
-    for found in search.all_found():
-        sets = RowSets([found.rows])
-        tests = search.evidence.weigh(sets)
-        judged.append((found, judge_sets(tests, sets.sizes, settings.error_rate, [0], found)[0]))
-    return judged
-
-
 def judge_each(members: list[Array], evidence: AllViews, rate: float) -> list[Judgement]:
-    """Of each set of rows in `members`, with every claim corrected across them."""
+    """Test and judge each set of rows in `members`, with every claim corrected across them."""
     sets = RowSets(members)
-    every = list(range(len(members)))
-    return judge_sets(evidence.weigh(sets), sets.sizes, rate, every)
+    return judge_sets(evidence.weigh(sets), sets.sizes, rate, chosen=list(range(len(members))))
 
 
 def judge_sets(
     tests: Weighed, sizes: Array, rate: float, chosen: list[int], found: Found | None = None
 ) -> list[Judgement]:
-    """Of the `chosen` sets, with each claim corrected across them or for the scan's search."""
-    p_values = np.exp([found.log_p] if found else tests.off[chosen])
-    log_beyond = np.nan_to_num(tests.beyond[chosen]) + (found.log_factor if found else 0)
-    claims = [p_values, np.exp(tests.within[chosen]), np.exp(np.minimum(log_beyond, 0))]
+    """The judgements of the `chosen` among some tested sets, which have these `sizes`.
+
+    The claims "off", "within" and "beyond" are each corrected across the chosen sets, by
+    Benjamini and Hochberg's rule at the error `rate`. For one set that the scan has `found`, "off"
+    and "beyond" are corrected for its search.
+    """
+    log_p_beyond = np.nan_to_num(tests.beyond[chosen])
+    if found is None:
+        p_off = np.exp(tests.off[chosen])
+    else:
+        p_off = np.exp([found.log_p])
+        log_p_beyond = log_p_beyond + found.log_factor
+
+    is_off = benjamini_hochberg(p_off, rate)
+    is_beyond = is_off & benjamini_hochberg(np.exp(np.minimum(log_p_beyond, 0)), rate)
+    is_within = ~is_beyond & benjamini_hochberg(np.exp(tests.within[chosen]), rate)
+    if found is not None and isinstance(found.place, SingleRows):
+        is_within[:] = False
+
     judgements = []
-    for index, p_value, is_off, is_within, is_beyond in zip(
-        chosen, p_values, *(benjamini_hochberg(p, rate) for p in claims), strict=True
-    ):
-        is_beyond &= is_off
-        is_within &= not is_beyond and not (found and isinstance(found.place, SingleRows))
-        view, faults = tests.faults(index) if is_off else (None, [])
+    for position, index in enumerate(chosen):
+        view, faults = tests.faults(index) if is_off[position] else (None, [])
         judgement = Judgement(
             n=int(sizes[index]),
             n_effective=float(sizes[index] / tests.inflation[index]),
-            verdict="trusted" if is_within else "rejected" if is_off else "inconclusive",
-            p_value=float(p_value),
+            verdict=_verdict(is_within=is_within[position], is_off=is_off[position]),
+            p_value=float(p_off[position]),
             view=view,
             faults=faults,
-            is_within=bool(is_within),
-            is_beyond=bool(is_beyond),
+            is_within=bool(is_within[position]),
+            is_beyond=bool(is_beyond[position]),
             size=float(tests.size[index]),
             numbers={name: float(values[index]) for name, values in tests.numbers.items()},
             measured_view=int(tests.measured_view[index]),
@@ -181,36 +175,106 @@ def judge_sets(
     return judgements
 
 
-def _gravity(found: Found, judgement: Judgement) -> tuple[bool, bool, float]:
-    """Shown beyond the tolerance comes first and shown within it last; then the larger fault."""
-    size = 1.0 if isinstance(found.place, SingleRows) else judgement.size
+def _verdict(*, is_within: bool, is_off: bool) -> str:
+    """A set that is measurably off, but within the tolerance, is still trusted."""
+    if is_within:
+        return "trusted"
+    return "rejected" if is_off else "inconclusive"
+
+
+def _judge_regions_and_whole(
+    tests: Weighed, sets: RowSets, held_out: HeldOut, rate: float
+) -> tuple[list[Judgement], Judgement]:
+    """Judge the regions, and apart from them all points. `sets` begin with `held_out.members`."""
+    n_regions = held_out.partition.n_regions
+    regions = judge_sets(tests, sets.sizes, rate, chosen=list(range(n_regions)))
+    (whole,) = judge_sets(tests, sets.sizes, rate, chosen=[n_regions])
+    return regions, whole
+
+
+def _has_no_trust_to_lose(evidence: AllViews, held_out: HeldOut, rate: float) -> bool:
+    """Whether the regions alone reject the whole space, and none of them is trusted."""
+    sets = RowSets(held_out.members)
+    regions, whole = _judge_regions_and_whole(evidence.weigh(sets), sets, held_out, rate)
+    has_trust = any(region.verdict == "trusted" for region in regions)
+    return not has_trust and _whole_verdict(whole, regions, findings=[]) == "rejected"
+
+
+def _has_markers(held_out: HeldOut) -> bool:
+    """Whether there are ids, labels or dates that the scan of the inputs does not cover."""
+    return any(not marker.is_input for marker in held_out.all_markers)
+
+
+def _marked_places(summary: Summary, held_out: HeldOut, settings: Settings) -> list[_JudgedPlace]:
+    """The labels and periods that are off."""
+    if not _has_markers(held_out):
+        return []
+    search = MarkerSearch(summary, held_out.all_markers, settings)
+    places = []
+    for found in search.all_found():
+        sets = RowSets([found.rows])
+        tests = search.evidence.weigh(sets)
+        (judgement,) = judge_sets(tests, sets.sizes, settings.error_rate, chosen=[0], found=found)
+        places.append(_JudgedPlace(found, judgement))
+    return places
+
+
+def _gravity(place: _JudgedPlace) -> tuple[bool, bool, float]:
+    """The key that ranks findings, which is largest for the gravest.
+
+    One that is shown to be beyond the tolerance is graver than any other, and one shown to be
+    within it is less grave. Then the fault's size decides, where single rows count as 1.
+    """
+    judgement = place.judgement
+    size = 1.0 if isinstance(place.found.place, SingleRows) else judgement.size
     return judgement.is_beyond, not judgement.is_within, size
 
 
+def _without_spoiled_trust(
+    regions: list[Judgement], ranked: list[_JudgedPlace], evidence: AllViews, held_out: HeldOut
+) -> list[Judgement]:
+    """The regions, where a trusted one that a grave finding spoils has become inconclusive."""
+    regions = list(regions)
+    for rank, (found, judgement) in enumerate(ranked, start=1):
+        is_grave = not judgement.is_within and judgement.size > 1
+        if not is_grave:
+            continue
+        for region in _regions_spoiled_by(found, evidence, held_out):
+            if regions[region].verdict == "trusted":
+                regions[region] = replace(regions[region], verdict="inconclusive", overlaps=rank)
+    return regions
+
+
 def _regions_spoiled_by(found: Found, evidence: AllViews, held_out: HeldOut) -> list[int]:
-    """Those with a good part inside the finding, where that part looks beyond the tolerance too."""
+    """The regions with a good part in the finding, where that part looks beyond the tolerance."""
     is_inside = np.zeros(len(held_out.x), dtype=bool)
     is_inside[found.rows] = True
-    parts = {
-        region: part
-        for region, rows in enumerate(held_out.members[:-1])
-        if len(part := rows[is_inside[rows]]) >= _LEAST_OVERLAP * len(rows)
-    }
-    if not parts:
+    overlaps = {}
+    for region, rows in enumerate(held_out.members[:-1]):
+        rows_inside = rows[is_inside[rows]]
+        if len(rows_inside) >= _LEAST_OVERLAP * len(rows):
+            overlaps[region] = rows_inside
+    if not overlaps:
         return []
-    sizes = evidence.weigh(RowSets(list(parts.values()))).size
-    return [region for region, size in zip(parts, sizes, strict=True) if size > 1]
+    fault_sizes = evidence.weigh(RowSets(list(overlaps.values()))).size
+    return [region for region, size in zip(overlaps, fault_sizes, strict=True) if size > 1]
 
 
 def _whole_verdict(whole: Judgement, regions: list[Judgement], findings: list[Finding]) -> str:
-    """Local faults can cancel or drown in the average, so they have the last word."""
-    places = [finding.judgement for finding in findings]
-    if any(each.is_beyond for each in (*regions, *places)):
+    """The verdict on the whole space: that of all points, unless a part of them is worse.
+
+    Local faults can cancel or drown in the average, so they have the last word.
+    """
+    parts = regions + [finding.judgement for finding in findings]
+    if any(part.is_beyond for part in parts):
         return "rejected"
-    is_doubtful = any(each.verdict == "rejected" for each in (*regions, *places))
-    return "inconclusive" if whole.verdict == "trusted" and is_doubtful else whole.verdict
+    if whole.verdict == "trusted" and any(part.verdict == "rejected" for part in parts):
+        return "inconclusive"
+    return whole.verdict
 
 
 def _neighbours_agree(evidence: AllViews) -> bool:
-    residuals = evidence.each[0].residuals()
-    return any(neighbour_correlation(each.values) > _CLEAR_CORRELATION for each in residuals)
+    """Whether the first view's errors are clearly correlated from one row to the next."""
+    residuals = evidence.by_view[0].residuals()
+    correlations = (neighbour_correlation(residual.values) for residual in residuals)
+    return any(correlation > _CLEAR_CORRELATION for correlation in correlations)

@@ -1,7 +1,13 @@
-"""Name what is wrong with normal scores that were shown to be off."""
+"""Name what is wrong with normal scores that were shown to be off.
+
+The tests say that a set is off, and this chooses the reason that users read: a bias, a wrong
+spread, a wrong shape, or a few far rows. These are rules of thumb, and change no verdict. A fault's
+*size* is 1 at the tolerance.
+"""
 
 import math
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri, stdtr
@@ -13,67 +19,130 @@ from harness.stats.tails import binomial_tails
 from harness.trust.evidence.tolerance import SHAPE_SCORES, Tolerance
 from harness.trust.faults import Bias, Fault, FewRows, WrongShape, WrongSpread
 
+_LEAST_SD = 1e-50  # keeps a division finite
+_CAPPED_RATIO = 0.999 * LARGEST_RATIO  # an sd ratio from ranks stops there, up to rounding
+
 _WORTH_NAMING = 0.01  # the p-value below which a reason names the bias or the spread
+_SHAPE_WORTH_NAMING = _WORTH_NAMING / 10  # the same for one tail of one check of the shape
+_NOTABLE_SIZE = 0.5  # a smaller fault is not named beside a larger one
+_GROSS_BIAS = 2  # beside a bias of this size, the shape is not named
+_SHAPE_BESIDE_SPREAD = 0.5  # the least size of a named shape, as a share of the spread's
+_SPREAD_BESIDE_SHAPE = 0.7  # and that of a spread that is named with it, as a share of the shape's
+_NOTABLE_SKEWNESS = 0.4
+
 _FAR_SCORE = 4.0
+_FEW_ROWS = 5  # far rows are few up to this count, or up to the share below if that is more
+_FEW_ROWS_SHARE = 0.01
+_CARRIED_BY_FAR_ROWS = 0.7  # the part of the excess of Σz² over n that they must hold
+_LEAST_CARRIED = 0.1  # and how large that part must be, as a share of n
+
+
+class _ShapeFault(NamedTuple):
+    fault: WrongShape
+    size: float
 
 
 def diagnose(
     z: Array, numbers: Mapping[str, float], limits: Tolerance, level: float
 ) -> list[Fault]:
-    """`numbers` are the set's `bias`, `sd_ratio` and perhaps `coverage`."""
-    mean, ratio = float(z.mean()) if len(z) else 0.0, numbers["sd_ratio"]
-    bias = Bias(numbers["bias"], mean)
+    """The faults to name for one set's normal scores `z`.
+
+    `numbers` are the set's `bias`, its `sd_ratio` and perhaps its `coverage` at `level`.
+    """
+    mean = float(z.mean()) if len(z) else 0.0
+    bias = Bias(error=numbers["bias"], mean_z=mean)
     if len(z) < 2:
         return [bias]
-    sd = max(float(z.std(ddof=1)), 1e-50)
-    is_capped = limits.ranks is not None and max(ratio, 1 / ratio) > 0.999 * LARGEST_RATIO
+
+    sd = max(float(z.std(ddof=1)), _LEAST_SD)
+    ratio = numbers["sd_ratio"]
+    is_capped = limits.ranks is not None and max(ratio, 1 / ratio) > _CAPPED_RATIO
     spread = WrongSpread(ratio, is_capped)
-    bias_size, spread_size = limits.sizes(np.array(mean), np.array(sd))
-    # Unlike the tests of being off, each of these two is blind to the other's fault.
-    p_bias = 2 * stdtr(len(z) - 1, -abs(mean) / sd * math.sqrt(len(z)))
-    p_spread = chi_square_p(np.array(sd**2 * (len(z) - 1)), len(z) - 1)
-    faults: list[Fault] = [bias, spread]
+    sizes = limits.sizes(np.array(mean), np.array(sd))
+
+    # First choose between the bias and the spread, or keep both.
+    p_bias, p_spread = _separate_p_values(mean, sd, len(z))
+    misses_though_wide = ratio < 1 and numbers.get("coverage", 1) < level
+    faults: list[Fault]
     if max(p_bias, p_spread) >= _WORTH_NAMING:
         faults = [bias if p_bias < p_spread else spread]
-    elif ratio < 1 and numbers.get("coverage", 1) < level and bias_size > 0.5:
+    elif misses_though_wide and sizes.bias > _NOTABLE_SIZE:
         faults = [bias]  # intervals that miss because of a bias are not helped by being narrower
-    elif min(bias_size, spread_size) < 0.5:
-        faults = [bias if bias_size > spread_size else spread]
+    elif sizes.bias < _NOTABLE_SIZE or sizes.spread < _NOTABLE_SIZE:
+        faults = [bias if sizes.bias > sizes.spread else spread]
+    else:
+        faults = [bias, spread]
 
-    if few := _few_rows(z):
-        return [*(fault for fault in faults if fault is bias), WrongShape("heavy tails"), few]
-    shape, shape_size = _shape((z - mean) / sd, level, limits)
-    if shape is None or bias_size > 2 or shape_size < 0.5 * spread_size:
+    # Then see whether a few far rows, or the shape, explain more than the spread does.
+    named: list[Fault] = []
+    if few_rows := _few_rows(z):
+        if bias in faults:
+            named.append(bias)
+        return [*named, WrongShape("heavy tails"), few_rows]
+
+    shape = _wrong_shape((z - mean) / sd, level, limits)
+    if shape is None or sizes.bias > _GROSS_BIAS:
         return faults
-    named: list[Fault] = [bias] if bias in faults and bias_size > 0.5 else []
-    return [
-        *named,
-        *[spread] * bool(spread_size > 1 and spread in faults and spread_size > 0.7 * shape_size),
-        shape,
-    ]
+    if shape.size < _SHAPE_BESIDE_SPREAD * sizes.spread:
+        return faults
+    if bias in faults and sizes.bias > _NOTABLE_SIZE:
+        named.append(bias)
+    if spread in faults and sizes.spread > 1 and sizes.spread > _SPREAD_BESIDE_SHAPE * shape.size:
+        named.append(spread)
+    return [*named, shape.fault]
+
+
+def _separate_p_values(mean: float, sd: float, n: int) -> tuple[float, Array]:
+    """The two-sided p-values of a mean of 0, by a t-test, and of an sd of 1, by a chi-square test.
+
+    Unlike the tests of being off, each of these two is blind to the other's fault.
+    """
+    degrees = n - 1
+    p_bias = 2 * stdtr(degrees, -abs(mean) / sd * math.sqrt(n))
+    p_spread = chi_square_p(np.array(sd**2 * degrees), degrees)
+    return p_bias, p_spread
 
 
 def _few_rows(z: Array) -> FewRows | None:
-    """Where a few far rows carry most of the excess of z² over 1."""
-    far, excess = z[np.abs(z) > _FAR_SCORE], z @ z - len(z)
-    are_few = 0 < len(far) <= min(max(5, 0.01 * len(z)), len(z) / 10)
-    return FewRows(len(far)) if are_few and far @ far > 0.7 * excess > 0.1 * len(z) else None
+    """The fault, if a few far rows carry most of the excess of z² over 1."""
+    n = len(z)
+    far = z[np.abs(z) > _FAR_SCORE]
+    most_rows = min(max(_FEW_ROWS, _FEW_ROWS_SHARE * n), n / 10)
+    if not 0 < len(far) <= most_rows:
+        return None
+    excess = z @ z - n
+    if far @ far > _CARRIED_BY_FAR_ROWS * excess > _LEAST_CARRIED * n:
+        return FewRows(len(far))
+    return None
 
 
-def _shape(standardised: Array, level: float, limits: Tolerance) -> tuple[WrongShape | None, float]:
-    """What is wrong once the mean and the spread are put right, and its size."""
-    n, reach = len(standardised), ndtri((1 + level) / 2)
-    checks = [(limits.coverage(level), np.sum(np.abs(standardised) <= reach))]
-    checks += [(limits.share_below(at), np.sum(standardised < at)) for at in SHAPE_SCORES]
-    sizes = [
-        float(band.size(np.array(count), np.array(n)))
-        for band, count in checks
-        if binomial_tails(np.array(count), np.array(n), band.nominal).min()
-        < math.log(_WORTH_NAMING / 10)
-    ]
+def _wrong_shape(standardised: Array, level: float, limits: Tolerance) -> _ShapeFault | None:
+    """What is still wrong with scores whose mean and sd were put right, if anything.
+
+    The share in the central interval, and that below each of `SHAPE_SCORES`, get a binomial test
+    against a normal distribution's. The fault's size is that of the worst share that is off.
+    """
+    n = np.array(len(standardised))
+    half_width = ndtri((1 + level) / 2)
+    bands = [limits.coverage(level)]
+    counts = [np.sum(np.abs(standardised) <= half_width)]
+    for score in SHAPE_SCORES:
+        bands.append(limits.share_below(score))
+        counts.append(np.sum(standardised < score))
+
+    sizes = []
+    for band, count in zip(bands, map(np.array, counts), strict=True):
+        if binomial_tails(count, n, band.nominal).min() < math.log(_SHAPE_WORTH_NAMING):
+            sizes.append(float(band.size(count, n)))
     if not sizes:
-        return None, 0.0
-    skewness, excess_kurtosis = np.mean(standardised**3), np.mean(standardised**4) - 3
-    if abs(skewness) > 0.4 and 4 * skewness**2 > excess_kurtosis:
-        return WrongShape("skewed up" if skewness > 0 else "skewed down"), max(sizes)
-    return WrongShape("heavy tails" if excess_kurtosis > 0 else "light tails"), max(sizes)
+        return None
+    return _ShapeFault(_name_of_shape(standardised), max(sizes))
+
+
+def _name_of_shape(standardised: Array) -> WrongShape:
+    """Skewed, where the skewness is notable and outweighs the kurtosis; else by the tails."""
+    skewness = np.mean(standardised**3)
+    excess_kurtosis = np.mean(standardised**4) - 3
+    if abs(skewness) > _NOTABLE_SKEWNESS and 4 * skewness**2 > excess_kurtosis:
+        return WrongShape("skewed up" if skewness > 0 else "skewed down")
+    return WrongShape("heavy tails" if excess_kurtosis > 0 else "light tails")

@@ -1,17 +1,27 @@
-"""Tests of the sum or the difference of two outputs, which show a missed correlation."""
+"""Tests of the sum or the difference of two outputs, which show a missed correlation.
+
+If two outputs go together more than was predicted, their standardised sum varies too much and
+their difference too little, though each output alone may be calibrated.
+"""
 
 import math
 from dataclasses import replace
 
 import numpy as np
 
+from harness.base.arrays import Array
 from harness.predictives.parts.views import PairView
 from harness.stats.row_sets import RowSets
-from harness.trust.evidence.interface import Assessment
+from harness.trust.evidence.interface import Assessment, span_of
 from harness.trust.evidence.normal_scores import ScoreEvidence
 from harness.trust.faults import Fault, WrongCorrelation
 
-_NOTABLE_GAP = 0.1  # between two correlations, on Fisher's scale
+_FEWEST_ROWS = 4  # for a correlation
+_LARGEST_SCORE = 6  # so that one wild row does not decide the correlation
+_LARGEST_CORRELATION = 0.9999  # Fisher's scale is infinite at 1
+# Two correlations differ where their gap on Fisher's scale is both this large and this clear.
+_NOTABLE_GAP = 0.1
+_NOTABLE_STANDARD_ERRORS = 2.5
 
 
 class PairEvidence(ScoreEvidence):
@@ -20,19 +30,30 @@ class PairEvidence(ScoreEvidence):
     _view: PairView
 
     def assess(self, sets: RowSets) -> Assessment:
-        tests, view, points = super().assess(sets), self._view, self._points
+        assessment = super().assess(sets)
 
         def faults(index: int) -> list[Fault]:
-            rows = sets.rows[sets.starts[index] :][: sets.sizes[index]]
-            first, second = (np.clip(points[f"z:{output}"][rows], -6, 6) for output in view.outputs)
-            if len(rows) < 4 or not (first.std() and second.std()):
-                return tests.faults(index)
-            both = np.array(
-                [points[view.correlation][rows].mean(), np.corrcoef(first, second)[0, 1]]
-            )
-            gap = np.ptp(np.arctanh(np.clip(both, -0.9999, 0.9999)))
-            if gap < max(_NOTABLE_GAP, 2.5 / math.sqrt(len(rows))):
-                return tests.faults(index)
-            return [WrongCorrelation(view.names, *both.tolist())]
+            fault = self._wrong_correlation(sets.rows[span_of(sets, index)])
+            return assessment.faults(index) if fault is None else [fault]
 
-        return replace(tests, faults=faults)
+        return replace(assessment, faults=faults)
+
+    def _wrong_correlation(self, rows: Array) -> WrongCorrelation | None:
+        """The fault, if the outputs' normal scores are correlated otherwise than predicted.
+
+        The two are compared on Fisher's scale, artanh r, where the standard error is about 1/√n.
+        """
+        first, second = (self._scores_of(output, rows) for output in self._view.outputs)
+        if len(rows) < _FEWEST_ROWS or first.std() == 0 or second.std() == 0:
+            return None
+
+        predicted = float(self._points[self._view.correlation][rows].mean())
+        observed = float(np.corrcoef(first, second)[0, 1])
+        both = np.clip([predicted, observed], -_LARGEST_CORRELATION, _LARGEST_CORRELATION)
+        gap = np.ptp(np.arctanh(both))
+        if gap < max(_NOTABLE_GAP, _NOTABLE_STANDARD_ERRORS / math.sqrt(len(rows))):
+            return None
+        return WrongCorrelation(self._view.names, predicted, observed)
+
+    def _scores_of(self, output: int, rows: Array) -> Array:
+        return np.clip(self._points[f"z:{output}"][rows], -_LARGEST_SCORE, _LARGEST_SCORE)

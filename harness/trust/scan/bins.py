@@ -1,4 +1,11 @@
-"""The boxes that the scan tries: runs of quantile bins on one feature or two."""
+"""The boxes that the scan tries: runs of quantile bins on one feature or two.
+
+A *run* is one or more neighbouring bins of a feature, so k bins have k (k + 1) / 2 runs. A *table*
+is a feature, or a pair of them, and a *box* has one run on each feature of its table. The points
+are summed once into a table's bins, and a matrix product then gives the sums over all its boxes.
+
+`tables` is always an array of features' positions, of shape (tables, 1) or (tables, 2).
+"""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -12,6 +19,7 @@ from harness.base.wording import roundest
 from harness.trust.places import Side
 
 _FINE_BINS = 16
+_COARSE_BINS = _FINE_BINS // 2
 _VALUES_PER_BLOCK = 15_000
 
 
@@ -29,102 +37,136 @@ class BinGrid:
 
     bins: (features, points), with `size` for a missing value.
     gaps: for each feature, (cuts, 2): the data's values on either side of each cut.
+    is_run: (features, runs). Ties leave a feature fewer bins, so this marks the runs that exist
+        on it and leave some bin out.
     """
 
     def __init__(self, size: int, bins: Array, gaps: list[Array]) -> None:
-        self.size, self.bins, self.gaps = size, bins, gaps
-        self._first, self._last = np.triu_indices(size)
-        index = np.arange(size + 1)
-        self._holds = ((self._first[:, None] <= index) & (index <= self._last[:, None])) * 1.0
-        cuts = np.array([len(each) for each in gaps])[:, None]
-        # (features, runs): the runs of bins that exist and leave something out.
-        self.is_run = (self._last <= cuts) & (self._last - self._first < cuts)
+        self.size = size
+        self.bins = bins
+        self.gaps = gaps
+
+        self._first_bin, self._last_bin = np.triu_indices(size)  # of each run
+        every_bin = np.arange(size + 1)
+        holds = (self._first_bin[:, None] <= every_bin) & (every_bin <= self._last_bin[:, None])
+        self._run_holds_bin = holds.astype(float)  # (runs, bins)
+
+        n_cuts = np.array([len(feature_gaps) for feature_gaps in gaps])[:, None]
+        exists = self._last_bin <= n_cuts
+        leaves_a_bin_out = self._last_bin - self._first_bin < n_cuts
+        self.is_run = exists & leaves_a_bin_out
+
+    def entries_per_table(self, tables: Array) -> int:
+        """How many entries each table has in `sums`: one for each run, or pair of runs."""
+        return len(self._first_bin) ** tables.shape[1]
 
     def blocks(self, tables: Array) -> Iterator[Array]:
-        """`tables`, (tables, 1 or 2) of features, in blocks of bounded memory."""
-        width = max(self.bins.shape[1], len(self._first) ** tables.shape[1])
-        step = max(1, _VALUES_PER_BLOCK // width)
+        """`tables` in blocks of bounded memory."""
+        values_per_table = max(self.bins.shape[1], self.entries_per_table(tables))
+        step = max(1, _VALUES_PER_BLOCK // values_per_table)
         return (tables[start : start + step] for start in range(0, len(tables), step))
 
     def sums(self, tables: Array, terms: Sequence[Array | None]) -> list[Array]:
-        """Each term's sum over every box of each table, flat. The term None counts points."""
-        cells, width = np.arange(len(tables))[:, None], self.size + 1
+        """Each term's sum over every run, or pair of runs, of each table, as one flat array.
+
+        A term has one number a point. The term None counts the points.
+        """
+        n_tables, dimensions = tables.shape
+        n_bins = self.size + 1  # with that of the missing values
+
+        # Number the cells of all tables in one sequence, and find each point's in each table.
+        cells = np.arange(n_tables)[:, None]
         for features in tables.T:
-            cells = cells * width + self.bins[features]
-        results = []
+            cells = cells * n_bins + self.bins[features]
+        n_cells = n_tables * n_bins**dimensions
+
+        sums = []
         for term in terms:
-            weights = term if term is None or len(tables) == 1 else np.tile(term, len(tables))
-            totals = np.bincount(cells.ravel(), weights, len(tables) * width ** tables.shape[1])
-            totals = totals.reshape(-1, width) @ self._holds.T
-            if tables.shape[1] == 2:
-                totals = self._holds @ totals.reshape(len(tables), width, -1)
-            results.append(totals.ravel())
-        return results
+            weights = term if term is None or n_tables == 1 else np.tile(term, n_tables)
+            by_cell = np.bincount(cells.ravel(), weights, minlength=n_cells)
+            by_run = by_cell.reshape(-1, n_bins) @ self._run_holds_bin.T  # of the last feature
+            if dimensions == 2:
+                by_run = self._run_holds_bin @ by_run.reshape(n_tables, n_bins, -1)
+            sums.append(by_run.ravel())
+        return sums
 
     def is_box(self, tables: Array) -> Array:
-        """Which entries of `sums` are boxes."""
-        first = self.is_run[tables[:, 0]]
+        """Which entries of `sums` are boxes, in that all their runs exist."""
+        on_first = self.is_run[tables[:, 0]]
         if tables.shape[1] == 1:
-            return first.ravel()
-        return (first[:, :, None] & self.is_run[tables[:, 1]][:, None, :]).ravel()
+            return on_first.ravel()
+        on_second = self.is_run[tables[:, 1]]
+        return (on_first[:, :, None] & on_second[:, None, :]).ravel()
 
-    def sides(self, tables: Array, entry: int) -> tuple[BinRun, ...]:
-        """The box of one entry of `sums`."""
-        table, *runs = np.unravel_index(entry, (len(tables), *[len(self._first)] * tables.shape[1]))
-        return tuple(
-            BinRun(int(feature), int(self._first[run]), int(self._last[run]))
+    def runs_of(self, tables: Array, entry: int) -> list[BinRun]:
+        """The box that one entry of `sums` stands for."""
+        n_tables, dimensions = tables.shape
+        runs_on_each_side = (len(self._first_bin),) * dimensions
+        table, *runs = np.unravel_index(entry, (n_tables, *runs_on_each_side))
+        return [
+            BinRun(int(feature), int(self._first_bin[run]), int(self._last_bin[run]))
             for feature, run in zip(tables[table], runs, strict=True)
-        )
+        ]
 
-    def inside(self, sides: Sequence[BinRun]) -> Array:
-        mask = np.ones(self.bins.shape[1], bool)
-        for side in sides:
-            bins = self.bins[side.feature]
-            mask &= (bins >= side.first) & (bins <= side.last)
-        return mask
+    def inside(self, runs: Sequence[BinRun]) -> Array:
+        """A mask of the points that lie in all these runs."""
+        is_inside = np.ones(self.bins.shape[1], bool)
+        for run in runs:
+            bins = self.bins[run.feature]
+            is_inside &= (bins >= run.first) & (bins <= run.last)
+        return is_inside
 
     def side(self, run: BinRun, feature: Feature, column: Array) -> Side:
-        """With the roundest ends that select the same points."""
+        """A run in its feature's units, with the roundest ends that select the same points."""
         gaps = self.gaps[run.feature].tolist()
-        low = roundest(*gaps[run.first - 1]) if run.first else -math.inf
+        low = roundest(*gaps[run.first - 1]) if run.first > 0 else -math.inf
         high = roundest(*gaps[run.last]) if run.last < len(gaps) else math.inf
-        return Side(feature.name, low, high, self._spoken(run, feature, column))
+        return Side(feature.name, low, high, spoken=self._spoken_ends(run, feature, column))
 
-    def _spoken(self, run: BinRun, feature: Feature, column: Array) -> list[float]:
-        """The ends for `describe_side`, whose "a to b" includes both."""
+    def _spoken_ends(self, run: BinRun, feature: Feature, column: Array) -> list[float]:
+        """A run's ends for `describe_side`. Its "a to b" includes a, but its "above a" does not."""
         values = column[self.inside([run])]
         if values.min() == values.max():
-            return [float(values[0])] * 2
+            return [float(values[0]), float(values[0])]
+
+        def spoken(included: float, excluded: float) -> float:
+            # A round number of days is no round date, so dates are named as they occur.
+            return included if isinstance(feature, DateFeature) else roundest(included, excluded)
+
         gaps = self.gaps[run.feature].tolist()
-        # A round number of days is no round date, so dates are named as they occur.
-        pick = (lambda included, _: included) if isinstance(feature, DateFeature) else roundest
-        high = pick(*gaps[run.last]) if run.last < len(gaps) else math.inf
-        if not run.first:
+        high = spoken(*gaps[run.last]) if run.last < len(gaps) else math.inf
+        if run.first == 0:
             return [-math.inf, high]
-        below, first = gaps[run.first - 1]
-        return [pick(below, first) if high == math.inf else pick(first, below), high]
+        last_below, first_inside = gaps[run.first - 1]
+        if high == math.inf:
+            return [spoken(last_below, first_inside), high]
+        return [spoken(first_inside, last_below), high]
 
 
 def quantile_grids(x: Array) -> tuple[BinGrid, BinGrid]:
-    """The grid of 16 bins for single features, and that of 8 for pairs."""
-    fine_bins, coarse_bins = np.empty((2, *x.shape[::-1]), np.uint8)
-    fine_gaps: list[Array] = []
-    coarse_gaps: list[Array] = []
-    for feature in range(x.shape[1]):
+    """For `x`, (points, features): the grid of 16 bins for single features, and of 8 for pairs."""
+    n_points, n_features = x.shape
+    fine_bins = np.empty((n_features, n_points), np.uint8)
+    coarse_bins = np.empty((n_features, n_points), np.uint8)
+    fine_gaps = []
+    coarse_gaps = []
+    for feature in range(n_features):
         column = np.ascontiguousarray(x[:, feature])
-        missing = np.isnan(column)
-        ordered = np.sort(column[~missing])
+        is_missing = np.isnan(column)
+        ordered = np.sort(column[~is_missing])
         ranks = _cut_ranks(ordered)
-        for size, cuts, bins, gaps in (
-            (_FINE_BINS, ranks, fine_bins, fine_gaps),
-            (_FINE_BINS // 2, ranks[1::2], coarse_bins, coarse_gaps),
-        ):
-            gaps.append(ordered[np.unique(cuts)[:, None] + [-1, 0]])
-            bins[feature] = (column > gaps[-1][:, :1]).sum(axis=0, dtype=np.uint8)
-            bins[feature, missing] = size
-    return BinGrid(_FINE_BINS, fine_bins, fine_gaps), BinGrid(
-        _FINE_BINS // 2, coarse_bins, coarse_gaps
-    )
+
+        fine_gaps.append(_gaps_at(ranks, ordered))
+        fine_bins[feature] = _bins_of(column, fine_gaps[feature])
+        fine_bins[feature, is_missing] = _FINE_BINS
+
+        coarse_gaps.append(_gaps_at(ranks[1::2], ordered))
+        coarse_bins[feature] = _bins_of(column, coarse_gaps[feature])
+        coarse_bins[feature, is_missing] = _COARSE_BINS
+
+    fine = BinGrid(_FINE_BINS, fine_bins, fine_gaps)
+    coarse = BinGrid(_COARSE_BINS, coarse_bins, coarse_gaps)
+    return fine, coarse
 
 
 def _cut_ranks(ordered: Array) -> Array:
@@ -133,7 +175,20 @@ def _cut_ranks(ordered: Array) -> Array:
     if not points or ordered[0] == ordered[-1]:
         return np.empty(0, int)
     targets = np.arange(1, _FINE_BINS) * points // _FINE_BINS
-    below = np.searchsorted(ordered, ordered[targets], side="left")
-    above = np.searchsorted(ordered, ordered[targets], side="right")
-    take_below = (above == points) | ((below > 0) & (targets - below <= above - targets))
-    return np.where(take_below, below, above)
+    # A target may lie among equal values. The cut goes before them or after, but not at an end.
+    before = np.searchsorted(ordered, ordered[targets], side="left")
+    after = np.searchsorted(ordered, ordered[targets], side="right")
+    is_before_nearer = (before > 0) & (targets - before <= after - targets)
+    return np.where(is_before_nearer | (after == points), before, after)
+
+
+def _gaps_at(ranks: Array, ordered: Array) -> Array:
+    """The values on either side of each distinct cut, (cuts, 2)."""
+    ranks = np.unique(ranks)
+    return np.column_stack([ordered[ranks - 1], ordered[ranks]])
+
+
+def _bins_of(column: Array, gaps: Array) -> Array:
+    """Each value's bin, which is the number of cuts below it."""
+    last_below_cut = gaps[:, :1]
+    return (column > last_below_cut).sum(axis=0, dtype=np.uint8)

@@ -1,39 +1,61 @@
-"""Search boxes on one or two columns for the one where predictions are most clearly off."""
+"""Search boxes on one or two columns for the one where predictions are most clearly off.
+
+There are too many boxes for an exact test of each. So a quick screen ranks them all by a rough
+-log p, here called a box's *score*, and the likeliest get the exact test. Its p-value is corrected
+for all the boxes, by Bonferroni's rule. `bins.py` says what runs, tables and boxes are.
+"""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from harness.base.arrays import Array
 from harness.base.feature import Feature
+from harness.trust.evidence.all_views import AllViews
 from harness.trust.places import Box
 from harness.trust.scan.bins import BinGrid, BinRun
 from harness.trust.scan.found import Found, Round
 
-FEWEST_POINTS = 20
+FEWEST_POINTS = 20  # in any place that the scan finds, but for a label or single rows
 _LEAST_FRESH = 0.75  # the share of a box that must lie outside earlier findings
 _MOST_CANDIDATES = 8  # of one family, for the exact test
 _CANDIDATE_ROWS = 12_000  # with many points the screen ranks well, and exact tests cost more
-_PAIR_WORK = 5e8  # pairs × (points + the cost of a pair's boxes, in points)
-_BOX_WORK = 4000
-_ALWAYS_PAIRED = 20
+_PAIR_WORK = 5e8  # the most work on pairs: their number × (points + _BOX_WORK)
+_BOX_WORK = 4000  # the cost of one pair's boxes, in points
+_ALWAYS_PAIRED = 20  # features, however many points there are
 
 
 def most_paired(points: int) -> int:
-    """How many features the scan pairs up, which bounds its work."""
+    """How many features the scan pairs up, which bounds its work. k of them give k² / 2 pairs."""
     return max(_ALWAYS_PAIRED, math.isqrt(int(2 * _PAIR_WORK / (points + _BOX_WORK))))
+
+
+class _Screened(NamedTuple):
+    """The boxes on some tables that are large enough to be tested. One value a box."""
+
+    entries: Array  # their positions in `BinGrid.sums`
+    absolute_scores: Array  # by the round's evidence
+    scores: Array  # the least of that and of the score by its relative evidence
+
+
+class _Candidate(NamedTuple):
+    """A box that passed the screen: one `entry` of the sums over these `tables`."""
+
+    score: float
+    tables: Array
+    entry: int
 
 
 @dataclass
 class BoxFamily:
-    """The boxes on `tables`, shape (tables, 1 or 2), of the columns of `x`.
+    """All boxes on some `tables` of the columns of `x`, which share one part of the error rate.
 
-    A quick screen ranks them all, and the likeliest get the exact test. They share `rate` by
-    Bonferroni's rule; `boxes` counts them once they have been searched.
+    tables: (tables, 1 or 2). Each round drops those on which no box may be off.
+    kind: the class of the place that is found.
+    n_boxes: how many the correction counts. If 0, the first round counts them.
     """
 
     x: Array
@@ -41,81 +63,120 @@ class BoxFamily:
     grid: BinGrid
     tables: Array
     kind: type[Box] = Box
-    boxes: int = 0
+    n_boxes: int = 0
 
-    def strongest(self, search: Round, share: float, error_rate: float) -> Found | None:
-        """The box with the least corrected p, if that is within the error rate."""
-        if not (candidates := self._candidates(search, -math.log(share * error_rate))):
+    def strongest(self, this_round: Round, share: float, error_rate: float) -> Found | None:
+        """The box with the least p × boxes / `share`, if that is within the error rate."""
+        candidates = self._candidates(this_round, needed_score=-math.log(share * error_rate))
+        if not candidates:
             return None
+
         members = [np.flatnonzero(self.grid.inside(runs)) for runs in candidates]
-        log_factor = math.log(self.boxes / share)
-        if not (clearest := search.clearest(members, math.log(error_rate) - log_factor)):
+        log_factor = math.log(self.n_boxes / share)
+        clearest = this_round.clearest(members, needed=math.log(error_rate) - log_factor)
+        if clearest is None:
             return None
-        best, log_p = clearest
-        runs = candidates[best]
-        sides = [self.grid.side(r, self.features[r.feature], self.x[:, r.feature]) for r in runs]
-        return Found(self.kind(sides), members[best], log_p + log_factor, log_factor)
 
-    def _candidates(self, search: Round, needed: float) -> list[tuple[BinRun, ...]]:
-        """The likeliest boxes. Tables on which no box may be off are left out of later rounds."""
+        sides = [
+            self.grid.side(run, self.features[run.feature], self.x[:, run.feature])
+            for run in candidates[clearest.position]
+        ]
+        rows = members[clearest.position]
+        return Found(self.kind(sides), rows, clearest.log_p + log_factor, log_factor)
+
+    def best_scores(self, this_round: Round) -> Array:
+        """The score of each table's best box."""
+        terms = _terms(this_round)
+        best = []
+        for table in self.tables:
+            best.append(self._screen(this_round, table[None], terms).scores.max(initial=0))
+        return np.array(best)
+
+    def _candidates(self, this_round: Round, needed_score: float) -> list[list[BinRun]]:
+        """The boxes with the highest scores. This also updates `tables` and `n_boxes`.
+
+        `needed_score` is the -log p that a box would need if it were the only one.
+        """
         most = min(max(_CANDIDATE_ROWS // len(self.x), 1), _MOST_CANDIDATES)
-        terms = _terms(search)
-        best: list[tuple[float, Array, int]] = []
-        counted, kept = 0, [self.tables[:0]]
+        terms = _terms(this_round)
+        candidates = []
+        n_screened = 0
+        promising_tables = [self.tables[:0]]
         for tables in self.grid.blocks(self.tables):
             # The boxes counted so far are a lower bound on the correction.
-            least = search.evidence.least_screened(needed + math.log(max(counted, self.boxes, 1)))
-            entries, absolute, scores = self._screen(search, tables, terms)
-            counted += len(entries)
-            per_table = self.grid.is_run.shape[1] ** tables.shape[1]
-            kept.append(tables[np.unique(entries[absolute > least] // per_table)])
-            passing = np.flatnonzero(scores > least)
-            top = np.argpartition(-scores[passing], min(most, len(passing)) - 1)[:most]
-            best += [(scores[i], tables, entries[i]) for i in passing[top]]
-        self.tables, self.boxes = np.concatenate(kept), self.boxes or counted
-        best.sort(key=lambda candidate: -candidate[0])
-        return [self.grid.sides(tables, entry) for _, tables, entry in best[:most]]
+            log_boxes = math.log(max(n_screened, self.n_boxes, 1))
+            least_score = this_round.evidence.least_screened(needed_score + log_boxes)
+            entries, absolute_scores, scores = self._screen(this_round, tables, terms)
+            n_screened += len(entries)
 
-    def _screen(self, search: Round, tables: Array, terms: list[Any]) -> tuple[Array, Array, Array]:
-        """The boxes on `tables`, their rough -log p, and the least of it and the relative one."""
-        full, *sums = self.grid.sums(tables, terms)
-        fresh = full if search.remaining.all() else sums.pop(0)
-        is_large = (fresh >= FEWEST_POINTS) & (fresh >= _LEAST_FRESH * full)
+            promising_entries = entries[absolute_scores > least_score]
+            positions = promising_entries // self.grid.entries_per_table(tables)
+            promising_tables.append(tables[np.unique(positions)])
+
+            passing = np.flatnonzero(scores > least_score)
+            highest = np.argpartition(-scores[passing], min(most, len(passing)) - 1)[:most]
+            for box in passing[highest]:
+                candidates.append(_Candidate(scores[box], tables, entries[box]))
+
+        self.tables = np.concatenate(promising_tables)
+        self.n_boxes = self.n_boxes or n_screened
+        candidates.sort(key=lambda candidate: -candidate.score)
+        return [self.grid.runs_of(best.tables, best.entry) for best in candidates[:most]]
+
+    def _screen(self, this_round: Round, tables: Array, terms: list[Array | None]) -> _Screened:
+        """Score the boxes on `tables` by their remaining points. `terms` are from `_terms`."""
+        sums = iter(self.grid.sums(tables, terms))
+        n_points = next(sums)
+        n_fresh = n_points if this_round.is_first else next(sums)
+        is_large = (n_fresh >= FEWEST_POINTS) & (n_fresh >= _LEAST_FRESH * n_points)
         entries = np.flatnonzero(self.grid.is_box(tables) & is_large)
-        n, totals = fresh[entries], (total[entries] for total in sums)
-        absolute = search.evidence.screen(n, totals)
-        relative = search.relative.screen(n, totals) if search.relative else absolute
-        return entries, absolute, np.minimum(absolute, relative)
 
-    def strengths(self, search: Round) -> Array:
-        """The rough -log p of each table's best box."""
-        terms = _terms(search)
-        return np.array(
-            [self._screen(search, t[None], terms)[2].max(initial=0) for t in self.tables]
-        )
+        # Each of the two screens takes its own sums from this one iterator.
+        box_sums = (total[entries] for total in sums)
+        n = n_fresh[entries]
+        absolute = this_round.evidence.screen(n, box_sums)
+        relative = this_round.relative.screen(n, box_sums) if this_round.relative else absolute
+        return _Screened(entries, absolute, np.minimum(absolute, relative))
 
 
-def _terms(search: Round) -> list[Array | None]:
-    """What is summed over each box: all its points, its remaining ones, and their evidence."""
-    views = [*search.evidence.terms, *(search.relative.terms if search.relative else [])]
-    if search.remaining.all():
-        return [None, *chain(*views)]
-    return [None, search.remaining * 1.0, *(term * search.remaining for term in chain(*views))]
+def _terms(this_round: Round) -> list[Array | None]:
+    """What is summed over each box, in this order.
+
+    1. None, which counts all its points.
+    2. After the first round, a 1 for each remaining point.
+    3. The terms of the evidence, and then of any relative evidence, at the remaining points.
+    """
+    terms = this_round.evidence.terms
+    if this_round.relative:
+        terms = terms + this_round.relative.terms
+    if this_round.is_first:
+        return [None, *terms]
+    remaining = this_round.remaining
+    return [None, remaining.astype(float), *(term * remaining for term in terms)]
 
 
 def single_columns(
     x: Array, features: Sequence[Feature], grid: BinGrid, kind: type[Box]
 ) -> BoxFamily:
-    varying = np.flatnonzero(grid.is_run.any(axis=1) & (len(x) > FEWEST_POINTS))
-    return BoxFamily(x, features, grid, varying[:, None], kind)
+    """The boxes on each column that varies. There are none if the points are too few."""
+    has_boxes = grid.is_run.any(axis=1) & (len(x) > FEWEST_POINTS)
+    return BoxFamily(x, features, grid, tables=np.flatnonzero(has_boxes)[:, None], kind=kind)
 
 
-def column_pairs(singles: BoxFamily, grid: BinGrid, search: Round) -> BoxFamily:
-    columns, boxes, most = singles.tables[:, 0], 0, most_paired(len(singles.x))
+def column_pairs(singles: BoxFamily, grid: BinGrid, evidence: AllViews) -> BoxFamily:
+    """The boxes on each pair of the columns of `singles`; of too many, those that look worst."""
+    columns = singles.tables[:, 0]
+    most = most_paired(len(singles.x))
+    n_boxes = 0
     if len(columns) > most:
-        # The data choose the columns, so the correction must count all the pairs.
+        # The data choose the columns, so the correction must count the boxes of all pairs.
         runs = grid.is_run[columns].sum(axis=1)
-        boxes = int(runs.sum() ** 2 - (runs**2).sum()) // 2
-        columns = np.sort(columns[np.argsort(-singles.strengths(search), kind="stable")[:most]])
-    tables = columns[np.transpose(np.triu_indices(len(columns), 1))]
-    return BoxFamily(singles.x, singles.features, grid, tables, boxes=boxes)
+        n_boxes = int(runs.sum() ** 2 - (runs**2).sum()) // 2
+
+        first_round = Round(evidence, relative=None, remaining=np.ones(len(singles.x), dtype=bool))
+        worst_first = np.argsort(-singles.best_scores(first_round), kind="stable")
+        columns = np.sort(columns[worst_first[:most]])
+
+    first, second = np.triu_indices(len(columns), 1)
+    tables = np.column_stack([columns[first], columns[second]])
+    return BoxFamily(singles.x, singles.features, grid, tables, n_boxes=n_boxes)

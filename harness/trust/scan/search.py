@@ -1,6 +1,11 @@
-"""The scan: boxes of the inputs, ranges of the prediction, trends, single rows, and the rest."""
+"""Run the scan over the inputs, and share its error rate among the searches.
+
+It tries boxes on one input and on two, ranges of the prediction, trends, all points together, and
+single rows. Each search gets a fixed share of the error rate, and corrects for the places it tries.
+"""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -22,79 +27,140 @@ _MOST_PLACES = 5
 _WEIGHTS = {"whole": 2, "singles": 5, "pairs": 6, "prediction": 1, "trend": 4}
 # A box is the easiest to act on, so the others must have this many times its -log p to replace it.
 _HANDICAPS = {"singles": 1, "pairs": 1, "prediction": 1.3, "trend": 4}
+_ROUNDING = 1e-9  # relative to their size, values that differ by less are one value
 
 
 def scan(summary: Summary, held_out: HeldOut, evidence: AllViews, error_rate: float) -> list[Found]:
     """The places that are off. A calibrated model has any in at most `error_rate` of cases.
 
     After each finding the search runs again without its points, so that one fault does not come
-    back as every place that overlaps it.
+    back as every place that overlaps it. The points that are left come next, if they are off as a
+    whole, and last any far rows among them.
     """
-    remaining = np.ones(len(held_out.x), dtype=bool)
-    all_views, evidence = evidence, evidence.for_the_scan()
-    searches = _searches(summary, held_out, Round(evidence, None, remaining))
-    total = sum(_WEIGHTS[name] for name in ("whole", *searches)) / (1 - FAR_ROWS_SHARE)
-    shares = {name: weight / total for name, weight in _WEIGHTS.items()}
-
-    def rest(kept: Array) -> Found | None:
-        rows, log_factor = np.flatnonzero(kept), -math.log(shares["whole"])
-        log_p = float(all_views.weigh(RowSets([rows])).off[0]) + log_factor if len(rows) else 0.0
-        found = Found(Everywhere(not kept.all()), rows, log_p, log_factor)
-        return found if log_p <= math.log(error_rate) else None
-
-    def strongest(relative: AllViews | None) -> Found | None:
-        search = Round(evidence, relative, remaining)
-        each = {name: s.strongest(search, shares[name], error_rate) for name, s in searches.items()}
-        found = [(f.log_p / _HANDICAPS[name], f) for name, f in each.items() if f]
-        return min(found, key=lambda pair: pair[0])[1] if found else None
-
+    scanner = _Scanner(summary, held_out, evidence, error_rate)
     findings: list[Found] = []
-    overall = rest(remaining)
+    remaining = np.ones(len(held_out.x), dtype=bool)
+    overall = scanner.overall_fault(remaining)
     while len(findings) < _MOST_PLACES and remaining.any():
-        found = strongest(evidence.recalibrated(overall.rows) if overall else None)
-        if overall and not found:
-            # A place too weak to stand out from the overall fault may yet be all there is to it.
-            found = strongest(None)
-            if found and (found.log_p >= overall.log_p or rest(_without(remaining, found))):
-                found = None
-        if not found:
+        found = scanner.next_place(remaining, overall)
+        if found is None:
             break
         findings.append(found)
         remaining = _without(remaining, found)
-        overall = rest(remaining)
-    far = _far_rows(evidence.row_log_p(), remaining, overall, error_rate)
-    return [*findings, *filter(None, [overall, far])]
+        overall = scanner.overall_fault(remaining)
+
+    if overall:
+        findings.append(overall)
+    if far_rows := scanner.far_rows(remaining, overall):
+        findings.append(far_rows)
+    return findings
+
+
+class _Scanner:
+    """The searches that apply to some points, each with its share of the error rate.
+
+    In its methods, `remaining` is a mask of the points that no finding holds yet.
+    """
+
+    def __init__(
+        self, summary: Summary, held_out: HeldOut, evidence: AllViews, error_rate: float
+    ) -> None:
+        self._all_views = evidence
+        self._scanned_views = evidence.for_the_scan()
+        self._error_rate = error_rate
+        self._searches = _searches(summary, held_out, self._scanned_views)
+
+        total = sum(_WEIGHTS[name] for name in ("whole", *self._searches)) / (1 - FAR_ROWS_SHARE)
+        self._shares = {name: weight / total for name, weight in _WEIGHTS.items()}
+
+    def overall_fault(self, remaining: Array) -> Found | None:
+        """All remaining points as one place, if they are off as a whole."""
+        rows = np.flatnonzero(remaining)
+        if not len(rows):
+            return None
+        log_factor = -math.log(self._shares["whole"])
+        log_p = float(self._all_views.weigh(RowSets([rows])).off[0]) + log_factor
+        if log_p <= math.log(self._error_rate):
+            return Found(Everywhere(is_rest=not remaining.all()), rows, log_p, log_factor)
+        return None
+
+    def next_place(self, remaining: Array, overall: Found | None) -> Found | None:
+        """The clearest place among the remaining points, beside their `overall` fault if any."""
+        plain_round = Round(self._scanned_views, relative=None, remaining=remaining)
+        if overall is None:
+            return self._strongest(plain_round)
+
+        relative = self._scanned_views.recalibrated(overall.rows)
+        if found := self._strongest(replace(plain_round, relative=relative)):
+            return found
+        del relative  # it holds several numbers a point
+
+        # A place too weak to stand out from the overall fault may yet be all there is to it.
+        found = self._strongest(plain_round)
+        if found is None or found.log_p >= overall.log_p:
+            return None
+        is_rest_still_off = self.overall_fault(_without(remaining, found)) is not None
+        return None if is_rest_still_off else found
+
+    def far_rows(self, remaining: Array, overall: Found | None) -> Found | None:
+        """The remaining rows that are far off by themselves, the worst first.
+
+        Beside an `overall` fault, many of them are just part of that, and are not named.
+        """
+        log_p = self._scanned_views.row_log_p()
+        rows = np.flatnonzero(remaining & (log_p < math.log(self._error_rate)))
+        if not len(rows) or (overall and len(rows) > _MOST_PLACES):
+            return None
+        rows = rows[np.argsort(log_p[rows], kind="stable")]
+        return Found(SingleRows(rows.tolist()), rows, float(log_p[rows[0]]), log_factor=math.inf)
+
+    def _strongest(self, this_round: Round) -> Found | None:
+        """The clearest of the places that the searches find, after their handicaps."""
+        finds = {}
+        for name, search in self._searches.items():
+            if found := search.strongest(this_round, self._shares[name], self._error_rate):
+                finds[name] = found
+        if not finds:
+            return None
+        winner = min(finds, key=lambda name: finds[name].log_p / _HANDICAPS[name])
+        return finds[winner]
 
 
 def _searches(
-    summary: Summary, held_out: HeldOut, first: Round
+    summary: Summary, held_out: HeldOut, evidence: AllViews
 ) -> dict[str, BoxFamily | TrendSearch]:
-    """Those that have anything to search."""
-    fine, coarse = quantile_grids(held_out.x)
-    singles = single_columns(held_out.x, held_out.features, fine, Box)
-    families = {"singles": singles, "pairs": column_pairs(singles, coarse, first)}
-    labels = [label for label in summary.axes if label not in held_out.columns]
-    if labels:
-        along = np.column_stack([summary.points[summary.axes[label]] for label in labels])
-        # Values that differ by rounding alone are one value.
-        along[:, np.ptp(along, axis=0) <= 1e-9 * np.abs(along).max(axis=0)] = 0
-        grid, features = quantile_grids(along)[0], list(map(Feature, labels))
-        families["prediction"] = single_columns(along, features, grid, PredictionRange)
+    """The searches that have anything to try, under their names in `_WEIGHTS`."""
+    fine_grid, coarse_grid = quantile_grids(held_out.x)
+    singles = single_columns(held_out.x, held_out.features, fine_grid, Box)
+    families = {
+        "singles": singles,
+        "pairs": column_pairs(singles, coarse_grid, evidence),
+        "prediction": _prediction_ranges(summary, held_out),
+    }
+    searches: dict[str, BoxFamily | TrendSearch] = {}
+    for name, family in families.items():
+        if family is not None and len(family.tables):
+            searches[name] = family
+
     trend = TrendSearch(held_out.x, held_out.features)
-    boxes = {name: family for name, family in families.items() if len(family.tables)}
-    return {**boxes, **({"trend": trend} if trend.applies else {})}
+    if trend.applies:
+        searches["trend"] = trend
+    return searches
+
+
+def _prediction_ranges(summary: Summary, held_out: HeldOut) -> BoxFamily | None:
+    """The boxes along the prediction's own axes, such as its mean, unless those are the inputs."""
+    labels = [label for label in summary.axes if label not in held_out.columns]
+    if not labels:
+        return None
+    axes = np.column_stack([summary.points[summary.axes[label]] for label in labels])
+    is_constant = np.ptp(axes, axis=0) <= _ROUNDING * np.abs(axes).max(axis=0)
+    axes[:, is_constant] = 0
+    fine_grid, _ = quantile_grids(axes)
+    return single_columns(axes, [Feature(label) for label in labels], fine_grid, PredictionRange)
 
 
 def _without(remaining: Array, found: Found) -> Array:
     rest = remaining.copy()
     rest[found.rows] = False
     return rest
-
-
-def _far_rows(log_p: Array, remaining: Array, overall: Found | None, rate: float) -> Found | None:
-    """The far rows that no finding holds. Many of them are just part of an overall fault."""
-    rows = np.flatnonzero(remaining & (log_p < math.log(rate)))
-    if not len(rows) or (overall and len(rows) > _MOST_PLACES):
-        return None
-    rows = rows[np.argsort(log_p[rows], kind="stable")]
-    return Found(SingleRows(rows.tolist()), rows, float(log_p[rows[0]]), math.inf)

@@ -1,8 +1,19 @@
-"""Search for a fault that grows along a direction in many inputs, which no box can see."""
+"""Search for a fault that grows along a direction in many inputs, which no box can see.
+
+The hypothesis is that a residual r, such as the normal score, has mean 0 whatever the inputs x.
+With the inputs centred, and v each residual's variance, the score test of a linear trend takes
+
+    s = Σ r x,   C = Σ v x x',   Q = s' C⁻¹ s
+
+For z, Q is exactly chi-square with one degree of freedom an input. For other residuals the
+chi-square distribution is matched to Q's mean and variance (Satterthwaite). Where a trend is shown,
+the finding is that end of its direction where the predictions are most clearly off.
+"""
 
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import chdtri
@@ -16,110 +27,168 @@ from harness.trust.places import Trend
 from harness.trust.scan.boxes import FEWEST_POINTS
 from harness.trust.scan.found import Found, Round
 
-MOST_INPUTS = 500
+_MOST_INPUTS = 500
 _MOST_ROWS = 200_000  # more would only show trends that are far too slight to matter
+_FEWEST_ROWS_AN_INPUT = 10
+# Inputs are clipped to these quantiles, or a wild one would hand the whole test to its row.
+_CLIPPED_AT = (0.005, 0.995)
 _ENDS = (0.5, 0.75, 0.875, 0.9375)  # the shares of points that a finding may leave behind
 _CARRIES = 2.0  # standard errors that an input's slope must reach to be named
-_RIDGE = 0.1
+_FEWEST_CARRIERS = 2
+_RIDGE = 0.1  # as a share of one input's own entry in C
+
+_NO_VARIANCE = 1e-9  # a direction that varies less, relative to the widest, is left out
+# These keep divisions finite, and the ridge's matrix invertible, where nothing varies at all.
+_TINY = 1e-300
+_LEAST_WIDEST_VARIANCE = 1e-200
+_LEAST_RIDGE = 1e-100
+
+
+class _TrendTest(NamedTuple):
+    """What one residual says of a trend."""
+
+    log_p: float  # of the hypothesis that there is none
+    slopes: Array  # (inputs,), for standardised inputs
+    standard_errors: Array  # of the slopes
 
 
 class TrendSearch:
-    """Projects each residual on the centred inputs, and tests the sum of squares that they explain.
-
-    For z, that is exactly chi-square with one degree of freedom an input. For other residuals the
-    chi-square distribution is matched to its mean and variance (Satterthwaite).
-    """
+    """The search for a trend in the inputs `x`, shape (points, features), which may hold NaN."""
 
     def __init__(self, x: Array, features: Sequence[Feature]) -> None:
         self._columns = {feature.name: x[:, index] for index, feature in enumerate(features)}
         self._rows = evenly_spaced(len(x), _MOST_ROWS)
-        self._names: list[str] = []
-        if x.shape[1] > min(MOST_INPUTS, len(x) / 10):
+        self._names: list[str] = []  # of the inputs that take part
+        if x.shape[1] > min(_MOST_INPUTS, len(x) / _FEWEST_ROWS_AN_INPUT):
             return
+
         known = np.ma.masked_invalid(x[self._rows])
         filled = known.filled(known.mean(axis=0).filled(0.0))
-        # A wild input would otherwise hand the whole test to its row.
-        clipped = np.clip(filled, *np.quantile(filled, [0.005, 0.995], axis=0, method="nearest"))
+        low, high = np.quantile(filled, _CLIPPED_AT, axis=0, method="nearest")
+        clipped = np.clip(filled, low, high)
+
         varies = np.ptp(clipped, axis=0) > 0
-        self._names = [name for name, kept in zip(self._columns, varies, strict=True) if kept]
-        self._centres, self._scales = clipped.mean(axis=0)[varies], clipped.std(axis=0)[varies]
-        self._inputs = (clipped[:, varies] - self._centres) / self._scales
+        self._names = [name for name, is_kept in zip(self._columns, varies, strict=True) if is_kept]
+        self._centres = clipped.mean(axis=0)[varies]
+        self._scales = clipped.std(axis=0)[varies]
+        self._standardised = (clipped[:, varies] - self._centres) / self._scales
 
     @property
     def applies(self) -> bool:
+        """Whether at least two inputs vary, and they are not too many for the points."""
         return len(self._names) > 1
 
-    def strongest(self, search: Round, share: float, error_rate: float) -> Found | None:
+    def strongest(self, this_round: Round, share: float, error_rate: float) -> Found | None:
         """The worse end of the clearest trend, if its corrected p is within the error rate."""
-        evidence, kept = search.relative or search.evidence, search.remaining[self._rows]
-        if not self.applies or kept.sum() < 10 * len(self._names):
+        tests = self._tests(this_round)
+        if not tests:
             return None
-        rows, inputs = self._rows[kept], self._inputs[kept]
-        tests = [
-            _project(inputs, residual, rows, correlations)
-            for view, correlations in zip(evidence.each, evidence.correlations, strict=True)
-            for residual in view.residuals()
-        ]
-        log_p, slopes, errors = min(tests, key=lambda test: test[0])
-        log_p += math.log(len(tests) / share)
+        best_test = min(tests, key=lambda test: test.log_p)
+        log_p = best_test.log_p + math.log(len(tests) / share)
         if log_p > math.log(error_rate):
             return None
-        ends = self._ends(slopes, np.abs(slopes) / errors, search.remaining)
-        members = [np.flatnonzero(end.contains(self._columns)) for end in ends]
-        usable = [
-            i for i, rows in enumerate(members) if search.remaining[rows].sum() >= FEWEST_POINTS
-        ]
-        if not usable:
+
+        ends = []
+        members = []
+        for end in self._ends(best_test, this_round.remaining):
+            rows = np.flatnonzero(end.contains(self._columns))
+            if this_round.remaining[rows].sum() >= FEWEST_POINTS:
+                ends.append(end)
+                members.append(rows)
+        if not ends:
             return None
-        if not (clearest := search.clearest([members[i] for i in usable], math.log(error_rate))):
+        clearest = this_round.clearest(members, needed=math.log(error_rate))
+        if clearest is None:
             return None
+
         # The direction was fitted, so a claim about its end must hold for any direction (Scheffé).
         log_factor = float(chdtri(len(self._names), share * error_rate / len(tests))) / 2
-        best = usable[clearest[0]]
-        return Found(ends[best], members[best], log_p, log_factor)
+        return Found(ends[clearest.position], members[clearest.position], log_p, log_factor)
 
-    def _ends(self, slopes: Array, clarity: Array, remaining: Array) -> list[Trend]:
-        order = np.argsort(-clarity)
-        carriers = order[: max(2, np.count_nonzero(clarity >= _CARRIES))]
-        centres = {self._names[i]: float(self._centres[i]) for i in carriers}
-        weights = slopes[carriers] / self._scales[carriers] / np.linalg.norm(slopes[carriers])
+    def _tests(self, this_round: Round) -> list[_TrendTest]:
+        """A test of each residual of each view, at the remaining points; none if those are few."""
+        is_remaining = this_round.remaining[self._rows]
+        if not self.applies or is_remaining.sum() < _FEWEST_ROWS_AN_INPUT * len(self._names):
+            return []
+        rows = self._rows[is_remaining]
+        inputs = self._standardised[is_remaining]
+
+        evidence = this_round.relative or this_round.evidence
+        tests = []
+        for view, correlations in zip(evidence.by_view, evidence.correlations, strict=True):
+            for residual in view.residuals():
+                tests.append(_test_trend(inputs, residual, rows, correlations))
+        return tests
+
+    def _ends(self, test: _TrendTest, remaining: Array) -> list[Trend]:
+        """The places to try: both ends of the trend's direction, each cut at several depths.
+
+        The direction keeps only the inputs that clearly carry the trend, the clearest first.
+        """
+        clarity = np.abs(test.slopes) / test.standard_errors
+        n_carriers = max(_FEWEST_CARRIERS, np.count_nonzero(clarity >= _CARRIES))
+        carriers = np.argsort(-clarity)[:n_carriers]
+        names = [self._names[carrier] for carrier in carriers]
+        centres = dict(zip(names, self._centres[carriers].tolist(), strict=True))
+        slopes = test.slopes[carriers]
+        direction = slopes / self._scales[carriers] / np.linalg.norm(slopes)  # in the inputs' units
+
         ends = []
-        for signed in (weights, -weights):
-            trend = Trend(dict(zip(centres, signed.tolist(), strict=True)), centres, 0.0)
-            cuts = np.quantile(trend.position(self._columns)[remaining], _ENDS)
-            ends += [replace(trend, cut=float(cut)) for cut in cuts]
+        for signed_direction in (direction, -direction):
+            weights = dict(zip(names, signed_direction.tolist(), strict=True))
+            trend = Trend(weights, centres, cut=0.0)
+            for cut in np.quantile(trend.position(self._columns)[remaining], _ENDS):
+                ends.append(replace(trend, cut=float(cut)))
         return ends
 
 
-def _project(
+def _test_trend(
     inputs: Array, residual: Residual, rows: Array, correlations: Correlations | None
-) -> tuple[float, Array, Array]:
-    """The log p of no trend, and each input's slope with its standard error."""
-    values, variance = residual.values[rows], residual.variance[rows]
-    centred = inputs - variance @ inputs / max(variance.sum(), 1e-300)
-    sums, covariance = values @ centred, (centred.T * variance) @ centred
+) -> _TrendTest:
+    """Test one residual for a trend at these `rows`, whose `inputs` are (rows, inputs).
+
+    With the leverages h = x' C⁻¹ x, and each residual's fourth cumulant κ, the statistic Q of d
+    inputs has mean d and variance 2d + Σ κ h². So Q / a is taken as χ²(d / a), where
+    a = 1 + Σ κ h² / 2d, and at least 1.
+    """
+    values = residual.values[rows]
+    variance = residual.variance[rows]
+    total_variance = max(variance.sum(), _TINY)
+    centred = inputs - variance @ inputs / total_variance
+    sums = values @ centred  # s
+    covariance = (centred.T * variance) @ centred  # C
+
     whitening = _whitening(covariance)
     degrees = max(whitening.shape[1], 1)
     leverage = np.sum((centred @ whitening) ** 2, axis=1)
+    scale = max(1.0, 1 + residual.cumulant[rows] @ leverage**2 / (2 * degrees))  # a
     # Residuals that vary more than they should are a fault, but no trend.
-    excess = max(1.0, values @ values / max(variance.sum(), 1e-300))
-    scale = max(1.0, 1 + residual.cumulant[rows] @ leverage**2 / (2 * degrees))
-    explained = np.sum((sums @ whitening) ** 2) / excess
-    log_p = chi_square_tails(explained / scale, np.array(degrees / scale))[1]
+    overdispersion = max(1.0, values @ values / total_variance)
+    statistic = np.sum((sums @ whitening) ** 2) / overdispersion  # Q
+    _, log_p = chi_square_tails(statistic / scale, np.array(degrees / scale))
+
+    # For dependent rows the trend must also show with a covariance from the clusters' own sums,
+    # which holds whatever the dependence within them.
     for cluster in correlations.clusters if correlations else []:
-        # The clusters' own sums give the covariance, whatever the dependence within them.
         totals = np.array([np.bincount(cluster[rows], values * column) for column in centred.T])
-        whitening = _whitening(totals @ totals.T)
-        explained = np.sum((sums @ whitening) ** 2)
-        log_p = max(log_p, chi_square_tails(explained, np.array(degrees))[1])
+        statistic = np.sum((sums @ _whitening(totals @ totals.T)) ** 2)
+        _, clustered_log_p = chi_square_tails(statistic, np.array(degrees))
+        log_p = max(log_p, clustered_log_p)
+
     # A ridge shares a slope among correlated inputs, where least squares would pick at random.
-    inverse = np.linalg.inv(covariance + (_RIDGE * variance.sum() + 1e-100) * np.eye(len(sums)))
-    errors = np.sqrt(np.maximum(excess * np.sum(inverse @ covariance * inverse, axis=1), 1e-300))
-    return float(log_p), inverse @ sums, errors
+    # With A = (C + ridge)⁻¹ the slopes are A s, and their variances the diagonal of A C A.
+    ridge = _RIDGE * variance.sum() + _LEAST_RIDGE
+    inverse = np.linalg.inv(covariance + ridge * np.eye(len(sums)))
+    slope_variances = overdispersion * np.sum(inverse @ covariance * inverse, axis=1)
+    return _TrendTest(
+        log_p=float(log_p),
+        slopes=inverse @ sums,
+        standard_errors=np.sqrt(np.maximum(slope_variances, _TINY)),
+    )
 
 
 def _whitening(covariance: Array) -> Array:
-    """W with W' covariance W = I, without the directions in which nothing varies."""
+    """The matrix W with W' covariance W = I, without the directions in which nothing varies."""
     variances, directions = np.linalg.eigh(covariance)
-    kept = variances > 1e-9 * max(variances.max(), 1e-200)
-    return directions[:, kept] / np.sqrt(variances[kept])
+    varies = variances > _NO_VARIANCE * max(variances.max(), _LEAST_WIDEST_VARIANCE)
+    return directions[:, varies] / np.sqrt(variances[varies])
