@@ -1,7 +1,10 @@
 """Cut a category of many labels into halves, where its 0/1 inputs would cut off one at a time.
 
-`category` holds for each feature the position of its category's first one, or -1. The tree sees
-the label's number in that first position, and 0 in the category's other positions.
+Such a category arrives as one 0/1 feature a label. The tree sees it as a single axis instead: the
+label's number stands in the category's first feature, and 0 in its others.
+
+The array `category` holds, for each feature, the position of its category's first feature, or -1
+for a feature that is cut by itself.
 """
 
 from collections import Counter
@@ -16,38 +19,52 @@ _FEWEST_LABELS = 5
 
 
 def categories_of(features: Sequence[Feature]) -> Array:
-    labels = Counter(feature.column for feature in features if feature.level is not None)
-    first: dict[str, int] = {}
-    is_cut_whole = [labels[feature.column] >= _FEWEST_LABELS for feature in features]
-    return np.array(
-        [first.setdefault(f.column, i) if is_cut_whole[i] else -1 for i, f in enumerate(features)]
-    )
+    """The array `category` for these features."""
+    label_counts = Counter(feature.column for feature in features if feature.level is not None)
+    first_of_column: dict[str, int] = {}
+    category = np.full(len(features), -1)
+    for position, feature in enumerate(features):
+        if label_counts[feature.column] >= _FEWEST_LABELS:
+            category[position] = first_of_column.setdefault(feature.column, position)
+    return category
 
 
 def as_axes(x: Array, category: Array) -> Array:
     """`x`, shape (points, features), as the tree sees it."""
-    axes = x if (category < 0).all() else x.copy(order="K")
-    for first, members in _members(category):
-        axes[:, members] = 0
-        axes[:, first] = x[:, members].argmax(axis=1)
+    if (category < 0).all():
+        return x
+    axes = x.copy(order="K")
+    for first, indicators in _categories(category):
+        axes[:, indicators] = 0
+        axes[:, first] = x[:, indicators].argmax(axis=1)
     return axes
 
 
 def axis_ranges(low: Array, high: Array, category: Array) -> tuple[Array, Array]:
-    low, high = low.copy(), high.copy()
-    for first, members in _members(category):
-        low[first], high[first] = -1, len(members)
+    """The features' ranges as the tree sees them: a category's holds all its label numbers."""
+    low = low.copy()
+    high = high.copy()
+    for first, indicators in _categories(category):
+        low[first] = -1
+        high[first] = len(indicators)
     return low, high
 
 
 def as_indicator_ranges(low: Array, high: Array, category: Array) -> None:
-    """Turn the boxes' ranges of label numbers into ranges of the 0/1 inputs, in place."""
-    for first, members in _members(category):
-        number = np.arange(len(members))
-        holds = (low[:, first, None] < number) & (number <= high[:, first, None])
-        low[:, members] = 0.5 * (holds & (holds.sum(axis=1, keepdims=True) == 1))
-        high[:, members] = np.where(holds, 1.0, 0.5)
+    """Turn the boxes' ranges of label numbers into ranges of the 0/1 inputs, in place.
+
+    `low` and `high` are (regions, features). A label's input ranges from 0 to 0.5 in a box that
+    lacks the label, from 0.5 to 1 in one that holds no other, and otherwise from 0 to 1.
+    """
+    for first, indicators in _categories(category):
+        label = np.arange(len(indicators))
+        holds_label = (low[:, first, None] < label) & (label <= high[:, first, None])
+        has_one_label = holds_label.sum(axis=1, keepdims=True) == 1
+        low[:, indicators] = np.where(holds_label & has_one_label, 0.5, 0.0)
+        high[:, indicators] = np.where(holds_label, 1.0, 0.5)
 
 
-def _members(category: Array) -> Iterator[tuple[int, Array]]:
-    return ((int(first), np.flatnonzero(category == first)) for first in set(category) - {-1})
+def _categories(category: Array) -> Iterator[tuple[int, Array]]:
+    """For each category, the position of its first feature, and the positions of all."""
+    for first in set(category) - {-1}:
+        yield int(first), np.flatnonzero(category == first)

@@ -1,10 +1,15 @@
-"""A partition of the input space into boxes, held as a tree of cuts."""
+"""A partition of the input space into boxes, held as a tree of cuts.
 
-from collections.abc import Sequence
+Maps and gates store one, and look new rows up in it. A stored one may come from a damaged file, so
+every partition checks its arrays when it is made.
+"""
+
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from harness.base.arrays import Array, as_inputs, require
 from harness.base.errors import InputError
@@ -16,9 +21,9 @@ from harness.trust.regions.categories import (
     axis_ranges,
     categories_of,
 )
-from harness.trust.regions.kd_tree import grow_tree
+from harness.trust.regions.kd_tree import NO_NODE, grow_tree
 
-_STORED = {
+_STORED_TYPES = {
     "feature": np.int64,
     "cut": np.float64,
     "children": np.int64,
@@ -31,6 +36,20 @@ _ROWS_PER_BLOCK = 16_384
 # Far beyond any tree grown from data; they bound the work that a damaged file can cause.
 _MOST_SIDES = 100_000_000
 _DEPTH_PER_FEATURE = 100
+# The data's range is widened by this share of its ends' size, so that the same row in single and in
+# double precision does not fall on both sides of the edge; but at most by this share of its span.
+_SINGLE_PRECISION = 1e-7
+_MOST_SLACK = 1e-4
+
+
+class _Branch(NamedTuple):
+    """A child of a node, with its box, on a walk down the tree."""
+
+    node: int  # `NO_NODE` for a region
+    slot: tuple[int, int] | None  # its position in `children`; the root has none
+    depth: int
+    low: Array
+    high: Array
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -39,8 +58,11 @@ class Partition(Record):
 
     Node i sends x to `children[i, 0]` if x[feature[i]] <= cut[i], else to `children[i, 1]`.
     A child is a later node, or -1 for a region. Regions are numbered from left to right.
-    `low` and `high` are (regions, features). `fill` stands in for missing inputs.
-    `category` marks the features that are cut as one axis; see `categories.py`.
+
+    data_low, data_high: (features,), the range of the data that it was made from.
+    fill: (features,), the medians, which stand in for missing inputs.
+    category: marks the features that are cut as one axis; see `categories.py`.
+    low, high: (regions, features), the regions' boxes, which follow from the rest.
     """
 
     feature: Array
@@ -56,60 +78,81 @@ class Partition(Record):
 
     def __post_init__(self) -> None:
         self._check_arrays()
-        shape = (self.n_regions, len(self.fill))
-        low, high, following = np.empty(shape), np.empty(shape), self.children.copy()
-        stack = [
-            (
-                0 if len(self.cut) else -1,
-                (0, 0),
-                0,
-                *axis_ranges(self.data_low, self.data_high, self.category),
-            )
-        ]
+        low, high, next_step = self._walk_tree()
+        as_indicator_ranges(low, high, self.category)
+        object.__setattr__(self, "low", low)
+        object.__setattr__(self, "high", high)
+        object.__setattr__(self, "_next", next_step)
+
+    def _walk_tree(self) -> tuple[Array, Array, Array]:
+        """Number the regions from left to right. Returns their `low` and `high`, and `_next`."""
+        n_features = len(self.fill)
+        low = np.empty((self.n_regions, n_features))
+        high = np.empty((self.n_regions, n_features))
+        next_step = self.children.copy()
+
+        root = 0 if len(self.cut) else NO_NODE
+        root_low, root_high = axis_ranges(self.data_low, self.data_high, self.category)
+        stack = [_Branch(root, slot=None, depth=0, low=root_low, high=root_high)]
         region = 0
         while stack:
-            node, slot, depth, box_low, box_high = stack.pop()
-            if node < 0:
-                low[region], high[region] = box_low, box_high
-                if depth:
-                    following[slot] = ~region
+            branch = stack.pop()
+            if branch.node == NO_NODE:
+                low[region] = branch.low
+                high[region] = branch.high
+                if branch.slot is not None:
+                    next_step[branch.slot] = ~region
                 region += 1
-                continue
-            feature, cut = self.feature[node], self.cut[node]
-            _check(box_low[feature] <= cut < box_high[feature], "a cut lies outside its box")
-            _check(depth < _DEPTH_PER_FEATURE * shape[1], "the tree is too deep")
-            right_low, left_high = box_low.copy(), box_high.copy()
-            right_low[feature] = left_high[feature] = cut
-            stack.append((self.children[node, 1], (node, 1), depth + 1, right_low, box_high))
-            stack.append((self.children[node, 0], (node, 0), depth + 1, box_low, left_high))
-        as_indicator_ranges(low, high, self.category)
-        for name, value in (("low", low), ("high", high), ("_next", following)):
-            object.__setattr__(self, name, value)
+            else:
+                left, right = self._children_of(branch)
+                stack += [right, left]  # so that the left one is taken first
+        return low, high, next_step
+
+    def _children_of(self, branch: _Branch) -> tuple[_Branch, _Branch]:
+        """The left and the right part of a node's box."""
+        node = branch.node
+        feature = self.feature[node]
+        cut = self.cut[node]
+        _check(branch.low[feature] <= cut < branch.high[feature], "a cut lies outside its box")
+        _check(branch.depth < _DEPTH_PER_FEATURE * len(self.fill), "the tree is too deep")
+
+        left_high = branch.high.copy()
+        left_high[feature] = cut
+        right_low = branch.low.copy()
+        right_low[feature] = cut
+        depth = branch.depth + 1
+        return (
+            _Branch(self.children[node, 0], (node, 0), depth, low=branch.low, high=left_high),
+            _Branch(self.children[node, 1], (node, 1), depth, low=right_low, high=branch.high),
+        )
 
     def _check_arrays(self) -> None:
-        nodes, features = self.cut.size, self.fill.size
-        _check(
+        """Raise InputError unless the arrays fit together, and the nodes form one tree."""
+        nodes = self.cut.size
+        features = self.fill.size
+        by_feature = [self.data_low, self.data_high, self.fill, self.category]
+        shapes_fit = (
             features > 0
             and self.feature.shape == self.cut.shape == (nodes,)
             and self.children.shape == (nodes, 2)
-            and self.data_low.shape == self.data_high.shape == self.fill.shape == (features,)
-            and self.category.shape == (features,),
-            "the arrays' shapes do not fit together",
+            and all(array.shape == (features,) for array in by_feature)
         )
+        _check(shapes_fit, "the arrays' shapes do not fit together")
         if nodes * features > _MOST_SIDES:
             raise InputError(
                 f"{nodes + 1:,} regions of {features:,} inputs are too many; raise the leaf size."
             )
-        ends = np.array([self.data_low, self.fill, self.data_high])
-        _check(np.isfinite(ends).all() and (ends[:-1] <= ends[1:]).all(), "its range is invalid")
+
+        is_finite = np.isfinite([self.data_low, self.fill, self.data_high]).all()
+        is_ordered = ((self.data_low <= self.fill) & (self.fill <= self.data_high)).all()
+        _check(is_finite and is_ordered, "its range is invalid")
         _check(((self.feature >= 0) & (self.feature < features)).all(), "a feature is unknown")
         _check(((self.category >= -1) & (self.category < features)).all(), "a category is unknown")
-        is_node = self.children != -1
-        _check(
-            (self.children > np.arange(nodes)[:, None])[is_node].all()
-            and np.array_equal(np.sort(self.children[is_node]), np.arange(1, nodes)),
-            "its nodes do not form a tree",
-        )
+
+        is_node = self.children != NO_NODE
+        follow_their_parents = (self.children > np.arange(nodes)[:, None])[is_node].all()
+        have_one_parent = np.array_equal(np.sort(self.children[is_node]), np.arange(1, nodes))
+        _check(follow_their_parents and have_one_parent, "its nodes do not form a tree")
 
     @property
     def n_regions(self) -> int:
@@ -126,33 +169,40 @@ class Partition(Record):
     def locate(self, x: Array) -> Array:
         """The region whose box holds each row of `x`; -1 outside the data's range."""
         x = self.filled(x)
-        # The same row in single and in double precision must not fall on both sides of the edge.
-        span = self.data_high - self.data_low
-        slack = 1e-7 * np.maximum(np.abs(self.data_low), np.abs(self.data_high))
-        slack = np.where(span > 0, np.minimum(slack, 1e-4 * span), slack)
-        low, high = self.data_low - slack, self.data_high + slack
+        low, high = self._range_with_slack()
         region = np.zeros(len(x), np.int64)
         for start in range(0, len(x), _ROWS_PER_BLOCK):
-            block = x[start : start + _ROWS_PER_BLOCK]
-            within = ((block >= low) & (block <= high)).all(axis=1)
-            region[start : start + len(block)] = np.where(
-                within, self._descend(as_axes(block, self.category)), -1
-            )
+            rows = slice(start, start + _ROWS_PER_BLOCK)
+            block = x[rows]
+            is_in_range = ((block >= low) & (block <= high)).all(axis=1)
+            region[rows] = np.where(is_in_range, self._descend(as_axes(block, self.category)), -1)
         return region
 
-    def _descend(self, x: Array) -> Array:
-        place = np.full(len(x), 0 if len(self.cut) else ~0)
-        while len(rows := np.flatnonzero(place >= 0)):
-            node = place[rows]
-            place[rows] = self._next.take(2 * node + (x[rows, self.feature[node]] > self.cut[node]))
-        return ~place
+    def _range_with_slack(self) -> tuple[Array, Array]:
+        span = self.data_high - self.data_low
+        slack = _SINGLE_PRECISION * np.maximum(np.abs(self.data_low), np.abs(self.data_high))
+        slack = np.where(span > 0, np.minimum(slack, _MOST_SLACK * span), slack)
+        return self.data_low - slack, self.data_high + slack
+
+    def _descend(self, axes: Array) -> Array:
+        """Each row's region, found by moving all rows down the tree one level at a time."""
+        # A row stands at a node, from 0 up, or has arrived at ~region, which is negative.
+        position = np.full(len(axes), 0 if len(self.cut) else ~0)
+        moving = np.flatnonzero(position >= 0)
+        while len(moving):
+            node = position[moving]
+            goes_right = axes[moving, self.feature[node]] > self.cut[node]
+            position[moving] = self._next.take(2 * node + goes_right)  # _next[node, goes_right]
+            moving = np.flatnonzero(position >= 0)
+        return ~position
 
     @classmethod
-    def from_stored(cls, arrays: dict[str, Any]) -> "Partition":
-        """Raises InputError unless the arrays form a sound tree."""
-        # The first release had no categories.
-        arrays, fields = {"category": np.full(np.size(arrays.get("fill", 0)), -1), **arrays}, {}
-        for name, dtype in _STORED.items():
+    def from_stored(cls, arrays: Mapping[str, ArrayLike]) -> "Partition":
+        """The partition that a file holds. Raises InputError unless it is a sound tree."""
+        if "category" not in arrays:  # the first release had none
+            arrays = {**arrays, "category": np.full(np.size(arrays.get("fill", 0)), -1)}
+        fields = {}
+        for name, dtype in _STORED_TYPES.items():
             _check(name in arrays, f"'{name}' is missing")
             array = np.asarray(arrays[name])
             _check(array.dtype.kind == np.dtype(dtype).kind, f"'{name}' has the wrong type")
@@ -165,19 +215,19 @@ def kd_partition(
 ) -> Partition:
     """Cut each cell's longest side at its median until it holds at most `leaf_size` points.
 
-    `x` is (points, features) and may hold NaN. Walker et al. (2024), section V.
+    `x` is (points, features) and may hold NaN. `sides` is "rank" or "raw"; see `kd_tree.py`. With
+    its `features`, a category of many labels is cut as one side. Walker et al. (2024), section V.
     """
     columns, fill = filled_columns(x)
-    low, high = columns.min(axis=1), columns.max(axis=1)
     category = categories_of(features) if features else np.full(len(fill), -1)
     axes = as_axes(columns.T, category).T
-    feature, cut, children = grow_tree(axes, leaf_size, by_rank=sides == "rank")
+    tree = grow_tree(axes, leaf_size, by_rank=sides == "rank")
     return Partition(
-        feature=feature,
-        cut=cut,
-        children=children,
-        data_low=low,
-        data_high=high,
+        feature=tree.feature,
+        cut=tree.cut,
+        children=tree.children,
+        data_low=columns.min(axis=1),
+        data_high=columns.max(axis=1),
         fill=fill,
         category=category,
     )
@@ -189,12 +239,18 @@ def filled_columns(x: Array) -> tuple[Array, Array]:
     if not x.size:
         raise InputError(f"x must hold at least one point and one input; got shape {x.shape}.")
     require(~np.isinf(x), x, "x must be finite")
-    columns, fill = np.empty(x.shape[::-1]), np.zeros(x.shape[1])
-    for start in range(0, len(x), _ROWS_PER_BLOCK):  # blocks keep the transposition in cache
-        columns[:, start : start + _ROWS_PER_BLOCK] = x[start : start + _ROWS_PER_BLOCK].T
+
+    n_points, n_features = x.shape
+    columns = np.empty((n_features, n_points))
+    for start in range(0, n_points, _ROWS_PER_BLOCK):  # blocks keep the transposition in cache
+        rows = slice(start, start + _ROWS_PER_BLOCK)
+        columns[:, rows] = x[rows].T
+
+    fill = np.zeros(n_features)
     for feature, column in enumerate(columns):
         missing = np.isnan(column)
-        if len(known := column[~missing]):
+        known = column[~missing]
+        if len(known):
             # The lower median is a value that occurs, so an indicator stays 0 or 1.
             middle = (len(known) - 1) // 2
             fill[feature] = np.partition(known, middle)[middle]
