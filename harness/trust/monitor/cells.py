@@ -12,6 +12,7 @@ from harness.base.wording import roundest
 
 ALL_ROWS = "all rows"
 _ROUNDING = 0.03  # of the distance between the quartiles: a cut moves this far to be a round number
+_SHARE_OF_ALL_ROWS = 0.5  # of the wealth
 
 
 @dataclass(frozen=True)
@@ -34,15 +35,15 @@ def outer_quartiles(column: int, feature: Feature, quartiles: Array, values: Arr
 
     `values` are some of the column's quantiles, from near its least to near its largest.
     """
-    smaller = values[values < values.max()]
-    if not len(smaller):
+    below_largest = values[values < values.max()]
+    if not len(below_largest):
         return []
-    if feature.level is not None:
+    if feature.level is not None:  # a 0/1 input for one label
         cuts = [0.5, 0.5]
     else:
         room = _ROUNDING * float(np.ptp(quartiles) or np.ptp(values))
         # A cut at the largest value would leave nothing above it.
-        unrounded = np.minimum(quartiles, smaller.max()).tolist()
+        unrounded = np.minimum(quartiles, below_largest.max()).tolist()
         cuts = [roundest(cut, min(cut + room, float(values.max()))) for cut in unrounded]
     return [
         Side(column, feature, cuts[0], is_above=False),
@@ -66,17 +67,20 @@ class Cells:
 
     @property
     def shares(self) -> Array:
-        """Of the wealth: half for all rows, and the rest in equal parts."""
+        """Each cell's share of the wealth: half for all rows, and the rest in equal parts."""
         others = len(self.sides) + len(self.regions)
         if not others:
             return np.ones(1)
-        return np.r_[0.5, np.full(others, 0.5 / others)]
+        return np.r_[_SHARE_OF_ALL_ROWS, np.full(others, (1 - _SHARE_OF_ALL_ROWS) / others)]
 
     def membership(self, values: Array, region: Array) -> Array:
-        """(rows, cells), from the gate's columns and each row's region. A gap is on no side."""
-        own = values[:, [side.column for side in self.sides]]
+        """A mask, (rows, cells), of the cells that hold each row.
+
+        `values` holds the gate's columns, and `region` each row's. A missing value is on no side.
+        """
+        by_side = values[:, [side.column for side in self.sides]]
         cuts = np.array([side.cut for side in self.sides])
         is_above = np.array([side.is_above for side in self.sides], dtype=bool)
-        on_side = np.where(is_above, own > cuts, own <= cuts)
+        on_side = np.where(is_above, by_side > cuts, by_side <= cuts)
         in_region = region[:, None] == np.arange(len(self.regions))
         return np.column_stack([np.ones(len(values), dtype=bool), on_side, in_region])

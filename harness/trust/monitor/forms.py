@@ -46,12 +46,17 @@ from harness.trust.monitor.bets import (
     tolerated_shares,
 )
 
-_WATCHED_LEVELS = np.array([0.05, 0.25, 0.5, 0.75, 0.95])
-_MOST_OUTPUTS_FOR_ALL_PAIRS = 8
+_WATCHED_LEVELS = np.array([0.05, 0.25, 0.5, 0.75, 0.95])  # the quantiles nearest to these get bets
+_MOST_OUTPUTS_FOR_ALL_PAIRS = 8  # of more, only neighbours are paired
 _SIDE_BET = 0.25  # the weight of a bet on a pair, or on the value 0
+_RARER_RATE_OF_ZEROS = 0.05  # stands in for the event's overall rate; see `event_payouts`
+_NEGLIGIBLE_MASS = 0.02  # on the target's bounds, for a bet on a pair
+_TINY = 1e-300  # keeps a division finite
+
+# A draw ties with a target that differs only by rounding: by this share of the target's size, where
+# that size counts as at most so many times the range of the draws.
 _SINGLE_PRECISION = 2e-7
-_RARER_RATE_OF_ZEROS = 0.05
-_NEGLIGIBLE_MASS = 0.02
+_LARGEST_SIZE = 1e3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,13 +80,16 @@ class Subjects:
 
 
 def crowding_by_output(summary: Summary, tolerance: float) -> list[float]:
-    """Of the evaluated rows; see `tolerated_crowding`. Empty for a form without normal scores."""
+    """Each output's `tolerated_crowding` in the evaluated rows; empty without normal scores."""
     views = [view for view in summary.views if isinstance(view, ScoreView) and not view.is_aside]
     return [tolerated_crowding(summary.points[view.z], tolerance) for view in views]
 
 
 def payouts_of(predictive: Predictive, y: Array, subjects: Subjects) -> list[Payout]:
-    """`y` holds numbers, or the positions of classes. Some of several outputs may be NaN."""
+    """What these rows pay each bet that their form of prediction allows.
+
+    `y` holds numbers, or the positions of classes. Some of several outputs may be NaN.
+    """
     if isinstance(predictive, Bernoulli | Categorical):
         return _of_classes(predictive, y, subjects)
     if isinstance(predictive, Interval):
@@ -93,17 +101,18 @@ def payouts_of(predictive: Predictive, y: Array, subjects: Subjects) -> list[Pay
 
 
 def _of_classes(predictive: Bernoulli | Categorical, y: Array, subjects: Subjects) -> list[Payout]:
+    """The bets on the top label's confidence, and on each class that the gate judges alone."""
     p = predictive.probabilities(slice(None))
     payouts = event_payouts(
-        Bet("confidence", "", "the confidence"),
-        p.argmax(axis=1) == y,
-        p.max(axis=1),
-        subjects.error_rate_of_top_label,
-        subjects.tolerance,
+        Bet("confidence", direction="", subject="the confidence"),
+        happened=p.argmax(axis=1) == y,
+        chance=p.max(axis=1),
+        rarer_rate=subjects.error_rate_of_top_label,
+        tolerance=subjects.tolerance,
     )
     for position, rate in subjects.class_rates.items():
         name = quoted(predictive.classes[position]) if isinstance(predictive, Categorical) else "1"
-        bet = Bet("event", "", f"the probability of class {name}")
+        bet = Bet("event", direction="", subject=f"the probability of class {name}")
         payouts += event_payouts(bet, y == position, p[:, position], rate, subjects.tolerance)
     return payouts
 
@@ -111,23 +120,28 @@ def _of_classes(predictive: Bernoulli | Categorical, y: Array, subjects: Subject
 def _of_interval(
     low: Array, high: Array, levels: tuple[float, float], y: Array, subjects: Subjects
 ) -> list[Payout]:
-    """`levels` are those of its two ends. A target on an end counts in the prediction's favour."""
+    """The bets that an interval misses too often, and too seldom.
+
+    `levels` are those of its two ends. A target on an end counts in the prediction's favour.
+    """
     least, most = tolerated_shares(*levels, subjects.tolerance)
     subject = f"the {exact_percent(levels[1] - levels[0])} interval"
     sides = np.column_stack([y < low, y > high])
+    is_missed = sides.sum(axis=1)
     is_inside = (low < y) & (y < high)
     return [
-        rate_payout(Bet("interval", TOO_NARROW, subject), sides.sum(axis=1), 1 - least, sides),
+        rate_payout(Bet("interval", TOO_NARROW, subject), is_missed, 1 - least, sides),
         rate_payout(Bet("interval", TOO_WIDE, subject), 1.0 * is_inside, most, sides),
     ]
 
 
 def _of_quantiles(predictive: Quantiles, y: Array, subjects: Subjects) -> list[Payout]:
-    """Up to five of the levels, and the interval between the outer two of those."""
+    """The bets on up to five of the levels, and on the interval between the outer two of those."""
     distances = np.abs(predictive.levels[:, None] - _WATCHED_LEVELS)
     chosen = np.unique(distances.argmin(axis=0))
     levels = predictive.levels[chosen].tolist()
     quantiles = predictive.values[:, chosen].T
+
     payouts = []
     if levels[0] < 0.5 < levels[-1]:
         payouts += _of_interval(quantiles[0], quantiles[-1], (levels[0], levels[-1]), y, subjects)
@@ -143,7 +157,7 @@ def _of_quantiles(predictive: Quantiles, y: Array, subjects: Subjects) -> list[P
 
 
 def _of_distributions(predictive: Predictive, y: Array, subjects: Subjects) -> list[Payout]:
-    """Each output by its normal scores, and then the pairs. `y` has shape (rows, outputs)."""
+    """The bets on each output's normal scores, and then on pairs. `y` is (rows, outputs)."""
     is_present = ~np.isnan(y)
     y = np.where(is_present, y, 0.0)  # any number will do, since no bet is placed on it
     payouts = []
@@ -152,10 +166,13 @@ def _of_distributions(predictive: Predictive, y: Array, subjects: Subjects) -> l
         name = subjects.outputs[index] if subjects.outputs else ""
         target = subjects.targets[index]
         scores.append(_scores(marginal, y[:, index], target))
-        bets = [Bet("score", way, name) for way in (TOO_LOW, TOO_HIGH, TOO_NARROW, TOO_WIDE)]
+
+        # Repairing the shape makes the scores normal, so they no longer crowd near 0.
         keeps_shape = bool(subjects.crowding) and not isinstance(marginal, Reshaped)
         crowding = subjects.crowding[index] if keeps_shape else 0.0
-        of_output = score_payouts(bets, scores[-1], subjects.tolerance, crowding)
+        directions = (TOO_LOW, TOO_HIGH, TOO_NARROW, TOO_WIDE)
+        bets = [Bet("score", direction, name) for direction in directions]
+        of_output = score_payouts(bets, scores[index], subjects.tolerance, crowding)
         if target.is_never_negative or target.low == 0:
             of_output += _of_zeros(marginal, y[:, index], name, subjects.tolerance)
         payouts += [payout.only_in(is_present[:, index]) for payout in of_output]
@@ -163,6 +180,7 @@ def _of_distributions(predictive: Predictive, y: Array, subjects: Subjects) -> l
 
 
 def _scores(marginal: Predictive, y: Array, target: TargetValues) -> Scores:
+    """The normal scores of one output's targets, with no random choice in them."""
     if isinstance(marginal, Samples):
         return _rank_among(marginal.values, y)
     z = marginal.scores(y, target, seed=0)
@@ -185,8 +203,11 @@ def _mass_at(marginal: Predictive, value: float) -> Array:
 
 
 def _rank_among(draws: Array, y: Array) -> Scores:
-    """Under calibration, y is as likely to take any one place among the draws as any other."""
-    rounding = _SINGLE_PRECISION * np.minimum(np.abs(y), 1e3 * np.ptp(draws, axis=1))
+    """The scores of the targets' ranks among their `draws`, shape (rows, draws).
+
+    Under calibration, y is as likely to take any one place among the draws as any other.
+    """
+    rounding = _SINGLE_PRECISION * np.minimum(np.abs(y), _LARGEST_SIZE * np.ptp(draws, axis=1))
     below = np.sum(draws < (y - rounding)[:, None], axis=1)
     at_most = np.sum(draws <= (y + rounding)[:, None], axis=1)
     places = draws.shape[1] + 1
@@ -194,17 +215,21 @@ def _rank_among(draws: Array, y: Array) -> Scores:
 
 
 def _of_zeros(marginal: Predictive, y: Array, output: str, tolerance: float) -> list[Payout]:
-    """Where most counts are 0, their scores hardly move with the rate. So 0 is an event too."""
+    """The bets on the probability of 0, in the rows where that is large.
+
+    Where most counts are 0, their scores hardly move with the rate. So 0 is an event too.
+    """
     is_zero = y == 0
     if isinstance(marginal, Samples):
         # With y counted as one more draw, the chance is exact however few draws there are.
-        chance = (np.sum(marginal.values == 0, axis=1) + is_zero) / (marginal.values.shape[1] + 1)
+        zeros = np.sum(marginal.values == 0, axis=1) + is_zero
+        chance = zeros / (marginal.values.shape[1] + 1)
     elif _has_atoms(marginal):
         chance = _mass_at(marginal, 0.0)
     else:
         return []
     subject = f"the probability that {output or 'the target'} is 0"
-    bet = Bet("event", "", subject, _SIDE_BET)
+    bet = Bet("event", direction="", subject=subject, weight=_SIDE_BET)
     payouts = event_payouts(bet, is_zero, chance, _RARER_RATE_OF_ZEROS, tolerance)
     return [payout.only_in(chance >= LEAST_MASS) for payout in payouts]
 
@@ -216,7 +241,10 @@ def _of_pairs(
     scores: Sequence[Scores],
     subjects: Subjects,
 ) -> list[Payout]:
-    """A correlation that is too low makes the sum too narrow, and one too high the difference."""
+    """The bets that the sum, or the difference, of two outputs is predicted too narrowly.
+
+    A correlation that is too low makes the sum too narrow, and one too high the difference.
+    """
     outputs = range(len(scores))
     are_few = len(outputs) <= _MOST_OUTPUTS_FOR_ALL_PAIRS
     pairs = list(combinations(outputs, 2) if are_few else pairwise(outputs))
@@ -233,21 +261,20 @@ def _of_pairs(
         names = [subjects.outputs[first], subjects.outputs[second]]
         has_both = is_present[:, first] & is_present[:, second]
         for sign, word in ((1, "sum"), (-1, "difference")):
-            bet = Bet(
-                "pair", TOO_NARROW, f"the {word} of {names[0]} and {names[1]}", _SIDE_BET, names
-            )
+            subject = f"the {word} of {names[0]} and {names[1]}"
+            bet = Bet("pair", TOO_NARROW, subject, weight=_SIDE_BET, outputs=names)
             (payout,) = score_payouts([bet], score_of_sum(first, second, sign), subjects.tolerance)
             payouts.append(payout.only_in(has_both))
     return payouts
 
 
 class _NormalSums:
-    """For outputs whose normal scores are jointly normal."""
+    """The scores of sums and differences, for outputs whose normal scores are jointly normal."""
 
     def __init__(
         self, predictive: Predictive, scores: Sequence[Scores], targets: Sequence[TargetValues]
     ) -> None:
-        self._z = [each.z for each in scores]
+        self._z = [of_output.z for of_output in scores]
         if isinstance(predictive, MultivariateNormal):
             self._correlation = correlation_of(predictive.cov)
             return
@@ -261,17 +288,21 @@ class _NormalSums:
             self._z[index] = np.where(on_bounds > _NEGLIGIBLE_MASS, np.nan, self._z[index])
 
     def score(self, first: int, second: int, sign: int) -> Scores:
+        """(z₁ ± z₂) / √(2 (1 ± ρ)), which is standard normal if the correlation ρ is right."""
         variance = 2 * (1 + sign * self._correlation[:, first, second])
         return Scores((self._z[first] + sign * self._z[second]) / np.sqrt(variance))
 
 
 def _rank_of_sum(draws: Array, y: Array, first: int, second: int, sign: int) -> Scores:
-    """Of two standardised outputs. With y counted as one more draw, the rank stays exact."""
+    """The scores of the sum or the difference of two standardised outputs, among their draws'.
+
+    `draws` is (rows, outputs, draws). y is standardised as one more draw, so its rank stays exact.
+    """
     sums = np.empty((len(y), draws.shape[2] + 1))
+    pair = [first, second]
     for rows in row_blocks(*sums.shape):
-        pair = [first, second]
         pooled = np.concatenate([y[rows, pair, None], draws[rows, pair]], axis=2)
         pooled -= pooled.mean(axis=2, keepdims=True)
-        pooled /= np.maximum(pooled.std(axis=2, keepdims=True), 1e-300)
+        pooled /= np.maximum(pooled.std(axis=2, keepdims=True), _TINY)
         sums[rows] = pooled[:, 0] + sign * pooled[:, 1]
     return _rank_among(sums[:, 1:], sums[:, 0])

@@ -44,7 +44,7 @@ class RecentGroups(Record):
         )
 
     def after(self, keys: Array) -> tuple["RecentGroups", Array]:
-        """With further rows, and for each of them how many of its group came before it.
+        """The groups after further rows, and for each row how many of its group came before it.
 
         A row whose key is `NO_GROUP` is a group of its own.
         """
@@ -60,20 +60,23 @@ class RecentGroups(Record):
         return groups, np.where(keys == NO_GROUP, 0, earlier)
 
     def _after_part_of_stretch(self, keys: Array) -> tuple["RecentGroups", Array]:
-        new_keys = np.unique(keys)
-        places = np.searchsorted(self.keys, new_keys)
-        is_new = np.searchsorted(self.keys, new_keys, side="right") == places
-        all_keys = np.insert(self.keys, places[is_new], new_keys[is_new])
-        counts = np.insert(self.counts, places[is_new], 0)
-        is_old = np.insert(self.is_old, places[is_new], False)
+        """The same as `after`, for rows that all lie in the present stretch."""
+        distinct = np.unique(keys)
+        slots = np.searchsorted(self.keys, distinct)
+        is_new = np.searchsorted(self.keys, distinct, side="right") == slots
+        all_keys = np.insert(self.keys, slots[is_new], distinct[is_new])
+        counts = np.insert(self.counts, slots[is_new], 0)
+        is_old = np.insert(self.is_old, slots[is_new], False)
 
         group = np.searchsorted(all_keys, keys)
-        earlier = counts[group] + pd.Series(group).groupby(group).cumcount().to_numpy()
+        earlier_in_part = pd.Series(group).groupby(group).cumcount().to_numpy()
+        earlier = counts[group] + earlier_in_part
         np.add.at(counts, group, 1)
         rows = self.rows + len(keys)
         return RecentGroups(keys=all_keys, counts=counts, is_old=is_old, rows=rows), earlier
 
     def _aged(self) -> "RecentGroups":
+        """The groups at the end of a stretch: the old ones are forgotten, and the rest are old."""
         is_kept = ~self.is_old
         return RecentGroups(
             keys=self.keys[is_kept],

@@ -1,4 +1,4 @@
-"""The evidence over time, in a fixed amount of memory."""
+"""The evidence over time, for a monitor's plot, in a fixed amount of memory."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -27,7 +27,7 @@ class History(Record):
         return cls(np.full((_SLOTS, cells), -np.inf, dtype=np.float32), ROUND)
 
     def after(self, ends: Array, log_evidence: Array) -> "History":
-        """With the evidence, (rounds, cells), of rounds that ended at these row counts."""
+        """The history with the evidence, (rounds, cells), of rounds that ended at `ends` rows."""
         slots = self.log_evidence.copy()
         step = self.step
         while ends[-1] > step * _SLOTS:

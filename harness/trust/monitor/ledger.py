@@ -1,4 +1,8 @@
-"""Some bets, each placed in each of some cells, and all that is known of them so far."""
+"""Some bets, each placed in each of some cells, and all that is known of them so far.
+
+A ledger sums the rows' payouts by round and by cell. When a round is complete, it allows for
+dependent rows, and settles the round with its `Wealth`.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -15,11 +19,12 @@ from harness.trust.monitor.serial import MARGIN, SerialDependence
 from harness.trust.monitor.wealth import STAKES, Settled, Wealth
 
 _VALUES_AT_ONCE = 60_000  # of the wealth over rounds, so that the work stays in the CPU's cache
+_FEWEST_ROUNDS_AT_ONCE = 4
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Ledger(Record):
-    """Sums and wealth. It holds no row.
+    """The running sums and the wealth of some bets. It holds no row.
 
     cell_shares: each cell's part of the monitor's starting wealth.
     least_inflation: how many rows count as one, by what the gate knows of groups and time.
@@ -41,9 +46,9 @@ class Ledger(Record):
 
     @classmethod
     def empty(cls, like: Sequence[Payout], cell_shares: Array, least_inflation: float) -> Self:
-        """For the bets of these payouts."""
+        """A ledger without rows, for the bets of the payouts that it is to be `like`."""
         cells = len(cell_shares)
-        measures = 1 + like[0].measures.shape[1]
+        measures = 1 + like[0].measures.shape[1]  # the first counts the rows
         return cls(
             bets=[payout.bet for payout in like],
             cell_shares=cell_shares,
@@ -59,7 +64,10 @@ class Ledger(Record):
 
     @property
     def log_shares(self) -> Array:
-        """Of the starting wealth, (cells, bets). Evidence is a bet's wealth times its share."""
+        """Each bet's log share of the starting wealth, (cells, bets).
+
+        A bet's evidence is its wealth times its share.
+        """
         weights = np.array([bet.weight for bet in self.bets])
         return np.log(np.outer(self.cell_shares, weights / weights.sum()))
 
@@ -71,12 +79,13 @@ class Ledger(Record):
         return float(self._rows_as_one(self.serial.inflation).max())
 
     def after(self, positions: Array, membership: Array, payouts: Sequence[Payout]) -> "Ledger":
-        """With further rows, which lie at these `positions` of the stream.
+        """The ledger after further rows, which lie at these `positions` of the stream.
 
         `membership`, (rows, cells), says which cells hold them.
         """
         ledger = self
-        step = ROUND * max(_VALUES_AT_ONCE // self.open_log_factors.size, 4)
+        rounds_at_once = max(_VALUES_AT_ONCE // self.open_log_factors.size, _FEWEST_ROUNDS_AT_ONCE)
+        step = ROUND * rounds_at_once
         for start in range(0, len(positions), step):
             rows = slice(start, start + step)
             payoffs, measures = _stacked(payouts, rows)
@@ -86,10 +95,13 @@ class Ledger(Record):
     def _after_block(
         self, positions: Array, membership: Array, payoffs: Array, measures: Array
     ) -> "Ledger":
-        rounds = Rounds(self.rows, len(positions))
-        members = rounds.split(membership).swapaxes(1, 2)
+        """The ledger after a block of rows, whose `payoffs` and `measures` are from `_stacked`."""
+        # Of the arrays by round, all but the last entry are complete, and the last stays open.
+        rounds = Rounds(before=self.rows, new=len(positions))
+        members = rounds.split(membership).swapaxes(1, 2)  # (rounds, cells, rows of a round)
 
         def sums_by_cell(values: Array, open_sums: Array) -> Array:
+            """Sum (rows, bets, any) to (rounds, cells, bets, any), on top of the open round's."""
             sums = members @ rounds.split(values.reshape(len(values), -1))
             sums = sums.reshape(-1, *open_sums.shape)
             sums[0] += open_sums
@@ -98,43 +110,48 @@ class Ledger(Record):
         log_factors = sums_by_cell(np.log1p(payoffs[:, :, None] * STAKES), self.open_log_factors)
         measure_sums = sums_by_cell(measures, self.open_measures)
         serial, inflation = self.serial.after(payoffs, rounds)
-        places = rounds.split(positions).astype(np.int64)
+        positions_by_round = rounds.split(positions).astype(np.int64)
         if rounds.offset:
-            places[0, 0] = self.open_start
+            positions_by_round[0, 0] = self.open_start
 
         ledger = replace(
             self,
             rows=self.rows + len(positions),
-            open_start=int(places[-1, 0]),
+            open_start=int(positions_by_round[-1, 0]),
             open_log_factors=log_factors[-1],
             open_measures=measure_sums[-1],
             serial=serial,
         )
         if not len(rounds.numbers):
             return ledger
+
         settled = Settled(
             numbers=rounds.numbers,
-            starts=places[:-1, 0],
-            ends=places[:-1, -1] + 1,
+            starts=positions_by_round[:-1, 0],
+            ends=positions_by_round[:-1, -1] + 1,
             log_factors=self._tempered(log_factors[:-1], inflation),
             measures=measure_sums[:-1],
         )
         wealth, log_wealth = self.wealth.after(settled)
-        history = self.history.after(settled.ends, (log_wealth + self.log_shares).max(axis=2))
+        best_log_evidence = (log_wealth + self.log_shares).max(axis=2)  # of each cell's bets
+        history = self.history.after(settled.ends, best_log_evidence)
         return replace(ledger, wealth=wealth, history=history)
 
     def _tempered(self, log_factors: Array, inflation: Array) -> Array:
-        """Where m rows count as one, each factor is raised to the power 1/m.
+        """The rounds' log factors, weakened for dependent rows.
 
-        By Hölder's inequality, m such factors together are a fair bet however alike their rows are.
-        A round's own rows have a say in its m only where that lowers the wealth, so that estimating
-        m cannot make a bet on independent rows unfair.
+        Where m rows count as one, each factor is raised to the power 1/m. By Hölder's inequality, m
+        such factors together are a fair bet however alike their rows are.
+
+        `inflation` is (rounds + 1, bets): as seen before the first round, and after each. A round's
+        own rows have a say in its m only where that lowers the wealth, so that estimating m cannot
+        make a bet on independent rows unfair.
         """
-        inflation = self._rows_as_one(inflation)[:, None, :, None]
-        return np.minimum(log_factors / inflation[:-1], log_factors / inflation[1:])
+        m = self._rows_as_one(inflation)[:, None, :, None]
+        return np.minimum(log_factors / m[:-1], log_factors / m[1:])
 
     def _rows_as_one(self, seen: Array) -> Array:
-        """The larger of the gate's number and the one `seen` in the stream.
+        """How many rows count as one: the larger of the gate's number and that `seen` since.
 
         Both measure the same dependence and both have a margin, so where the gate knows of some,
         the stream's margin is taken off.
@@ -143,7 +160,10 @@ class Ledger(Record):
 
 
 def _stacked(payouts: Sequence[Payout], rows: slice) -> tuple[Array, Array]:
-    """The payoffs, (rows, bets), and a 1 followed by the measures. All are 0 where no bet is."""
+    """All bets' payoffs in these rows, (rows, bets), and their measures, (rows, bets, any).
+
+    The measures begin with a 1, which counts the row. All are 0 where a row has no part in a bet.
+    """
     is_placed = np.stack([payout.is_placed[rows] for payout in payouts], axis=1)
     payoffs = np.stack([payout.payoff[rows] for payout in payouts], axis=1)
     measures = np.stack([payout.measures[rows] for payout in payouts], axis=1)

@@ -6,7 +6,7 @@ import numpy as np
 
 from harness.base.arrays import Array
 
-ROUND = 20
+ROUND = 20  # rows
 
 
 @dataclass(frozen=True)
@@ -27,11 +27,11 @@ class Rounds:
 
     @property
     def numbers(self) -> Array:
-        """Of the rounds that are now complete, counted from 0."""
+        """The numbers of the rounds that the new rows complete, counted from 0."""
         return np.arange(self.before // ROUND, (self.before + self.new) // ROUND)
 
     def split(self, values: Array) -> Array:
-        """(rows, ...) as (rounds, ROUND, ...), with 0 in the places of other batches' rows."""
+        """Reshape (rows, ...) to (rounds, ROUND, ...), with 0 for the rows of other batches."""
         count = len(self.numbers) + 1
         padded = np.zeros((count * ROUND, *values.shape[1:]))
         padded[self.offset : self.offset + self.new] = values

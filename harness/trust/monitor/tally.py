@@ -11,12 +11,15 @@ from harness.base.arrays import Array
 from harness.base.records import Record
 from harness.trust.monitor.rounds import ROUND
 
-_LATEST = 1000
-_LEAST_WATCHED_SHARE = 0.05
+_LATEST = 1000  # rows
+_LEAST_WATCHED_SHARE = 0.05  # of the latest rows with a target; with less, a monitor is blind
 
 
 class Fate(IntEnum):
-    """The first of these that holds for a row. The numbers are stored, so they must not change."""
+    """What becomes of a row: the first of these that holds. `docs/monitor.md` explains each.
+
+    The numbers are stored, so they must not change.
+    """
 
     OUTSIDE = 0
     WITHOUT_TARGET = 1
@@ -42,6 +45,7 @@ class Tally(Record):
         return sum(self.stored_fields().values())
 
     def plus(self, fates: Array) -> Self:
+        """The tally after further rows, which met these fates."""
         counts = self.stored_fields()
         for fate in Fate:
             counts[fate.name.lower()] += int(np.count_nonzero(fates == fate))
@@ -60,6 +64,7 @@ class LatestRows(Record):
     reasons: list[str] = field(default_factory=list)
 
     def after(self, fates: Array, has_target: Array, reasons: Array) -> "LatestRows":
+        """The latest rows after a batch. Each argument has one value for each of its rows."""
         all_fates = np.append(self.fates, fates[has_target].astype(np.int8))
         all_reasons = self.reasons + reasons[-_LATEST:].tolist()
         return LatestRows(fates=all_fates[-_LATEST:], reasons=all_reasons[-_LATEST:])
@@ -80,6 +85,6 @@ class LatestRows(Record):
 
     @property
     def commonest_reason(self) -> tuple[str, int]:
-        """Of being outside, and for how many rows it holds."""
+        """The commonest reason for being outside, and for how many rows it holds."""
         counts = Counter(reason for reason in self.reasons if reason)
         return counts.most_common(1)[0] if counts else ("", 0)

@@ -14,12 +14,12 @@ from harness.stats.markers import Labelling, Marker
 from harness.stats.row_sets import RowSets
 from harness.trust.monitor.serial import with_margin
 
-_LARGEST_RESIDUAL = 3.0
+_LARGEST_RESIDUAL = 3.0  # larger ones are clipped before their dependence is measured
 
 
 @dataclass(frozen=True, kw_only=True)
 class RowTies(Record):
-    """A few numbers, and no label.
+    """The evaluated rows' groups and series, as a few numbers. It holds no group's label.
 
     rows: how many were evaluated.
     group_columns: the user's columns that tell the groups apart, if they have names.
@@ -36,9 +36,10 @@ class RowTies(Record):
 
     @classmethod
     def measured(cls, summary: Summary, dependence: Dependence, markers: Sequence[Marker]) -> Self:
+        """The ties of the evaluated rows, from their groups and their errors over time."""
         ties = cls(rows=len(summary.points["y"]))
         if dependence.groups is not None:
-            sizes = np.unique(dependence.groups, return_counts=True)[1]
+            _, sizes = np.unique(dependence.groups, return_counts=True)
             ties = replace(
                 ties,
                 group_columns=_columns_of(dependence.groups, markers),
@@ -51,7 +52,7 @@ class RowTies(Record):
 
     @classmethod
     def from_regions(cls, sizes: Array, effective_sizes: Array) -> Self:
-        """For a gate that kept only how many independent rows each of its regions was worth.
+        """The ties of a gate that kept only how many independent rows each region was worth.
 
         A region holds only a part of each group or stretch, so the regions' excesses are added up.
         """
@@ -79,6 +80,7 @@ class RowTies(Record):
 
 
 def _columns_of(groups: Array, markers: Sequence[Marker]) -> list[str]:
+    """The columns of the marker that these groups come from, if any."""
     for marker in markers:
         if isinstance(marker, Labelling) and np.array_equal(marker.values, groups):
             return list(marker.names)
@@ -86,7 +88,7 @@ def _columns_of(groups: Array, markers: Sequence[Marker]) -> list[str]:
 
 
 def _serial_inflation(summary: Summary, time: Array) -> float:
-    """In the mean of the errors or of their sizes, whichever is the more dependent."""
+    """How many rows of the series count as one, in the errors or their squares if that is more."""
     residuals = []
     for view in summary.views:
         if not view.is_aside:
@@ -94,4 +96,5 @@ def _serial_inflation(summary: Summary, time: Array) -> float:
             residual = np.clip(residual, -_LARGEST_RESIDUAL, _LARGEST_RESIDUAL)
             residuals += [residual, residual**2]
     correlations = Correlations(Dependence(time=time), residuals, np.ones(len(time), dtype=bool))
-    return float(correlations.inflation(RowSets([np.arange(len(time))])).factor[0])
+    all_rows = RowSets([np.arange(len(time))])
+    return float(correlations.inflation(all_rows).factor[0])

@@ -18,22 +18,29 @@ from harness.trust.monitor.rounds import ROUND
 from harness.trust.monitor.tally import Fate, LatestRows, Tally
 from harness.trust.monitor.ties import RowTies
 
-INSIDE = -1
+INSIDE = -1  # the cause of a row that is not outside
+_LEAST_INDEPENDENT_ROWS = 10  # with fewer, hardly any error is large enough for an alarm
+
+# For the bet on the rows that are outside.
 _OUTSIDE_SHARE = 0.1  # of the starting wealth
 # Inputs often move slowly although the errors do not, so rows lie outside in runs.
 _ROWS_AN_OUTSIDE_BET = 25
-_LEAST_OUTSIDE_LIMIT = 0.05
 _IN_EMPTY_SPACE = 0.012  # the share of ordinary rows that a gate finds there
-_OUTSIDE_MARGIN = 2.5
-_LEAST_INDEPENDENT_ROWS = 10  # with fewer, hardly any error is large enough for an alarm
-_LEAST_RANGE_LIMIT = 0.01
+_OUTSIDE_MARGIN = 2.5  # the odds of being outside may be this many times those to expect
+_LEAST_OUTSIDE_LIMIT = 0.05  # and this share of the rows may always be
+_TINY = 1e-9  # keeps those odds finite
+
+# For the bet on the targets that lie beyond their range.
 _UNSEEN_ROWS = 5  # where so many are to be expected, under 1% of evaluations see none
+_LEAST_RANGE_LIMIT = 0.01  # this share of the targets may always lie there
 
 
 @dataclass(frozen=True, kw_only=True)
 class Promise:
     """What a gate gives its monitor to watch.
 
+    cells: the sets of rows in which the bets on the errors are placed.
+    ties: how the evaluated rows depended on each other.
     causes: the names of whatever can put a row outside. The last is the target.
     columns: how many columns have a range that a row can leave.
     ranges: by the name of each output, the values that it can take. Empty if none has a bound.
@@ -56,7 +63,8 @@ class Promise:
         A new row lies beyond one column's range with probability 2 / (evaluated rows + 1).
         """
         beyond_a_range = -math.expm1(-2 * self.columns / (self.ties.independent_rows + 1))
-        odds = _OUTSIDE_MARGIN * (_IN_EMPTY_SPACE + beyond_a_range) / (1 - beyond_a_range + 1e-9)
+        expected = _IN_EMPTY_SPACE + beyond_a_range
+        odds = _OUTSIDE_MARGIN * expected / (1 - beyond_a_range + _TINY)
         return max(odds / (1 + odds), _LEAST_OUTSIDE_LIMIT)
 
     @property
@@ -67,18 +75,19 @@ class Promise:
 
     def beyond_range(self, y: Array) -> Array:
         """A mask, (rows, outputs), of the targets that the gate takes to be impossible."""
-        outputs = y.reshape(len(y), -1).T
+        by_output = y.reshape(len(y), -1)
         if not self.ranges:
-            return np.zeros(outputs.T.shape, dtype=bool)
-        pairs = zip(self.ranges.values(), outputs, strict=True)
+            return np.zeros(by_output.shape, dtype=bool)
+        pairs = zip(self.ranges.values(), by_output.T, strict=True)
         return np.column_stack([bounds.excludes(values) for bounds, values in pairs])
 
 
 @dataclass(frozen=True, kw_only=True)
 class JudgedRows:
-    """What the gate says of a batch. Each array has one row a row.
+    """What the gate says of a batch. The first axis of each array runs over the rows.
 
     values: the gate's columns.
+    region: which of the gate's regions holds the row.
     cause: why it is outside, as a position in the promise's `causes`; or `INSIDE`.
     reason: the same in words, or ''.
     is_rejected: whether that is the gate's verdict.
@@ -94,6 +103,7 @@ class JudgedRows:
 
     @classmethod
     def all_outside(cls, values: Array, cause: Array, reason: Array) -> "JudgedRows":
+        """A batch in which the gate could judge no row."""
         nowhere = np.zeros(len(cause), dtype=bool)
         return cls(
             values=values,
@@ -105,7 +115,7 @@ class JudgedRows:
         )
 
     def with_outside(self, rows: Array, cause: int, reason: str) -> "JudgedRows":
-        """With the rows of this mask outside too. Those that were so keep their cause."""
+        """The batch with the rows of this mask outside too. Those that were keep their cause."""
         is_new = rows & (self.cause == INSIDE)
         return replace(
             self,
@@ -121,12 +131,14 @@ class JudgedRows:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Watch(Record):
-    """The counts and the bets. Each ledger is None until a row has taken part in it.
+    """A monitor's counts and bets. Each ledger is None until a row has taken part in it.
 
+    tally, latest: what became of all rows, and of the latest ones.
+    groups: how many rows each recent group has had.
     errors: the bets on the predictions.
     inputs: the bet on the share of rows that are outside.
     targets: the bet on the share of targets that lie beyond their range.
-    broken_ranges: the outputs of which one has.
+    broken_ranges: the outputs that have had such a target.
     """
 
     tally: Tally = field(default_factory=Tally)
@@ -139,7 +151,7 @@ class Watch(Record):
 
     @property
     def rows_needed(self) -> int:
-        """How many must be watched before the lack of an alarm says anything."""
+        """How many rows must be watched before the lack of an alarm says anything."""
         rows_as_one = self.errors.least_inflation if self.errors else 1.0
         return max(math.ceil(_LEAST_INDEPENDENT_ROWS * rows_as_one), ROUND)
 
@@ -168,11 +180,13 @@ class Watch(Record):
             [Fate.OUTSIDE, Fate.WITHOUT_TARGET, Fate.BEYOND_RANGE, Fate.KNOWN_FAULTS],
             default=Fate.WATCHED,
         )
+
         groups = self.groups
         if group_keys is not None:
             promised = np.flatnonzero(fates == Fate.WATCHED)
             groups, earlier = groups.after(group_keys[promised])
-            fates[promised[earlier >= promise.ties.rows_a_group]] = Fate.LATE_IN_GROUP
+            is_late = earlier >= promise.ties.rows_a_group
+            fates[promised[is_late]] = Fate.LATE_IN_GROUP
 
         with_target = np.flatnonzero(has_target & ~is_outside)
         watch = replace(
@@ -187,7 +201,7 @@ class Watch(Record):
     def with_errors(
         self, promise: Promise, judged: JudgedRows, rows: Array, payouts: Sequence[Payout]
     ) -> "Watch":
-        """The second step: `payouts` are those of the `rows` that the first one chose."""
+        """The second step: bet on the errors, with the `payouts` of the `rows` that were chosen."""
         # Of a row that is too wide, the gate promises only that it is not too narrow.
         is_sound = ~judged.is_too_wide[rows]
         payouts = [
@@ -197,20 +211,23 @@ class Watch(Record):
         shares = (1 - _OUTSIDE_SHARE) * promise.cells.shares
         errors = self.errors or Ledger.empty(payouts, shares, promise.ties.rows_a_bet)
         membership = promise.cells.membership(judged.values[rows], judged.region[rows])
-        positions = self.tally.rows - len(judged.cause) + rows
+        positions = self.tally.rows - len(judged.cause) + rows  # the tally has counted this batch
         return replace(self, errors=errors.after(positions, membership, payouts))
 
     def _inputs_after(self, promise: Promise, cause: Array) -> Ledger:
+        """The ledger of the bet on being outside, after a batch whose rows have these causes."""
+        is_outside = (cause != INSIDE).astype(float)
         by_cause = cause[:, None] == np.arange(len(promise.causes))
-        bet = Bet("outside", OUTSIDE)
-        payouts = [rate_payout(bet, 1.0 * (cause != INSIDE), promise.most_outside, by_cause)]
+        payouts = [rate_payout(Bet("outside", OUTSIDE), is_outside, promise.most_outside, by_cause)]
+
         rows_a_bet = max(_ROWS_AN_OUTSIDE_BET, promise.ties.usual_group, promise.ties.rows_a_bet)
         inputs = self.inputs or Ledger.empty(payouts, _share_of_outside_bet(promise), rows_a_bet)
         positions = self.tally.rows + np.arange(len(cause))
-        return inputs.after(positions, np.ones((len(cause), 1), dtype=bool), payouts)
+        in_one_cell = np.ones((len(cause), 1), dtype=bool)
+        return inputs.after(positions, in_one_cell, payouts)
 
     def _with_ranges(self, promise: Promise, rows: Array, is_beyond: Array) -> "Watch":
-        """After the bet on the targets of these `rows` of a batch.
+        """The watch after the bet that the targets of these `rows` of a batch leave their range.
 
         It is a bet of its own, since a few impossible targets would vanish among the ordinary rows
         that are outside.
@@ -220,15 +237,20 @@ class Watch(Record):
         bet = Bet("range", OUTSIDE, "the target")
         happened = np.asarray(is_beyond.any(axis=1), dtype=float)
         payouts = [rate_payout(bet, happened, promise.most_beyond_range, is_beyond)]
+
         rows_a_bet = max(promise.ties.usual_group, promise.ties.rows_a_bet)
         targets = self.targets or Ledger.empty(payouts, _share_of_outside_bet(promise), rows_a_bet)
         in_one_cell = np.ones((len(rows), 1), dtype=bool)
-        is_broken = is_beyond.any(axis=0) | np.isin(list(promise.ranges), self.broken_ranges)
-        broken = list(compress(promise.ranges, is_broken))
         targets = targets.after(self.tally.rows + rows, in_one_cell, payouts)
+
+        was_broken = np.isin(list(promise.ranges), self.broken_ranges)
+        broken = list(compress(promise.ranges, was_broken | is_beyond.any(axis=0)))
         return replace(self, targets=targets, broken_ranges=broken)
 
 
 def _share_of_outside_bet(promise: Promise) -> Array:
-    """Of the starting wealth. Where the target has a range, the bet on that takes half."""
+    """The starting wealth of the bet on being outside, as the share of a ledger's only cell.
+
+    Where the target has a range, the bet on that takes half.
+    """
     return np.array([_OUTSIDE_SHARE / 2 if promise.ranges else _OUTSIDE_SHARE])

@@ -19,9 +19,10 @@ _ROUNDS_TO_SPEND_HALF = 100
 
 
 def log_fresh_money(round_numbers: Array) -> Array:
-    """Round k, from 0, gets c / ((k + c)(k + c + 1)). After c rounds half of it is spent.
+    """The log of the money w(k) that a bet gets before each of these rounds.
 
-    With c = 1 half would go to the very first round, where a change is no likelier than later.
+    Round k, from 0, gets c / ((k + c)(k + c + 1)), so that half is spent after c rounds. With c = 1
+    half would go to the very first round, where a change is no likelier than later.
     """
     shifted = round_numbers + float(_ROUNDS_TO_SPEND_HALF)
     return np.log(_ROUNDS_TO_SPEND_HALF / (shifted * (shifted + 1)))
@@ -33,7 +34,7 @@ class Settled:
 
     numbers: counted from 0.
     starts, ends: how many rows the stream had before each, and after it.
-    log_factors: (rounds, cells, bets, stakes).
+    log_factors: (rounds, cells, bets, stakes): the log of each round's factor F.
     measures: (rounds, cells, bets, any): the rows that took part, then the sums of their measures.
     """
 
@@ -59,9 +60,10 @@ class Peaks(Record):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Wealth(Record):
-    """Arrays of shape (cells, bets, stakes), for a budget of 1 in each.
+    """What each bet has now. Arrays have shape (cells, bets, stakes), for a budget of 1 in each.
 
-    log_largest: the term of the round whose fresh money has grown most.
+    log_total: the wealth.
+    log_largest: its largest term, which is that of the round whose fresh money has grown most.
     since, measures: the row count at which that round began, and the sums from then on.
     """
 
@@ -73,6 +75,7 @@ class Wealth(Record):
 
     @classmethod
     def empty(cls, cells: int, bets: int, measures: int) -> Self:
+        """The wealth before the first round, for so many cells, bets and measures."""
         shape = (cells, bets, len(STAKES))
         peaks = Peaks(
             log_wealth=np.full((cells, bets), -np.inf),
@@ -89,35 +92,41 @@ class Wealth(Record):
         )
 
     def after(self, rounds: Settled) -> tuple["Wealth", Array]:
-        """The new wealth, and its logarithm after each of the rounds, (rounds, cells, bets)."""
-        growth = np.cumsum(rounds.log_factors, axis=0)
+        """The new wealth, and its log after each of the rounds, as a mean over the stakes.
+
+        The second has shape (rounds, cells, bets).
+        """
         # Money is discounted to the time before these rounds, so that running sums give the rest.
+        log_growth = np.cumsum(rounds.log_factors, axis=0)
+        log_growth_before = log_growth - rounds.log_factors
+        log_fresh = log_fresh_money(rounds.numbers)[:, None, None, None] - log_growth_before
+
         # Entry 0 is the money that was there already, and entry j + 1 is that of round j.
-        fresh = log_fresh_money(rounds.numbers)[:, None, None, None] - (growth - rounds.log_factors)
-        totals = np.logaddexp.accumulate(np.concatenate([self.log_total[None], fresh]))
-        log_total = totals[1:] + growth
+        log_sums = np.logaddexp.accumulate(np.concatenate([self.log_total[None], log_fresh]))
+        log_total = log_sums[1:] + log_growth
         log_mixed = _log_mean_exp(log_total)
-        past = _Stretches(self, rounds, np.concatenate([self.log_largest[None], fresh]))
+        stretches = _Stretches(self, rounds, np.concatenate([self.log_largest[None], log_fresh]))
 
         cell, bet, stake = np.ix_(*(np.arange(size) for size in self.since.shape))
-        last = np.full(self.since.shape, len(growth) - 1)
-        since, measures = past.up_to(last, cell, bet, stake)
+        last_round = np.full(self.since.shape, len(rounds.numbers) - 1)
+        since, measures = stretches.up_to(last_round, cell, bet, stake)
         updated = Wealth(
             log_total=log_total[-1],
-            log_largest=past.log_largest[-1] + growth[-1],
+            log_largest=stretches.log_largest[-1] + log_growth[-1],
             since=since,
             measures=measures,
-            peaks=self._raised_peaks(log_total, log_mixed, past, rounds.ends),
+            peaks=self._raised_peaks(log_total, log_mixed, stretches, rounds.ends),
         )
         return updated, log_mixed
 
     def _raised_peaks(
-        self, log_total: Array, log_mixed: Array, past: "_Stretches", ends: Array
+        self, log_total: Array, log_mixed: Array, stretches: "_Stretches", ends: Array
     ) -> Peaks:
+        """The peaks, each replaced where its bet had more after one of the new rounds."""
         best_round = log_mixed.argmax(axis=0)
         cell, bet = np.indices(best_round.shape)
         best_stake = log_total[best_round, cell, bet].argmax(axis=-1)
-        since, measures = past.up_to(best_round, cell, bet, best_stake)
+        since, measures = stretches.up_to(best_round, cell, bet, best_stake)
 
         old = self.peaks
         highest = log_mixed[best_round, cell, bet]
@@ -131,21 +140,27 @@ class Wealth(Record):
 
 
 class _Stretches:
-    """After each of some rounds: the stretch that began with the money that has grown most."""
+    """After each of some rounds: the stretch that began with the money that has grown most.
+
+    `log_entries` holds discounted money along its first axis: the largest term from `before`, and
+    then each round's fresh money.
+    """
 
     def __init__(self, before: Wealth, rounds: Settled, log_entries: Array) -> None:
         self._before = before
         self._starts = rounds.starts
         self.log_largest = np.maximum.accumulate(log_entries)
         entry = np.arange(len(log_entries))[:, None, None, None]
-        self._best_entry = np.maximum.accumulate(entry * (log_entries == self.log_largest))
+        is_largest_so_far = log_entries == self.log_largest
+        self._best_entry = np.maximum.accumulate(np.where(is_largest_so_far, entry, 0))
+
         nothing = np.zeros_like(rounds.measures[:1])
         self._sums_before = np.concatenate([nothing, np.cumsum(rounds.measures, axis=0)])
 
     def up_to(self, last: Array, cell: Array, bet: Array, stake: Array) -> tuple[Array, Array]:
         """Where the stretches that end with the rounds `last` begin, and their measures."""
         entry = self._best_entry[last + 1, cell, bet, stake]
-        is_older = entry == 0
+        is_older = entry == 0  # the stretch began before these rounds
         first = np.maximum(entry - 1, 0)
         since = np.where(is_older, self._before.since[cell, bet, stake], self._starts[first])
         measures = self._sums_before[last + 1, cell, bet] - self._sums_before[first, cell, bet]
@@ -154,7 +169,10 @@ class _Stretches:
 
 
 def _log_mean_exp(log_values: Array) -> Array:
-    """Over the last axis. SciPy's `logsumexp` takes several times as long on so short a one."""
+    """log mean exp over the last axis.
+
+    SciPy's `logsumexp` takes several times as long on so short an axis.
+    """
     parts = np.moveaxis(log_values, -1, 0).copy()
     largest = parts.max(axis=0)
     return largest + np.log(np.exp(parts - largest).mean(axis=0))

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from harness.trust.monitor.bets import TOO_HIGH, TOO_LOW, TOO_NARROW, Bet
 from harness.trust.monitor.ledger import Ledger
 from harness.trust.monitor.watch import Promise, Watch
 
-_LARGEST_EVIDENCE = 1e300
+_LARGEST_EVIDENCE = 1e300  # keeps it a finite float
 _ONE_SIDED = 0.9  # with this share of its misses on one side, an interval is in the wrong place
 
 
@@ -47,41 +48,65 @@ class Finding:
         )
 
 
-def findings_of(watch: Watch, promise: Promise, error_rate: float) -> list[Finding]:
-    """The strongest first. Cells overlap, so each fault is named in its strongest cell alone."""
-    won: list[tuple[float, Bet, Finding]] = []
-    for ledger in filter(None, (watch.errors, watch.inputs, watch.targets)):
-        log_evidence = ledger.wealth.peaks.log_wealth + ledger.log_shares
-        for index, bet in enumerate(ledger.bets):
-            cell = int(log_evidence[:, index].argmax())
-            strength = float(log_evidence[cell, index])
-            if strength >= -math.log(error_rate):
-                won.append((strength, bet, _finding(ledger, cell, index, strength, promise)))
-    won.sort(key=lambda each: -each[0])
+class _Win(NamedTuple):
+    """A bet whose evidence has reached the alarm, in the cell where it was strongest."""
 
-    faulty_outputs = {bet.subject for _, bet, _ in won if bet.kind == "score"}
+    log_evidence: float
+    bet: Bet
+    finding: Finding
+
+
+def findings_of(watch: Watch, promise: Promise, error_rate: float) -> list[Finding]:
+    """The findings so far, the strongest first.
+
+    Cells overlap, so each fault is named in its strongest cell alone.
+    """
+    wins = []
+    for ledger in (watch.errors, watch.inputs, watch.targets):
+        if ledger is not None:
+            wins += _wins(ledger, promise, error_rate)
+    wins.sort(key=lambda win: -win.log_evidence)
+
+    faulty_outputs = {win.bet.subject for win in wins if win.bet.kind == "score"}
     strongest: dict[tuple[str, str], Finding] = {}
-    for _, bet, finding in won:
+    for _, bet, finding in wins:
         # A fault of one output shows in its sums too, and says nothing of their correlation.
         if faulty_outputs.isdisjoint(bet.outputs or ()):
             strongest.setdefault((finding.subject, finding.direction), finding)
     return list(strongest.values())
 
 
-def _finding(ledger: Ledger, cell: int, index: int, strength: float, promise: Promise) -> Finding:
+def _wins(ledger: Ledger, promise: Promise, error_rate: float) -> list[_Win]:
+    """The ledger's bets whose evidence has ever reached 1 / `error_rate`."""
+    by_cell_and_bet = ledger.wealth.peaks.log_wealth + ledger.log_shares
+    wins = []
+    for index, bet in enumerate(ledger.bets):
+        cell = int(by_cell_and_bet[:, index].argmax())
+        log_evidence = float(by_cell_and_bet[cell, index])
+        if log_evidence >= -math.log(error_rate):
+            finding = _finding(ledger, cell, index, log_evidence, promise)
+            wins.append(_Win(log_evidence, bet, finding))
+    return wins
+
+
+def _finding(
+    ledger: Ledger, cell: int, index: int, log_evidence: float, promise: Promise
+) -> Finding:
+    """The finding of the bet with this `index` in one cell, from the rows that won its peak."""
     bet = ledger.bets[index]
     peaks = ledger.wealth.peaks
     sums = peaks.measures[cell, index]
-    means = sums[1:] / sums[0]
+    means = sums[1:] / sums[0]  # the first counts the rows; `Bet` says what the others are
     finding = Finding(
         where=promise.cells.names[cell],
         direction=bet.direction,
         since=int(peaks.since[cell, index]),
-        evidence=math.exp(min(strength, math.log(_LARGEST_EVIDENCE))),
+        evidence=math.exp(min(log_evidence, math.log(_LARGEST_EVIDENCE))),
         until=int(peaks.until[cell, index]),
         subject=bet.subject,
         measured="",
     )
+
     if bet.kind == "outside":
         return _of_rows_outside(finding, means, promise)
     if bet.kind == "range":
@@ -100,6 +125,7 @@ def _finding(ledger: Ledger, cell: int, index: int, strength: float, promise: Pr
 
 
 def _of_scores(finding: Finding, mean: float, mean_square: float) -> Finding:
+    """Complete a finding from the mean and the mean square of the normal scores."""
     variance = max(mean_square - mean**2, 0)
     direction = finding.direction
     # A large bias makes the errors large too, and wins that bet first.
@@ -114,6 +140,7 @@ def _of_scores(finding: Finding, mean: float, mean_square: float) -> Finding:
 
 
 def _of_interval(finding: Finding, below: float, above: float) -> Finding:
+    """Complete a finding from the shares of targets below the interval, and above it."""
     direction = finding.direction
     if direction == TOO_NARROW and max(below, above) >= _ONE_SIDED * (below + above):
         direction = TOO_LOW if above > below else TOO_HIGH
@@ -122,6 +149,7 @@ def _of_interval(finding: Finding, below: float, above: float) -> Finding:
 
 
 def _of_rows_outside(finding: Finding, by_cause: Array, promise: Promise) -> Finding:
+    """Complete a finding from the share of rows that each cause put outside."""
     share = percent(min(float(by_cause.sum()), 1.0))
     measured = f"{share} of the rows were outside, where {percent(promise.most_outside)} may be"
     cause = int(by_cause.argmax())
@@ -131,6 +159,7 @@ def _of_rows_outside(finding: Finding, by_cause: Array, promise: Promise) -> Fin
 
 
 def _of_targets_beyond(finding: Finding, by_output: Array, promise: Promise) -> Finding:
+    """Complete a finding from the share of each output's targets that left its range."""
     name, bounds = list(promise.ranges.items())[int(by_output.argmax())]
     measured = (
         f"{percent(float(by_output.max()))} of the targets were not {bounds}, where "

@@ -1,4 +1,7 @@
-"""`Monitor`, as users see it."""
+"""`Monitor`, as users see it: it takes batches of rows, reports on them, and keeps its file.
+
+The bets themselves are in `trust/monitor/`.
+"""
 
 import threading
 from collections.abc import Sequence
@@ -25,7 +28,7 @@ from harness.workflows.monitor.words import cure, monitor_lines, notes
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_SALT_LENGTH = 16
+_SALT_LENGTH = 16  # characters, as pandas takes for the key of a hash
 
 
 class Monitor:
@@ -104,7 +107,8 @@ class Monitor:
         """
         refuse_shuffled_rows({"x": x, "y": y, "the predictive": predictive})
         judged, watched = self._gate.judge(x, predictive)
-        self._add(x, self._gate.targets.in_memory(y, len(watched)), judged, watched)
+        targets = self._gate.targets.in_memory(y, len(watched))
+        self._add(x, targets, judged, watched)
 
     def update_from_table(
         self, table: Table, target_columns: Sequence[str], predictive: Predictive, invalid: Array
@@ -115,26 +119,27 @@ class Monitor:
         `invalid` says what is wrong with the cells of each row's prediction, or is ''.
         """
         hashes = row_hashes(table, target_columns)
-        known = self._state.files.rows_counted(hashes)
-        new = np.arange(known, len(hashes))
-        if len(new):
-            lines = None if table.lines is None else table.lines[new]
-            table = replace(table, frame=table.frame.iloc[new], lines=lines)
-            judged, watched = self._gate.judge(table, predictive.take(new), invalid[new])
-            self._add(table, self._gate.targets.in_table(table, target_columns), judged, watched)
+        n_counted = self._state.files.rows_counted(hashes)
+        new_rows = np.arange(n_counted, len(hashes))
+        if len(new_rows):
+            lines = None if table.lines is None else table.lines[new_rows]
+            table = replace(table, frame=table.frame.iloc[new_rows], lines=lines)
+            judged, watched = self._gate.judge(table, predictive.take(new_rows), invalid[new_rows])
+            targets = self._gate.targets.in_table(table, target_columns)
+            self._add(table, targets, judged, watched)
         self._state = replace(self._state, files=self._state.files.with_file(hashes))
-        return known
+        return n_counted
 
     def plot(self) -> "Figure":
         """The evidence over time, as a Matplotlib figure."""
-        from harness.report.figures.trust.monitor import (
-            monitor_drawing,  # Matplotlib is slow to import
-        )
+        # Matplotlib is slow to import.
+        from harness.report.figures.trust.monitor import monitor_drawing
         from harness.workflows.plots import figure_of
 
         state = self._state
         if not state.watch.tally.rows:
             raise InputError("The monitor has no rows to draw yet. Call update first.")
+        # Of several findings in one place, the strongest comes last here, and so dates the change.
         changes = {finding.where: finding.since for finding in reversed(self.findings)}
         cells = self._gate.promise.cells.names
         return figure_of(lambda: monitor_drawing(state.watch, cells, changes, state.error_rate))
@@ -161,6 +166,7 @@ class Monitor:
         return "\n".join(monitor_lines(self._state.watch, self._gate.promise, self.findings))
 
     def _resume(self, path: Path) -> None:
+        """Take up the state in `path`, if there is one. It must be of this gate and settings."""
         if not path.exists():
             self._known_files[path.resolve()] = None
             return
@@ -182,12 +188,14 @@ class Monitor:
         self._known_files[path.resolve()] = stored.digest()
 
     def _add(self, x: object, targets: Targets, judged: JudgedRows, watched: Predictive) -> None:
+        """Count a batch and bet on it. `watched` is the prediction that the gate has `judged`."""
         promise = self._gate.promise
         # A target that cannot be read, such as a new class, is as foreign as a new input.
         reason = self._gate.targets.why_unreadable
         judged = judged.with_outside(targets.is_unreadable, promise.cause_of_target, reason)
         has_target = targets.is_given
         keys = self._group_keys(x) if has_target.any() else None
+
         with self._updating:
             watch = self._state.watch
             watch, rows = watch.chosen_rows(promise, judged, targets.values, has_target, keys)
@@ -197,5 +205,8 @@ class Monitor:
             self._state = replace(self._state, watch=watch)
 
     def _group_keys(self, x: object) -> Array | None:
+        """A hash of each row's group, or None if the gate has no columns that tell groups."""
         columns = self._gate.promise.ties.group_columns
-        return group_keys(x, columns, self._gate.fingerprint[:_SALT_LENGTH]) if columns else None
+        if not columns:
+            return None
+        return group_keys(x, columns, salt=self._gate.fingerprint[:_SALT_LENGTH])

@@ -20,7 +20,7 @@ _DIGEST_BYTES = 16
 def row_hashes(table: Table, target_columns: Sequence[str]) -> Array:
     """A number for each row's cells. A file's name, encoding and order of columns play no part.
 
-    A file whose targets were not found is another than the same file with them.
+    The hashes differ where no targets were found, so that the file counts again once they are.
     """
     keys = [name_key(name) for name in table.names]
     cells = table.frame.iloc[:, np.argsort(keys, kind="stable")]
@@ -41,6 +41,7 @@ class SeenFiles(Record):
 
     def rows_counted(self, hashes: Array) -> int:
         """The length of the longest seen file with which these rows begin."""
+        # One pass over the rows gives the digest of their beginning at each length that was seen.
         counted = 0
         hasher = hashlib.blake2b(digest_size=_DIGEST_BYTES)
         start = 0
@@ -52,6 +53,7 @@ class SeenFiles(Record):
         return counted
 
     def with_file(self, hashes: Array) -> "SeenFiles":
+        """The files with this one as the latest, in place of any earlier entry for it."""
         digest = hashlib.blake2b(hashes.tobytes(), digest_size=_DIGEST_BYTES).digest()
         is_other = ~self._matches(digest)
         digests = np.vstack([self.digests[is_other], np.frombuffer(digest, dtype=np.uint8)])
@@ -59,4 +61,5 @@ class SeenFiles(Record):
         return SeenFiles(digests[-_MOST_FILES:], lengths[-_MOST_FILES:])
 
     def _matches(self, digest: bytes) -> Array:
+        """A mask of the seen files that have this digest."""
         return (self.digests == np.frombuffer(digest, dtype=np.uint8)).all(axis=1)

@@ -22,7 +22,7 @@ _FILE = VersionedFile(
     noun="a monitor's state",
     cure="Give the file that the monitor wrote, or name a new one to start afresh.",
 )
-_WHAT = "the monitor's state"
+_NAME_IN_ERRORS = "the monitor's state"
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -37,15 +37,16 @@ class MonitorState(Record):
 
 
 def save_state(state: MonitorState, path: Path) -> None:
-    write_whole(path, _FILE.to_bytes(state), _WHAT)
+    write_whole(path, _FILE.to_bytes(state), _NAME_IN_ERRORS)
 
 
 def load_state(path: Path) -> MonitorState:
-    """Raises InputError unless the file is a whole state, of a version that this release reads."""
+    """Read a state. Raises InputError unless it is whole, and of a version that is known here."""
     return _FILE.load(path, _state_in)
 
 
 def _state_in(inner: Archive, version: int) -> MonitorState:
+    """The state in an archive. There is only one version, so nothing is migrated."""
     return MonitorState.from_json(inner.header, inner.group("arrays"))
 
 
@@ -59,7 +60,7 @@ def locked(path: Path) -> Iterator[None]:
     if path.is_dir():
         raise InputError(f"{path} is a folder, and a monitor's state is one file. Name a file.")
     lock = filelock.FileLock(path.with_name(f"{path.name}.lock"), is_singleton=True)
-    with disk_errors(_WHAT):
+    with disk_errors(_NAME_IN_ERRORS):
         path.parent.mkdir(parents=True, exist_ok=True)
         lock.acquire()
     try:

@@ -21,8 +21,9 @@ from harness.trust.monitor.groups import NO_GROUP
 
 @dataclass(frozen=True)
 class Targets:
-    """`values` holds numbers or the positions of classes, and NaN where there is none.
+    """The targets of a batch.
 
+    values: numbers or the positions of classes, and NaN where there is none.
     is_unreadable: a cell holds something, but nothing that the target can be.
     """
 
@@ -42,7 +43,7 @@ class Targets:
 
 @dataclass(frozen=True, kw_only=True)
 class TargetReader:
-    """For the target that a gate was made for.
+    """Reads new values of the target that a gate was made for.
 
     names: of its columns.
     outputs: the names of several outputs.
@@ -60,7 +61,7 @@ class TargetReader:
 
     @property
     def labels(self) -> list[str]:
-        """Those of the classes, in their order. Empty for numbers, and where they are obvious."""
+        """The classes' labels, in their order. Empty for numbers, and where they are obvious."""
         if not self.is_binary or self.positive is None:
             return list(self.classes)
         negative = self.negative or obvious_opposite(self.positive)
@@ -76,7 +77,7 @@ class TargetReader:
         return "the target is not a plain, finite number"
 
     def in_memory(self, y: object, rows: int) -> Targets:
-        """`y` as `evaluate` takes it, or None."""
+        """Read `y`, which is as `evaluate` takes it, or None, for so many `rows`."""
         if y is None:
             return Targets.missing(rows)
         cells = np.atleast_1d(as_cells(y, "y"))
@@ -92,7 +93,7 @@ class TargetReader:
         return self.in_table(positional_table(cells, names), names)
 
     def in_table(self, table: Table, names: Sequence[str]) -> Targets:
-        """From these columns, which are in the order of the gate's outputs or classes."""
+        """Read these columns, which are in the order of the gate's outputs or classes."""
         if not names:
             return Targets.missing(len(table.frame))
         if len(names) == len(self.classes):
@@ -108,6 +109,7 @@ class TargetReader:
         return numbers if self.outputs else Targets(numbers.values[:, 0], numbers.is_unreadable)
 
     def _order_of(self, given: Sequence[str]) -> Array:
+        """For each of the gate's outputs or classes, its position among the `given` columns."""
         wanted = self.outputs or self.classes
         try:
             return order_by_name(given, wanted, whose="the gate's")
@@ -118,6 +120,7 @@ class TargetReader:
             ) from None
 
     def _from_labels(self, table: Table, name: str) -> Targets:
+        """Read a column of labels as the positions of their classes."""
         column = table.column(name)
         if column.dtype.kind in "iuf":  # much quicker than as text
             codes, distinct = pd.factorize(column)
@@ -130,8 +133,9 @@ class TargetReader:
             positions = [self._binary_position(level) for level in levels]
         else:
             positions = class_positions(levels, list(self.classes))
-        values = np.array([*positions, np.nan])[codes]
-        return Targets(np.where(values < 0, np.nan, values), values < 0)
+        values = np.array([*positions, np.nan])[codes]  # an empty cell's code is -1
+        is_unknown = values < 0
+        return Targets(np.where(is_unknown, np.nan, values), is_unreadable=is_unknown)
 
     def _binary_position(self, label: str) -> int:
         """1 for class 1, 0 for the other, and -1 for a label that says neither."""
@@ -145,6 +149,7 @@ class TargetReader:
 
 
 def _from_numbers(table: Table, names: Sequence[str]) -> Targets:
+    """Read columns of numbers, as (rows, columns). A word or an infinity is unreadable."""
     columns = [read_numbers(table, name) for name in names]
     values = np.column_stack([column.values for column in columns])
     is_word = np.column_stack([column.is_word for column in columns])
@@ -152,7 +157,7 @@ def _from_numbers(table: Table, names: Sequence[str]) -> Targets:
 
 
 def _from_indicators(table: Table, names: Sequence[str]) -> Targets:
-    """One column of 0 and 1 a class."""
+    """Read one column of 0 and 1 a class. A row is valid with a single 1."""
     numbers = _from_numbers(table, names)
     marks = numbers.values
     is_valid = np.isin(marks, (0, 1)).all(axis=1) & (marks.sum(axis=1) == 1)
@@ -175,8 +180,10 @@ def group_keys(x: object, columns: Sequence[str], salt: str) -> Array:
     has_group = np.ones(len(keys), dtype=bool)
     for name in columns:
         codes, labels = group_labels(table, table.find(name))
+        # A column of whole numbers with a gap is read as floats, so 7.0 must be the group 7.
         texts = np.array([label_key(label).removesuffix(".0") for label in labels], dtype=object)
         hashes = pd.util.hash_array(texts, hash_key=salt, categorize=False)
-        keys = pd.util.hash_array(keys ^ np.append(hashes, np.uint64(NO_GROUP))[codes])
+        by_row = np.append(hashes, np.uint64(NO_GROUP))[codes]  # an empty cell's code is -1
+        keys = pd.util.hash_array(keys ^ by_row)
         has_group &= codes >= 0
     return np.where(has_group, keys, np.uint64(NO_GROUP))

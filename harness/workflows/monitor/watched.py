@@ -10,10 +10,12 @@ from harness.workflows.monitor.targets import TargetReader
 
 
 class Watched(Protocol):
-    """A gate, with or without its repair.
+    """A gate as its monitor sees it, with or without its repair.
 
     fingerprint: 64 hex digits that tell it from other gates, and that saving it does not change.
     repaired: whether the promise is about the repaired prediction.
+    promise, subjects: where the bets are placed, and on what.
+    targets: reads the targets of new rows.
     """
 
     fingerprint: str

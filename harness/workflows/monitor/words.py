@@ -1,6 +1,7 @@
-"""What a monitor says of itself."""
+"""What a monitor says of itself: its headline, the cure and its notes."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from harness.base.wording import amount, counted, listing, printable
 from harness.trust.monitor.bets import OUTSIDE
@@ -10,30 +11,47 @@ from harness.trust.monitor.watch import Promise, Watch
 from harness.workflows.monitor.findings import Finding
 
 _MOST_FINDINGS = 6
-_NOTABLE_INFLATION = 1.5
+_NOTABLE_INFLATION = 1.5  # rows that count as one
 _NEAR_THE_START = 0.05  # of the rows up to a finding's peak
 _NOTABLE_SHARE = 0.025  # outside for one reason; up to 2% of ordinary rows are outside
 
-# By what became of most rows: why a monitor is blind, and the cure.
+
+class _Blindness(NamedTuple):
+    """Why a monitor is blind, and what to do. Each ends a sentence."""
+
+    cause: str
+    cure: str
+
+
+# By what became of most rows.
 _BLINDNESS = {
-    Fate.KNOWN_FAULTS: (
-        "the gate rejects most of them, and so promises nothing of them",
-        "do not rely on these predictions. The gate's lookup says why it rejects them. Mend the "
-        "model, or make a new gate from the latest rows alone, and give it a new monitor.",
+    Fate.KNOWN_FAULTS: _Blindness(
+        cause="the gate rejects most of them, and so promises nothing of them",
+        cure=(
+            "do not rely on these predictions. The gate's lookup says why it rejects them. Mend "
+            "the model, or make a new gate from the latest rows alone, and give it a new monitor."
+        ),
     ),
-    Fate.OUTSIDE: (
-        "most of them are outside",
-        "correct what puts them outside. If they are right as they are, make a new gate from such "
-        "rows, and give it a new monitor.",
+    Fate.OUTSIDE: _Blindness(
+        cause="most of them are outside",
+        cure=(
+            "correct what puts them outside. If they are right as they are, make a new gate from "
+            "such rows, and give it a new monitor."
+        ),
     ),
-    Fate.BEYOND_RANGE: (
-        "most of those targets lie beyond the gate's range",
-        "correct the targets, or make the gate again with a wider target_range (--target-range).",
+    Fate.BEYOND_RANGE: _Blindness(
+        cause="most of those targets lie beyond the gate's range",
+        cure=(
+            "correct the targets, or make the gate again with a wider target_range "
+            "(--target-range)."
+        ),
     ),
-    Fate.LATE_IN_GROUP: (
-        "most of them belong to groups that have placed their bet",
-        "give it rows of new groups. Where the same groups keep coming, make the gate with smaller "
-        "ones, such as each group's rows of one day, or with time.",
+    Fate.LATE_IN_GROUP: _Blindness(
+        cause="most of them belong to groups that have placed their bet",
+        cure=(
+            "give it rows of new groups. Where the same groups keep coming, make the gate with "
+            "smaller ones, such as each group's rows of one day, or with time."
+        ),
     ),
 }
 
@@ -81,8 +99,7 @@ def cure(watch: Watch, findings: Sequence[Finding]) -> str:
     if findings:
         return _cure_of_findings(findings)
     if watch.latest.are_unwatched:
-        _, remedy = _BLINDNESS[watch.latest.commonest_fate]
-        return f"Cure: {remedy}"
+        return f"Cure: {_BLINDNESS[watch.latest.commonest_fate].cure}"
     if watch.is_blind:
         return (
             "Cure: until it has had that many, check these predictions with evaluate. A gate from "
@@ -92,36 +109,38 @@ def cure(watch: Watch, findings: Sequence[Finding]) -> str:
 
 
 def _cure_of_findings(findings: Sequence[Finding]) -> str:
+    """What to do after an alarm, which depends on whether only the inputs have changed."""
     strongest = findings[0]  # which dates the change best
-    renew = (
+    new_gate_advice = (
         f"the rows from {strongest.since:,} on, make a new gate from them, and give it a new "
         "monitor."
     )
     if strongest.since <= _NEAR_THE_START * strongest.until:
-        renew += (
+        new_gate_advice += (
             " It shows from the first rows on, so the gate may have missed it, or left it open."
         )
     if all(finding.direction == OUTSIDE for finding in findings):
         return (
             "Cure: check whether a unit, a label or a source of the data has changed. If the new "
-            f"rows are right, get their targets, evaluate {renew}"
+            f"rows are right, get their targets, evaluate {new_gate_advice}"
         )
     return (
         "Cure: stop relying on the gate's verdicts and repair there. Unless the data are at "
-        f"fault, evaluate the model, or a retrained one, on {renew}"
+        f"fault, evaluate the model, or a retrained one, on {new_gate_advice}"
     )
 
 
 def _headline(watch: Watch, findings: Sequence[Finding]) -> str:
+    """The first line: an alarm, blindness, or no alarm."""
     rows = counted(watch.tally.rows, "row")
     if findings:
         return f"Alarm after {rows}: the stream is not what the gate promised."
     latest = watch.latest
     if latest.are_unwatched:
-        why, _ = _BLINDNESS[latest.commonest_fate]
+        cause = _BLINDNESS[latest.commonest_fate].cause
         return (
             f"Blind after {rows}: it could watch {latest.watched:,} of the last "
-            f"{len(latest.fates):,} that had a target, since {why}."
+            f"{len(latest.fates):,} that had a target, since {cause}."
         )
     if watch.is_blind:
         return (
@@ -137,6 +156,7 @@ def _headline(watch: Watch, findings: Sequence[Finding]) -> str:
 
 
 def _basis(watch: Watch) -> str:
+    """The line that says how many rows were watched, and why the others were not."""
     tally = watch.tally
     reasons = {
         "outside": tally.outside,
