@@ -15,14 +15,14 @@ from harness.workflows.evaluate.scored_predictions import ScoredPredictions
 
 
 def evaluate(
-    x: Any,
-    y: Any,
+    x: object,
+    y: object,
     predictive: Predictive,
     *,
     features: Sequence[str] | None = None,
-    groups: Any = None,
-    time: Any = None,
-    positive: Any = None,
+    groups: object = None,
+    time: object = None,
+    positive: object = None,
     reference: Predictive | None = None,
     seed: int = 0,
     out: str | Path | None = None,
@@ -61,8 +61,10 @@ def evaluate(
     ('rejected', 'intervals 2.0 times too narrow')
     """
     Settings(**given_settings(settings))  # a misspelt setting is refused before any work
-    for each in (predictive, *([] if reference is None else [reference])):
-        require_predictive(each, "Wrap predictions in")
+    require_predictive(predictive, "Wrap predictions in")
+    if reference is not None:
+        require_predictive(reference, "Wrap predictions in")
+
     given = predictions_in_memory(
         x,
         y,
@@ -74,6 +76,7 @@ def evaluate(
         reference=reference,
     )
     scored = ScoredPredictions(given, settings, seed)
+
     if out is not None:
         command = _call_in_words({**settings, "seed": seed}, {"groups": groups, "time": time})
         model = Path(out).resolve().name
@@ -84,9 +87,13 @@ def evaluate(
 
 
 def _call_in_words(settings: Mapping[str, object], ties: Mapping[str, object]) -> str:
-    """For the run folder. Values that come one a row are left out."""
-    arguments = ["x", "y", "predictive", *(f"{name}={value!r}" for name, value in settings.items())]
+    """The call as its run folder records it. Of the `ties`, only a column's name is spelled out."""
+    arguments = ["x", "y", "predictive"]
+    for name, value in settings.items():
+        arguments.append(f"{name}={value!r}")
     for name, value in ties.items():
-        if value is not None:
-            arguments.append(f"{name}={value!r}" if isinstance(value, str) else f"{name}=...")
+        if isinstance(value, str):
+            arguments.append(f"{name}={value!r}")
+        elif value is not None:
+            arguments.append(f"{name}=...")
     return f"harness.evaluate({', '.join(arguments)})"

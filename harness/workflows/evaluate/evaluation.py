@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -20,7 +20,9 @@ from harness.workflows.gate.gate import Gate
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_FINDING_COLUMNS = list(TABLES["findings"])[list(TABLES["findings"]).index("rank") :]
+# In a run folder, the columns before `rank` say which map a finding belongs to. Here there is one.
+_STORED_COLUMNS = list(TABLES["findings"])
+_FINDING_COLUMNS = _STORED_COLUMNS[_STORED_COLUMNS.index("rank") :]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -74,7 +76,7 @@ class Evaluation:
         with temporary_folder(self._scored) as folder:
             return plot_folder(folder, name, None)
 
-    def lookup(self, x: Any, *, strict: bool = True) -> pd.DataFrame:
+    def lookup(self, x: object, *, strict: bool = True) -> pd.DataFrame:
         """The `region` and `verdict` of new inputs, one row each.
 
         Args:
@@ -102,18 +104,21 @@ class Evaluation:
         return notebook_html(Section("Evaluation", self._lines(), [table]))
 
     def _lines(self) -> list[str]:
-        counts = Counter(self.regions["verdict"])
-        return [
-            f"Whole space: {self.verdict}" + (f" ({self.reason})" if self.reason else ""),
-            "Regions: " + ", ".join(f"{n} {verdict}" for verdict, n in counts.most_common()),
-            *(f"Found: {description}" for description in self.findings["description"]),
-            *(f"Note: {note}" for note in self.notes),
-        ]
+        """The summary that is printed: the verdicts, the findings and the notes."""
+        whole = f"{self.verdict} ({self.reason})" if self.reason else self.verdict
+        counts = Counter(self.regions["verdict"]).most_common()
+        regions = ", ".join(f"{count} {verdict}" for verdict, count in counts)
+
+        lines = [f"Whole space: {whole}", f"Regions: {regions}"]
+        lines += [f"Found: {description}" for description in self.findings["description"]]
+        lines += [f"Note: {note}" for note in self.notes]
+        return lines
 
 
 def evaluation_of(scored: ScoredPredictions) -> Evaluation:
     """The scored predictions as users see them."""
-    score, held_out = scored.score, scored.held_out
+    score = scored.score
+    held_out = scored.held_out
     rows = map_rows(score, held_out, scored.settings.level)
     (whole,) = rows["maps"]
     notes = [*scored.notes, *score.summary.notes, *advice(score.trust, held_out)]

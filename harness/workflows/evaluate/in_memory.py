@@ -1,13 +1,13 @@
 """What `evaluate` was handed in Python, in the form that a file of predictions is read into."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import NamedTuple
 
 from harness.base.arrays import Array, as_vector
 from harness.base.errors import InputError
 from harness.base.wording import listed_quoted
-from harness.predictives import Predictive
+from harness.predictives import Categorical, Predictive
 from harness.predictives.parts.names import column_names
 from harness.predictives.parts.outputs import as_targets
 from harness.tabular.features.encoding import Encoding, encode_inputs
@@ -24,15 +24,14 @@ from harness.tabular.predictions import Predictions, prediction_as_inputs
 from harness.tabular.row_order import refuse_shuffled_rows
 from harness.workflows.evaluate.matching import matched_to_targets
 
-# By the kind of task: how y is read, given the predictive and the label of class 1.
-_READ_TARGETS: dict[str, Callable[[Any, Any, Any], Array]] = {
-    "regression": lambda y, *_: as_vector(y, "y"),
-    "classification": lambda y, predictive, positive: labels_to_binary(
-        y, positive, *predictive.column_names
-    ),
-    "several classes": lambda y, predictive, _: labels_to_positions(y, predictive.classes),
-    "several outputs": lambda y, predictive, _: as_targets(y, predictive.main_array.shape[1]),
-}
+
+class _Inputs(NamedTuple):
+    """What the map is drawn over."""
+
+    x: Array  # (points, features)
+    encoding: Encoding
+    notes: list[str]
+    are_the_users: bool  # or else they are the prediction's own coordinates
 
 
 def predictions_in_memory(
@@ -46,13 +45,14 @@ def predictions_in_memory(
     positive: object,
     reference: Predictive | None,
 ) -> Predictions:
-    """The arguments are `evaluate`'s. The result shares no array with the caller."""
+    """Check and read `evaluate`'s arguments. The result shares no array with the caller."""
     predictions = {"the predictive": predictive, "the reference": reference}
     refuse_shuffled_rows({"x": x, "y": y, **predictions, "groups": groups, "time": time})
+
     predictive = matched_to_targets(predictive, y)
     if reference is not None:
         reference = matched_to_targets(reference, y, like=predictive)
-    targets = _READ_TARGETS[predictive.task_kind](y, predictive, positive).copy()
+    targets = _read_targets(y, predictive, positive).copy()
     outputs = column_names(y) if targets.ndim > 1 else []
     if len(set(outputs)) < len(outputs):
         raise InputError(f"The columns of y need different names; got {listed_quoted(outputs)}.")
@@ -63,21 +63,22 @@ def predictions_in_memory(
             "Give the same number of rows everywhere, at least one: "
             f"x has {len(table.frame)}, y has {len(targets)}."
         )
-    named_or_not = x if table is None else table
-    ties = ties_in_memory(named_or_not, groups, time, len(targets))
-    inputs, encoding, notes, has_inputs = _inputs(named_or_not, features, ties, predictive, targets)
+    table_or_array = x if table is None else table
+    ties = ties_in_memory(table_or_array, groups, time, len(targets))
+    inputs = _inputs(table_or_array, features, ties, predictive, targets)
+
     has_named_class = positive is not None and predictive.task_kind == "classification"
     given = Predictions(
-        x=inputs.copy(order="K") if table is None else inputs,
+        x=inputs.x.copy(order="K") if table is None else inputs.x,
         y=targets,
         targets=outputs or [str(getattr(y, "name", None) or "y")],
         outputs=outputs,
         predictive=predictive,
         reference=reference,
-        encoding=encoding,
+        encoding=inputs.encoding,
         dependence=ties.dependence,
-        notes=notes,
-        has_inputs=has_inputs,
+        notes=inputs.notes,
+        has_inputs=inputs.are_the_users,
         are_inputs_chosen=features is not None or table is None,
         markers=ties.among([]),
         ties=ties,
@@ -86,20 +87,34 @@ def predictions_in_memory(
     )
     if table is None:
         return given
-    names = [column.name for column in encoding.columns] if has_inputs else []
+
+    # Only a table with names can have ids, labels and dates beside its inputs.
+    names = [column.name for column in inputs.encoding.columns] if inputs.are_the_users else []
     found = find_markers(table, ties.columns, names, are_inputs_chosen=given.are_inputs_chosen)
     return replace(given, markers=ties.among(found))
 
 
+def _read_targets(y: object, predictive: Predictive, positive: object) -> Array:
+    """y as numbers, in the way that the kind of prediction asks. `positive` is class 1's label."""
+    if predictive.task_kind == "classification":
+        return labels_to_binary(y, positive, *predictive.column_names)
+    if isinstance(predictive, Categorical):
+        return labels_to_positions(y, predictive.classes)
+    if predictive.task_kind == "several outputs":
+        return as_targets(y, outputs=predictive.main_array.shape[1])
+    return as_vector(y, "y")
+
+
 def _inputs(
     x: object, features: Sequence[str] | None, ties: GivenTies, predictive: Predictive, y: Array
-) -> tuple[Array, Encoding, list[str], bool]:
-    """The map's coordinates, their encoding, notes, and whether they are inputs of the user's."""
+) -> _Inputs:
+    """The user's inputs, encoded; or, where there are none, the prediction's coordinates."""
     notes_on_columns: list[str] = []
     if x is not None:
         try:
-            return *encode_inputs(x, features, ties.columns), True
-        except NoInputs as none:
-            notes_on_columns = none.selection.notes
+            encoded, encoding, notes = encode_inputs(x, features, ties.columns)
+            return _Inputs(encoded, encoding, notes, are_the_users=True)
+        except NoInputs as refusal:
+            notes_on_columns = refusal.selection.notes
     coordinates, encoding, notes = prediction_as_inputs(predictive, y)
-    return coordinates, encoding, [*notes_on_columns, *notes], False
+    return _Inputs(coordinates, encoding, [*notes_on_columns, *notes], are_the_users=False)

@@ -1,8 +1,5 @@
 """Match a prediction's named columns to the targets' outputs or classes."""
 
-from typing import Any
-
-import numpy as np
 import pandas as pd
 
 from harness.base.errors import InputError
@@ -14,9 +11,9 @@ from harness.tabular.features.labels import class_positions
 
 
 def matched_to_targets(
-    predictive: Predictive, y: Any, like: Predictive | None = None
+    predictive: Predictive, y: object, like: Predictive | None = None
 ) -> Predictive:
-    """With its outputs in the order of y's columns, or its classes spelled as y's labels.
+    """The predictive with its outputs in the order of y's columns, or its classes as y spells them.
 
     A reference is put in the order of the prediction that it is `like`, which has been matched.
     """
@@ -31,6 +28,7 @@ def matched_to_targets(
 
 
 def _in_order_of(reference: Predictive, like: Predictive, targets: list[str]) -> Predictive:
+    """The reference with its classes or its named outputs in the order that `like` has."""
     if isinstance(reference, Categorical) and isinstance(like, Categorical):
         order = order_by_name(
             reference.classes, like.classes, like.column_names, whose="the model's classes"
@@ -44,8 +42,14 @@ def _in_order_of(reference: Predictive, like: Predictive, targets: list[str]) ->
     return reference.reordered(order)
 
 
-def _matched_classes(predictive: Categorical, y: Any) -> Categorical:
-    if np.ndim(cells := as_cells(y, "y")) == 2 and cells.shape[1] > 1:  # one 0/1 column a class
+def _matched_classes(predictive: Categorical, y: object) -> Categorical:
+    """The predictive with classes that y's labels, or y's columns, can be matched to.
+
+    Columns such as `p_cat` and `p_dog` are read in several ways, and the first that knows all the
+    labels is taken.
+    """
+    cells = as_cells(y, "y")
+    if cells.ndim == 2 and cells.shape[1] > 1:  # one 0/1 column a class
         order = order_by_name(predictive.classes, column_names(y), whose="those of y")
         return predictive.reordered(order)
     if not predictive.column_names:
@@ -53,11 +57,13 @@ def _matched_classes(predictive: Categorical, y: Any) -> Categorical:
 
     labels = [str(label) for label in pd.Series(cells.ravel()).dropna().unique()]
     candidates = list(readings(predictive.column_names))
-    if not any(name.lstrip("-").isdecimal() for name in bare(predictive.column_names)):
+    is_any_numbered = any(name.lstrip("-").isdecimal() for name in bare(predictive.column_names))
+    if not is_any_numbered:
         # Labels 0, 1, 2, ... beside columns that are named in words count those columns.
         candidates.append([str(position) for position in range(len(predictive.classes))])
     for classes in candidates:
-        if -1 not in class_positions(labels, classes):
+        knows_all_labels = -1 not in class_positions(labels, classes)
+        if knows_all_labels:
             return predictive.with_classes(classes)
     raise InputError(
         f"The prediction's columns are {listed_quoted(predictive.column_names)}, but the labels "

@@ -14,10 +14,14 @@ from harness.scoring.pipeline import Score
 _FEWEST_POINTS = 5
 _CLEARLY = 4  # standard errors
 _INVERTED_AUC = 0.4
+_LARGEST_CORRELATION = 0.9999  # Fisher's z is infinite at 1
 
 
 def refuse_transposed(predictive: Predictive, y: Array) -> None:
-    """With as many draws as points, only the targets can tell which is which."""
+    """Raise InputError if a square array of draws clearly has one column a point, not one row.
+
+    With as many draws as points, only the targets can tell which is which.
+    """
     if _lead_of_rows(predictive, y) < -_CLEARLY:
         raise InputError(
             f"There are {len(y)} draws for as many points, and the targets follow the array's "
@@ -27,7 +31,7 @@ def refuse_transposed(predictive: Predictive, y: Array) -> None:
 
 
 def warnings_of(predictive: Predictive, scored: Score) -> list[WarningNote]:
-    """Of what may be a slip, but may also be a poor model."""
+    """Warnings of what may be a mistake in handing over, but may also be a poor model."""
     doubts = []
     if scored.metrics.get("auc", 1) < _INVERTED_AUC:
         doubts.append("the AUC is under 0.4. Is the probability that of the other class?")
@@ -49,7 +53,8 @@ def _lead_of_rows(predictive: Predictive, y: Array) -> float:
     is_square = values.ndim == y.ndim + 1 and values.shape[0] == values.shape[-1]
     if not is_square or len(y) < _FEWEST_POINTS or predictive.task_kind == "several classes":
         return math.inf
-    return (_agreement(values, y) - _agreement(values.T, y)) * math.sqrt(len(y) - 3)
+    lead = _agreement(values, y) - _agreement(values.T, y)
+    return lead * math.sqrt(len(y) - 3)
 
 
 def _agreement(draws: Array, y: Array) -> float:
@@ -59,9 +64,12 @@ def _agreement(draws: Array, y: Array) -> float:
     """
     with np.errstate(all="ignore"):  # a constant has no correlation
         centres = draws.mean(axis=-1)
-        pairs = (centres, y), (draws.std(axis=-1), abs(y - centres))
-        correlations = [
-            np.corrcoef(rankdata(first, axis=0).ravel(), rankdata(second, axis=0).ravel())[0, 1]
-            for first, second in pairs
-        ]
-    return float(np.arctanh(np.clip(np.nan_to_num(correlations).max(), 0, 0.9999)))
+        of_centres = _rank_correlation(centres, y)
+        of_spreads = _rank_correlation(draws.std(axis=-1), abs(y - centres))
+    correlation = np.nan_to_num([of_centres, of_spreads]).max()
+    return float(np.arctanh(np.clip(correlation, 0, _LARGEST_CORRELATION)))
+
+
+def _rank_correlation(first: Array, second: Array) -> float:
+    """Spearman's correlation. Several outputs are each ranked alone, and then pooled."""
+    return np.corrcoef(rankdata(first, axis=0).ravel(), rankdata(second, axis=0).ravel())[0, 1]

@@ -7,7 +7,10 @@ _OUTCOMES = ("rejected", "untrusted", "worse")
 
 
 def outcomes_in(typed: str | None, *, has_baseline: bool) -> list[str]:
-    outcomes = [] if typed is None else [word.strip().lower() for word in typed.split(",")]
+    """The outcomes that were `typed` after --fail-on, with commas between them."""
+    if typed is None:
+        return []
+    outcomes = [word.strip().lower() for word in typed.split(",")]
     for word in outcomes:
         if word not in _OUTCOMES:
             raise unknown_name("outcome", word, _OUTCOMES, "for --fail-on")

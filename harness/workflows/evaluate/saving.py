@@ -5,11 +5,11 @@ import platform
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from harness.base.archive import Archive
+from harness.base.arrays import Array
 from harness.execution.environment import versions
 from harness.results.storage.disk import disk_errors
 from harness.results.storage.folder import RunFolder
@@ -27,6 +27,8 @@ from harness.workflows.evaluate.scored_predictions import ScoredPredictions
 from harness.workflows.gate.building.target_range import TargetRange
 from harness.workflows.gate.storage import gate_bytes
 
+_DIGEST_LENGTH = 16  # hex digits
+
 
 def save_evaluation(
     scored: ScoredPredictions,
@@ -40,7 +42,11 @@ def save_evaluation(
     target_range: TargetRange | None = None,
     comparison: ComparisonRecord | None = None,
 ) -> Path:
-    """Write a run folder and, where a file is named for it, the gate."""
+    """Write a run folder with its report, and return where it is.
+
+    `method` is the model's name there, and `command` the call that is recorded. Where a file is
+    named for the `gate`, that is written too.
+    """
     from harness.workflows.drawing import draw  # matplotlib is slow to import
 
     with open_folder(out, command=command, overwrite=overwrite) as writer:
@@ -48,45 +54,55 @@ def save_evaluation(
         record = contents.record if contents else None
         folder = _write(scored, writer, method, command, gate=record, comparison=comparison)
         draw(folder, writer.staging, pdf=pdf)
+
         # The report describes the gate, so the two must change in one step.
-        companion = Companion(gate, gate_bytes(contents), "the gate") if gate and contents else None
+        companion = None
+        if gate and contents:
+            companion = Companion(gate, gate_bytes(contents), "the gate")
         writer.publish(companion)
     return writer.folder
 
 
 @contextlib.contextmanager
 def temporary_folder(scored: ScoredPredictions) -> Iterator[RunFolder]:
-    """Figures are drawn from a run folder, so an evaluation in memory writes one."""
+    """A run folder that lasts as long as the block, since figures are drawn from one."""
     with disk_errors("a temporary file"), tempfile.TemporaryDirectory() as path:
-        yield _write(scored, FolderWriter(Path(path)), "model", "")
+        yield _write(scored, FolderWriter(Path(path)), method="model", command="")
 
 
 def _write(
-    scored: ScoredPredictions, writer: FolderWriter, method: str, command: str, **more: Any
+    scored: ScoredPredictions, writer: FolderWriter, method: str, command: str, **more: object
 ) -> RunFolder:
-    """In the run folder, the target's name is the task's. `more` goes into the manifest."""
+    """Write the tables and the map, as a run of one method on one task, named after the target.
+
+    `more` holds further fields of the manifest.
+    """
     if method == TRUTH:  # that row means the generating distribution
         method += " (model)"
     task = scored.given.target
     fit = {"task": task, "method": method, "repeat": 0, "status": "ok", "cached": False}
     writer.add_row("fits", fit)
+
     maps = MapWriter(writer, task, 0, scored.held_out, scored.settings.level, paired_by_row=True)
     maps.add_data(scored.given.y, scored.given.encoding)
     maps.add_map(method, scored.score)
-    writer.write_tables(_manifest(scored, method, command).model_copy(update=more))
+
+    manifest = _manifest(scored, method, command).model_copy(update=more)
+    writer.write_tables(manifest)
     return RunFolder(writer.staging)
 
 
 def _manifest(scored: ScoredPredictions, method: str, command: str) -> Manifest:
-    points = {name: values for name, values in scored.score.summary.points.items() if name != "y"}
-    predicted = Archive({}, {"test": points}).digest()[:16]
+    """The folder's `run.json`. The model has no source here, so its predictions identify it."""
+    points = scored.score.summary.points
+    predicted = {name: values for name, values in points.items() if name != "y"}
     return Manifest(
         kind="evaluate",
         command=command,
         seed=scored.seed,
         settings=scored.settings,
         references=list(scored.score.distances),
-        methods=[MethodRecord(label=method, name=method, source_digest=predicted)],
+        methods=[MethodRecord(label=method, name=method, source_digest=_digest(predicted))],
         tasks=[_task_record(scored)],
         versions=versions(),
         platform=platform.platform(),
@@ -94,6 +110,7 @@ def _manifest(scored: ScoredPredictions, method: str, command: str) -> Manifest:
 
 
 def _task_record(scored: ScoredPredictions) -> TaskRecord:
+    """The evaluated table, described as a task without training rows."""
     given = scored.given
     groups = given.dependence.groups
     read_by = {}
@@ -112,5 +129,9 @@ def _task_record(scored: ScoredPredictions) -> TaskRecord:
         notes=scored.notes,
         outputs=scored.score.summary.outputs,
         read_by=read_by,
-        data_digests=[Archive({}, {"test": {"x": given.x, "y": given.y}}).digest()[:16]],
+        data_digests=[_digest({"x": given.x, "y": given.y})],
     )
+
+
+def _digest(test_arrays: dict[str, Array]) -> str:
+    return Archive({}, {"test": test_arrays}).digest()[:_DIGEST_LENGTH]

@@ -1,9 +1,8 @@
-"""Score one model's predictions."""
+"""Score one model's predictions. Both `evaluate` and its command come here."""
 
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
 
 from harness.base.arrays import Array
 from harness.base.errors import InputError
@@ -26,35 +25,40 @@ from harness.workflows.gate.building.from_evaluation import gate_contents
 from harness.workflows.gate.building.target_range import TargetRange
 from harness.workflows.gate.contents import GateContents
 
-_REFERENCE = "reference"
+_REFERENCE = "reference"  # the second model's name in the results
 
 
 class ScoredPredictions:
     """Predictions with their scores and trust map.
 
-    `given` lacks the inputs that give the outcome away, and has the ties that the errors show.
+    given: the predictions, without the inputs that give the outcome away, and with the groups and
+        the time that the errors show.
+    held_out: their inputs, in regions.
+    score: the metrics, their standard errors and the trust map.
+    notes: what was left out or taken up, and any doubts about how the predictions were given.
     """
 
-    def __init__(self, given: Predictions, asked: Mapping[str, Any], seed: int) -> None:
+    def __init__(self, given: Predictions, asked: Mapping[str, object], seed: int) -> None:
         """`asked` holds the settings that the user gave."""
-        usual: dict[str, Any] = {"level": given.predictive.natural_level(Settings().level)}
-        self.settings = settings = Settings(**usual | given_settings(asked))
+        default_level = given.predictive.natural_level(Settings().level)
+        chosen = {"level": default_level, **given_settings(asked)}
+        settings = Settings(**chosen)
+        self.settings = settings
         self.seed = whole_number("--seed", seed, least=0)
+
         summary = self._summarise(given.predictive, given)
-        distance = None
-        if given.reference is not None:
-            distance = summary.distance(self._summarise(given.reference, given))
-            if distance is None:
-                raise InputError(NO_DISTANCE)
+        distance = self._distance_to_reference(summary, given)
         given = without_leaks(given, summary)
         given = with_shown_ties(given, summary, settings)
         self.given = given
+
         self.held_out = self._in_regions(summary, distance)
         scored = score(summary, self.held_out, settings)
         self.score = scored.compared(_REFERENCE, distance).with_errors(given.dependence, settings)
         self.notes = [*given.notes, *warnings_of(given.predictive, scored)]
 
     def _summarise(self, predictive: Predictive, given: Predictions) -> Summary:
+        """Set the model's or the reference's predictions against the targets."""
         refuse_transposed(predictive, given.y)
         for_distances = given.reference is not None
         level = self.settings.level
@@ -62,8 +66,19 @@ class ScoredPredictions:
             given.y, level, self.seed, for_distances=for_distances, names=given.outputs
         )
 
+    def _distance_to_reference(self, summary: Summary, given: Predictions) -> Array | None:
+        """At each point, how far the prediction is from the reference's, if there is one."""
+        if given.reference is None:
+            return None
+        distance = summary.distance(self._summarise(given.reference, given))
+        if distance is None:
+            raise InputError(NO_DISTANCE)
+        return distance
+
     def _in_regions(self, summary: Summary, distance: Array | None) -> HeldOut:
-        given, settings = self.given, self.settings
+        """The inputs, cut into the kind of regions that the settings ask for."""
+        given = self.given
+        settings = self.settings
         features = list(given.encoding.features)
         if settings.partition == "kd":
             held_out = HeldOut.in_kd_regions(given.x, features, settings, summary, given.dependence)
@@ -77,12 +92,13 @@ class ScoredPredictions:
 
     @property
     def left_out(self) -> LeftOut:
-        """What the columns that are no inputs deny trust."""
+        """What the columns that are no inputs say: constants, and faulty labels and periods."""
         findings = map_rows(self.score, self.held_out, self.settings.level)["findings"]
         return LeftOut.of(self.given.encoding, faulty_places(findings))
 
     @property
     def warnings(self) -> list[WarningNote]:
+        """The notes that are also raised as Python warnings."""
         notes = [*self.notes, *self.score.summary.notes]
         return [note for note in notes if isinstance(note, WarningNote)]
 
@@ -92,14 +108,17 @@ class ScoredPredictions:
 
     @cached_property
     def gate(self) -> GateContents:
+        """The gate with the default range of the target, which is learned only once."""
         return self.gate_within(None)
 
     def gate_within(self, target_range: TargetRange | None) -> GateContents:
+        """Learn a gate whose repairs keep to this range of the target."""
         return gate_contents(
             self.given, self.score, self.left_out, self.settings, self.seed, target_range
         )
 
     def row_scores(self) -> RowScores:
+        """What `compare` needs to set this model beside another, row by row."""
         given = self.given
         return RowScores(
             x=given.x,
