@@ -92,7 +92,7 @@ def diagnose(
     return [*named, shape.fault]
 
 
-def _separate_p_values(mean: float, sd: float, n: int) -> tuple[float, Array]:
+def _separate_p_values(mean: float, sd: float, n: int) -> tuple[float, float]:
     """The two-sided p-values of a mean of 0, by a t-test, and of an sd of 1, by a chi-square test.
 
     Unlike the tests of being off, each of these two is blind to the other's fault.
@@ -100,7 +100,7 @@ def _separate_p_values(mean: float, sd: float, n: int) -> tuple[float, Array]:
     degrees = n - 1
     p_bias = 2 * stdtr(degrees, -abs(mean) / sd * math.sqrt(n))
     p_spread = chi_square_p(np.array(sd**2 * degrees), degrees)
-    return p_bias, p_spread
+    return float(p_bias), float(p_spread)
 
 
 def _few_rows(z: Array) -> FewRows | None:
