@@ -9,6 +9,7 @@ import pytest
 import typer
 
 from harness import InputError, cli
+from harness.workflows.run.tasks.table_options import TableOptions
 from harness.workflows.run.tasks.variants import table_variants
 
 COMMANDS = typer.main.get_command(cli.app).commands
@@ -49,7 +50,7 @@ def test_runs_repeated_lists_are_joined(monkeypatch):
     words = f"run {words} --n-train grid(10,20) --n-train 30 --pdf --pdf"
     given = arguments_of("harness.workflows.run.entry.run", words, monkeypatch)
     assert [given[flag] for flag in flags] == [*["a,b,c"] * 5, *[["a", "b", "c"]] * 2]
-    variants = table_variants({"n_train": given["n_train"]})
+    variants = table_variants(TableOptions(n_train=given["n_train"]))
     assert [variant.n_train for variant in variants] == [10, 20, 30]
 
 

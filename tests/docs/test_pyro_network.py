@@ -6,6 +6,8 @@ import pytest
 
 from harness import InputError, Repeat
 from harness.workflows.run.planning.plan import make_plan
+from harness.workflows.run.planning.request import Request
+from harness.workflows.run.tasks.table_options import TableOptions
 from tests.docs.test_docs import BLOCK, ROOT
 
 NETWORK = ROOT / "examples/pyro_network.py"
@@ -31,7 +33,7 @@ def table(workspace):
 
 def test_a_standardising_model_gets_the_rows_that_the_built_in_network_gets(table, workspace):
     def task_of(**flags):
-        (source,) = make_plan({"methods": "mfvi", **table, **flags}).tasks
+        (source,) = make_plan(Request(methods="mfvi", table=TableOptions(**table, **flags))).tasks
         return source.make(Repeat())
 
     own = task_of(model=[str(NETWORK)])

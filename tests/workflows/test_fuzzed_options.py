@@ -7,6 +7,8 @@ from hypothesis import strategies as st
 
 from harness import InputError, Repeat
 from harness.workflows.run.planning.plan import make_plan
+from harness.workflows.run.planning.request import Request
+from harness.workflows.run.tasks.table_options import TableOptions
 
 VALUES = ["5", "30", "0", "-1", "2.5", "1e3", "true", "", "map", "grid(3,9)", "grid()", "²"]
 VALUES += ["tune(3,9)", "grid(map,diverse)", "./absent.py", "'", "[", "9" * 30, "all", "."]
@@ -18,7 +20,7 @@ def test_any_protocol(fuzz):
     def check(name, options):
         typed = name + f"[{','.join(map('='.join, options))}]" * bool(options)
         try:
-            plan = make_plan({"methods": "linear", "tasks": "hinge", "protocol": typed})
+            plan = make_plan(Request(methods="linear", tasks="hinge", protocol=typed))
         except InputError:
             return False
         rows = plan.methods["hinge"]
@@ -44,16 +46,16 @@ def test_any_flags_for_a_table(workspace, fuzz):
         "groups": names.map(lambda name: name.split(",")),
         "time": names,
         "classes": st.just(True),
-        "no_hold_out": st.just(True),
+        "hold_out": st.just(False),
         "encoding": st.sampled_from(["utf-8", "cp1250", "utf-16", "hex", "idna", "none", "\0"]),
         "n_train": st.sampled_from([2, 20, 500, 0]),
-        "model": st.sampled_from(["absent.py", "d.csv", ".", "absent.py:f"]),
+        "model": st.sampled_from([["absent.py"], ["d.csv"], ["."], ["absent.py:f"]]),
     }
 
     def check(target, chosen):
-        given = {"methods": "linear", "data": "d.csv", "target": target, **dict(chosen)}
+        table = TableOptions(data="d.csv", target=target, **dict(chosen))
         try:
-            (source,) = make_plan(given).tasks
+            (source,) = make_plan(Request(methods="linear", table=table)).tasks
             task = source.make(Repeat(index=0, seed=0, shared_seed=0))
         except InputError:
             return False

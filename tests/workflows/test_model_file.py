@@ -9,6 +9,8 @@ from scipy import stats
 
 from harness import InputError, Problem, Repeat
 from harness.workflows.run.planning.plan import make_plan
+from harness.workflows.run.planning.request import Request
+from harness.workflows.run.tasks.table_options import TableOptions
 
 DATA = {"N": 2, "y": [1, 3]}
 FILES = {
@@ -43,8 +45,8 @@ def source_of(workspace):
     def make(library="numpyro", text=None, encoding="utf-8", **flags):
         (workspace / "mine.py").write_text(FILES[library])
         (workspace / "data.json").write_text(text or json.dumps(DATA), encoding=encoding)
-        given = {"methods": "laplace", "model": ["mine.py"], "data": "data.json", **flags}
-        (source,) = make_plan(given).tasks
+        given = {"model": ["mine.py"], "data": "data.json", **flags}
+        (source,) = make_plan(Request(methods="laplace", table=TableOptions(**given))).tasks
         return source
 
     return make

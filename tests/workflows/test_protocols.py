@@ -13,6 +13,7 @@ from harness.scoring.comparisons.gains import labels_needed
 from harness.workflows.fit_in_process import select_one
 from harness.workflows.run.planning.plan import make_plan
 from harness.workflows.run.planning.protocols import read_protocols
+from harness.workflows.run.planning.request import Request
 
 RULES = ["random", "variance", "diverse", "map"]
 
@@ -159,10 +160,10 @@ def test_labels_are_counted_where_the_curve_passes_the_goal_for_good(curve, expe
 )
 def test_a_wrong_protocol_is_refused_before_any_work(protocol, words):
     with pytest.raises(InputError, match=words):
-        make_plan({"methods": "linear", "protocol": protocol})
+        make_plan(Request(methods="linear", protocol=protocol))
 
 
 def test_a_grid_gives_one_row_a_variant():
-    plan = make_plan({"methods": "gp", "protocol": "active[rule=map,batch=grid(1,5)]"})
+    plan = make_plan(Request(methods="gp", protocol="active[rule=map,batch=grid(1,5)]"))
     labels = ["gp/random,batch=1", "gp/map,batch=1", "gp/random,batch=5", "gp/map,batch=5"]
     assert [row.label for row in plan.all_methods] == labels

@@ -7,12 +7,13 @@ from hypothesis import strategies as st
 from harness import InputError
 from harness.plugins.find import bundled_studies
 from harness.workflows.run.planning.plan import make_plan
+from harness.workflows.run.planning.request import Request
 from harness.workflows.run.planning.study import Study
 
 
 @pytest.mark.parametrize("name", bundled_studies())
 def test_every_published_figure_has_a_fit_beside_it(name):
-    plan = make_plan({"study": name})
+    plan = make_plan(Request(study=name))
     assert {figure.task for figure in plan.study.published} <= set(plan.methods)
     assert {f.method for f in plan.study.published} <= {m.label for m in plan.all_methods}
     assert plan.study.differences or not plan.study.published
@@ -37,12 +38,12 @@ def test_a_users_study_finds_files_beside_it_and_yields_to_flags(run, plugin, wo
 def test_a_misspelt_key_gets_the_nearest_match(workspace):
     (workspace / "s.toml").write_text('methods = ["gp"]\ntasks = ["hinge"]\nrepeat = 3')
     with pytest.raises(InputError, match="Did you mean 'repeats'"):
-        make_plan({"study": "s.toml"})
+        make_plan(Request(study="s.toml"))
 
 
 def plan_of(workspace, lines, method="linear"):
     (workspace / "s.toml").write_text(f'methods = ["{method}"]\ntasks = ["hinge"]\n{lines}')
-    return make_plan({"study": "s.toml"})
+    return make_plan(Request(study="s.toml"))
 
 
 PUBLISHED = (
@@ -98,7 +99,7 @@ def test_any_study_file_gives_a_plan_or_a_clear_error(tmp_path, fuzz):
         text = "".join(f"{key} = {value}\n" for key, value in content.items())
         (tmp_path / "s.toml").write_bytes(text.encode() + tail)
         with contextlib.suppress(InputError):
-            plan = make_plan({"study": tmp_path / "s.toml"})
+            plan = make_plan(Request(study=tmp_path / "s.toml"))
             assert plan.repeats == tomllib.loads(text).get("repeats", 5) >= 1
             return True
         return False

@@ -11,6 +11,8 @@ from harness.report.content.document import compose
 from harness.report.figures.comparison import sweeps
 from harness.results.storage.folder import RunFolder
 from harness.workflows.run.planning.plan import make_plan
+from harness.workflows.run.planning.request import Request
+from harness.workflows.run.tasks.table_options import TableOptions
 
 OWN_LINE = """
 import numpy as np
@@ -88,7 +90,8 @@ def test_tasks_with_other_rows_are_no_variants(run):
 def test_two_models_of_a_table_get_the_same_folds(table, tmp_path):
     (tmp_path / "wide.py").write_text(PROGRAM.format(10))
     (tmp_path / "tight.py").write_text(PROGRAM.format(0.01))
-    plan = make_plan({"model": [tmp_path / "wide.py", tmp_path / "tight.py"], **table})
+    models = [tmp_path / "wide.py", tmp_path / "tight.py"]
+    plan = make_plan(Request(table=TableOptions(model=models, **table)))
     assert [task.label for task in plan.tasks] == ["line[model=wide]", "line[model=tight]"]
     assert "--model wide.py --model tight.py" in plan.command
     wide, tight = (task.make(harness.Repeat(index=1)) for task in plan.tasks)
@@ -98,8 +101,8 @@ def test_two_models_of_a_table_get_the_same_folds(table, tmp_path):
 
 
 def test_commas_part_models_and_a_tuple_gives_layers(table):
-    plan = make_plan({"hidden": "0, 5x5", "noise": "learned", **table})
+    plan = make_plan(Request(table=TableOptions(hidden="0, 5x5", noise="learned", **table)))
     assert [task.label for task in plan.tasks] == ["line[hidden=0]", "line[hidden=5x5]"]
     assert plan.tasks[1].make(harness.Repeat()).model.layer_shapes == ((4, 5), (6, 5), (6, 2))
     with pytest.raises(InputError, match="--prior-sd takes numbers"):
-        make_plan({"prior_sd": "1,wide", **table})
+        make_plan(Request(table=TableOptions(prior_sd="1,wide", **table)))

@@ -2,47 +2,35 @@
 
 import contextlib
 import logging
-import math
-import platform
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from harness.base.errors import InputError
-from harness.base.file_names import FileNames, paths_in_options, with_texts_changed
 from harness.base.seeds import digest
-from harness.base.settings import given_settings, whole_number
-from harness.base.wording import file_name, storable
+from harness.base.settings import given_settings
 from harness.core.networks.choices import Hidden, NoiseChoice
-from harness.execution.cache import Cache, NoCache
+from harness.execution.cache import Cache
 from harness.execution.cluster import ClusterPool
-from harness.execution.environment import versions
-from harness.execution.pool import Executor, LocalPool, available_cores
+from harness.execution.pool import Executor, LocalPool
 from harness.execution.this_process import ThisProcess
 from harness.plugins.select import Typed
 from harness.report.render.write import write_report
 from harness.results.storage.disk import disk_errors
 from harness.results.storage.folder import RunFolder
-from harness.results.storage.schema import Manifest, MethodRecord, TaskRecord
 from harness.results.storage.write import FolderWriter, open_folder
 from harness.workflows.drawing import draw
 from harness.workflows.load import Results
-from harness.workflows.run.collecting.collect import collect_task
+from harness.workflows.run.collecting.manifest import collect_run
 from harness.workflows.run.fits import complete_fits
 from harness.workflows.run.planning.draws_flag import TypedDraws, typed_draws
 from harness.workflows.run.planning.plan import Plan, make_plan
-from harness.workflows.run.planning.protocols import MethodRow
+from harness.workflows.run.planning.request import Execution, Request
 from harness.workflows.run.planning.study_metrics import warn_of_unknown_sets
-from harness.workflows.run.preparing.file_fits import (
-    file_record,
-    plan_file_fits,
-    with_users_reference,
-)
+from harness.workflows.run.preparing.file_fits import plan_file_fits, with_users_reference
 from harness.workflows.run.preparing.instances import make_instances
-from harness.workflows.run.preparing.planned_fits import PlannedFit, plan_fits
+from harness.workflows.run.preparing.planned_fits import PreparedTask, all_fits, plan_fits
 from harness.workflows.run.preparing.spool import spool_folder
-from harness.workflows.run.progress import progress_bar
-from harness.workflows.run.tasks.variants import typed_layers
+from harness.workflows.run.tasks.table_options import TableOptions, typed_layers, typed_models
 
 
 def run(
@@ -76,7 +64,7 @@ def run(
     jobs: int | None = None,
     timeout: float | None = None,
     cache: bool = True,
-    scheduler: Any = None,
+    scheduler: object = None,
     progress: bool = True,
     debug: bool = False,
     **settings: Any,
@@ -134,120 +122,134 @@ def run(
     >>> len(results.metrics.query("method == 'linear' and metric == 'nll'"))
     2
     """
-    if timeout is not None and not 0 < timeout < math.inf:
-        raise InputError(f"--timeout must be a number of seconds above 0; got {timeout}.")
-    if debug and (timeout, scheduler) != (None, None):
-        raise InputError("--debug fits in this process, so it takes no --timeout or --scheduler.")
-    workers = available_cores() if jobs is None else whole_number("--jobs", jobs, least=1)
-    store = Cache.from_environment() if cache and not debug else NoCache()
-    models = [model] if isinstance(model, str | Path) else list(model or ())
-    table: dict[str, Any] = {"data": data, "target": target, "features": features}
-    table |= {"hidden": typed_layers(hidden), "prior_sd": prior_sd, "noise": noise}
-    table |= {"groups": groups, "time": time, "classes": classes or None, "n_train": n_train}
-    table |= {"model": models or None, "encoding": encoding, "no_hold_out": not hold_out or None}
-    table |= {"shift": shift}
-    plan = make_plan(
-        {"study": study, "methods": methods, "tasks": tasks, **table, "protocol": protocol}
-        | {"repeats": repeats, "seed": seed, "reference": reference, **given_settings(settings)}
-        | {"draws": typed_draws(draws), "keep_draws": bool(keep_draws) or None}
+    execution = Execution(
+        jobs=jobs,
+        timeout=timeout,
+        uses_cache=cache,
+        scheduler=scheduler,
+        shows_progress=progress,
+        debug=debug,
     )
-    with contextlib.ExitStack() as stack:
-        claim = open_folder(out, command=plan.typed_command, overwrite=overwrite)
-        writer = stack.enter_context(claim)
-        stack.enter_context(disk_errors("the run's files"))
-        spool = stack.enter_context(spool_folder())
-        tasks_fits = _prepare(plan, spool, store)
-        fits = [fit for _, planned in tasks_fits for fit in planned]
-        if plan.study is not None:
-            sets = {name for fit in fits for name in fit.instance.shifted_keys}
-            warn_of_unknown_sets(plan.study, sets)
-        local = stack.enter_context(contextlib.closing(LocalPool(workers)))
-        executor: Executor = ThisProcess() if debug else local
-        if scheduler is not None:
-            executor = stack.enter_context(contextlib.closing(ClusterPool(scheduler)))
-        try:
-            with progress_bar(len(fits), shown=progress and not debug) as advance:
-                complete_fits(
-                    fits, plan, cache=store, executor=executor, timeout=timeout, on_finish=advance
-                )
-        except KeyboardInterrupt:
-            executor.close()
-            if any(fit.finished for fit in fits):
-                _publish_unfinished(writer, _collect(writer, plan, tasks_fits, store), plan)
-            raise
-        folder = _collect(writer, plan, tasks_fits, store)
-        try:
-            draw(folder, writer.staging, pdf=pdf, pool=local, cache=store)
-        except KeyboardInterrupt:
-            local.close()
-            _publish_unfinished(writer, folder, plan)
-            raise
-        writer.publish()
-        store.trim()
+    table = TableOptions(
+        data=data,
+        target=target,
+        features=features,
+        groups=groups,
+        time=time,
+        classes=classes,
+        encoding=encoding,
+        hold_out=hold_out,
+        shift=shift,
+        model=typed_models(model),
+        hidden=typed_layers(hidden),
+        prior_sd=prior_sd,
+        noise=noise,
+        n_train=n_train,
+    )
+    request = Request(
+        study=study,
+        methods=methods,
+        tasks=tasks,
+        table=table,
+        protocol=protocol,
+        repeats=repeats,
+        seed=seed,
+        reference=reference,
+        settings=given_settings(settings),
+        draws=typed_draws(draws),
+        keep_draws=bool(keep_draws),
+        execution=execution,
+    )
+
+    fit_cache = execution.open_cache()
+    plan = make_plan(request)
+    with (
+        open_folder(out, command=plan.typed_command, overwrite=overwrite) as writer,
+        disk_errors("the run's files"),
+        spool_folder() as spool,
+    ):
+        prepared = _prepare(plan, spool, fit_cache)
+        with _open_pools(plan.execution) as pools:
+            _fit(writer, prepared, plan, fit_cache, pools.for_fits)
+            folder = collect_run(writer, prepared, plan, fit_cache)
+            _draw_report(writer, folder, plan, fit_cache, pools.for_figures, pdf=pdf)
+            writer.publish()
+            fit_cache.trim()
     return Results(writer.folder)
 
 
-def _prepare(plan: Plan, spool: Path, cache: Cache) -> list[tuple[TaskRecord, list[PlannedFit]]]:
+def _prepare(plan: Plan, spool: Path, cache: Cache) -> list[PreparedTask]:
+    """Make each repeat of each task in the folder `spool`, and list its fits."""
     prepared = []
     for position, task in enumerate(plan.tasks):
         source = with_users_reference(task, plan)
         record, instances = make_instances(source, plan, spool / str(position), cache)
         fits = plan_fits(plan, instances) + plan_file_fits(plan, record, instances)
-        prepared.append((record, sorted(fits, key=lambda fit: fit.instance.repeat)))
+        fits.sort(key=lambda fit: fit.instance.repeat)
+        prepared.append(PreparedTask(record, fits))
+
+    if plan.study is not None:
+        sets = {name for fit in all_fits(prepared) for name in fit.instance.shifted_keys}
+        warn_of_unknown_sets(plan.study, sets)
     return prepared
 
 
-def _collect(
-    writer: FolderWriter,
-    plan: Plan,
-    tasks_fits: list[tuple[TaskRecord, list[PlannedFit]]],
-    cache: Cache,
-) -> RunFolder:
-    for record, fits in tasks_fits:
-        collect_task(writer, record, fits, plan, cache)
-        record.options = with_texts_changed(record.options, plan.file_names.shorten)
-    methods = [_method_record(method, plan.file_names) for method in plan.all_methods]
-    manifest = Manifest(
-        kind="run",
-        complete=all(fit.finished for _, fits in tasks_fits for fit in fits),
-        command=plan.command,
-        seed=plan.seed,
-        repeats=plan.repeats,
-        settings=plan.settings,
-        references=plan.references,
-        methods=methods + [file_record(flag) for flag in plan.draws],
-        tasks=[record for record, _ in tasks_fits],
-        study=plan.study,
-        versions=versions(),
-        platform=platform.platform(),
-    )
-    writer.write_tables(manifest)
-    return RunFolder(writer.staging)
+class _Pools(NamedTuple):
+    """Where a run's jobs go. The figures need the run folder, so they stay on this machine."""
+
+    for_fits: Executor
+    for_figures: Executor
 
 
-def _method_record(method: MethodRow, file_names: FileNames) -> MethodRecord:
-    protocol = method.protocol.described() if method.protocol else {}
-    # The label names these files without their folders, so a merge tells them apart by a digest.
-    paths = paths_in_options(",".join(map(str, [*method.options.values(), *protocol.values()])))
-    return MethodRecord(
-        label=method.label,
-        name=storable(method.plugin.name),
-        summary=method.plugin.summary,
-        options=with_texts_changed(method.resolved_options, file_names.shorten),
-        source=method.plugin.module or file_name(method.plugin.path),
-        source_digest=method.source.digest[:16],
-        paths_digest=digest(paths)[:16] if paths else "",
-        protocol=with_texts_changed(protocol, file_names.shorten),
-        method_label=method.method_label if method.protocol else "",
-    )
+@contextlib.contextmanager
+def _open_pools(execution: Execution) -> Iterator[_Pools]:
+    with contextlib.closing(LocalPool(execution.n_workers)) as local:
+        if execution.scheduler is not None:
+            with contextlib.closing(ClusterPool(execution.scheduler)) as cluster:
+                yield _Pools(for_fits=cluster, for_figures=local)
+        elif execution.debug:
+            yield _Pools(for_fits=ThisProcess(), for_figures=local)
+        else:
+            yield _Pools(for_fits=local, for_figures=local)
+
+
+def _fit(
+    writer: FolderWriter, tasks: Sequence[PreparedTask], plan: Plan, cache: Cache, pool: Executor
+) -> None:
+    """Get every fit's score. On Ctrl-C, those that have finished are published."""
+    fits = all_fits(tasks)
+    try:
+        complete_fits(fits, plan, cache, pool)
+    except KeyboardInterrupt:
+        pool.close()
+        if any(fit.finished for fit in fits):
+            folder = collect_run(writer, tasks, plan, cache)
+            _publish_unfinished(writer, folder, plan)
+        raise
+
+
+def _draw_report(
+    writer: FolderWriter, folder: RunFolder, plan: Plan, cache: Cache, pool: Executor, *, pdf: bool
+) -> None:
+    """Add the figures and the report. On Ctrl-C, the run is published without figures."""
+    try:
+        draw(folder, writer.staging, pdf=pdf, pool=pool, cache=cache)
+    except KeyboardInterrupt:
+        pool.close()
+        _publish_unfinished(writer, folder, plan)
+        raise
 
 
 def _publish_unfinished(writer: FolderWriter, folder: RunFolder, plan: Plan) -> None:
-    """Without figures, so that Ctrl-C ends the run at once."""
+    """Publish an interrupted run, marked so that the same command may carry it on.
+
+    It gets no figures, so that Ctrl-C ends the run at once, and it never replaces a whole run.
+    """
     log = logging.getLogger("harness")
     if writer.replaces_whole_run:
         log.warning("Interrupted. %s keeps its earlier run; new fits are cached.", writer.folder)
         return
+
     folder.manifest.complete = False
     folder.manifest.resumed_by = digest(plan.typed_command)
     writer.write_manifest(folder.manifest)

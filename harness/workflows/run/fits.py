@@ -1,7 +1,7 @@
 """Get every fit's score: from the cache where possible, from the workers otherwise."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
@@ -21,80 +21,92 @@ from harness.execution.worker import SHARED
 from harness.plugins.built_in import is_built_in
 from harness.results.storage.schema import TRUTH
 from harness.workflows.run.planning.plan import Plan
+from harness.workflows.run.preparing.instances import Instance
 from harness.workflows.run.preparing.planned_fits import PlannedFit
+from harness.workflows.run.progress import progress_bar
+
+_READS_NOTHING = TRUTH  # the version of the truth and of a file's draws, which come ready
 
 
-def complete_fits(
-    fits: Sequence[PlannedFit],
-    plan: Plan,
-    *,
-    cache: Cache,
-    executor: Executor,
-    timeout: float | None,
-    on_finish: Callable[[PlannedFit], None],
-) -> None:
-    """Each fit is kept as soon as it ends, so an interruption loses only those under way."""
-    kept = _KeptFits(cache, InputVersions(cache, fits_are_local=executor.is_local))
-    waiting: dict[QueuedJob, PlannedFit] = {}
-    for fit in fits:
-        if scored := kept.get(fit, fit.score_key, ScoredFit):
-            fit.score_path.write_bytes(scored)
-            fit.cached = fit.finished = True
-            on_finish(fit)
-        else:
-            group = f"{fit.label} {fit.instance.source.label}"
-            build = partial(_job, fit, plan, kept, timeout)
-            waiting[QueuedJob(_family(fit), group, build, _tenant(fit))] = fit
-    for queued, outcome in executor.execute(list(waiting)):
-        fit = waiting[queued]
-        kept.put(fit, outcome)
-        if "scored" in outcome.results:
-            fit.score_path.write_bytes(outcome.results["scored"])
-        else:
-            fit.failure = Outcome(outcome.status, outcome.message)
-        fit.finished = True
-        on_finish(fit)
+def complete_fits(fits: Sequence[PlannedFit], plan: Plan, cache: Cache, executor: Executor) -> None:
+    """Finish every fit, so that it has a score on disk or a failure, and show the progress.
+
+    Each is kept as soon as it ends, so an interruption loses only those under way.
+    """
+    is_shown = plan.execution.shows_progress and not plan.execution.debug
+    with progress_bar(len(fits), shown=is_shown) as advance:
+        kept = _KeptFits(cache, InputVersions(cache, fits_are_local=executor.is_local))
+        waiting: dict[QueuedJob, PlannedFit] = {}
+        for fit in fits:
+            if scored := kept.get(fit, fit.score_key, ScoredFit):
+                fit.finish_from_cache(scored)
+                advance(fit)
+            else:
+                waiting[_queued(fit, plan, kept)] = fit
+
+        for queued, outcome in executor.execute(list(waiting)):
+            fit = waiting[queued]
+            kept.put(fit, outcome)
+            fit.finish(outcome)
+            advance(fit)
 
 
 class _KeptFits:
-    """The cache, as far as it holds fits and scores whose inputs are unchanged."""
+    """The cache, as far as it holds fits and scores whose inputs are unchanged.
+
+    A fit may read files and environment variables. Their state is its *version*, and an entry is
+    stored under its key and that version together.
+    """
 
     def __init__(self, cache: Cache, versions: InputVersions) -> None:
         self._cache = cache
         self._versions = versions
-        self._found: dict[PlannedFit, str] = {}  # the version of each fit that was taken from it
+        self._found_versions: dict[PlannedFit, str] = {}  # of the fits taken from the cache
         self._warned_of: set[str] = set()
 
     def get(self, fit: PlannedFit, key: str, kind: type[Record]) -> bytes | None:
-        # The truth and a file's draws come ready, and read nothing.
-        version = self._versions.present(fit.key, _folders(fit)) if fit.method else TRUTH
-        if version is None or (entry := self._cache.get(digest(key, version), kind)) is None:
+        """The entry under one of the fit's two keys, if all that the fit read is as it was."""
+        version = self._present_version(fit)
+        if version is None:
             return None
-        self._found[fit] = version
-        return entry[0]
+        entry = self._cache.get(digest(key, version), kind)
+        if entry is None:
+            return None
+        self._found_versions[fit] = version
+        content, _ = entry
+        return content
 
     def put(self, fit: PlannedFit, outcome: Outcome) -> None:
-        if (version := self._version_of(fit, outcome)) is None:
+        """Keep what a job fitted and scored, unless it is unknown what the fit read."""
+        version = self._version_of(fit, outcome)
+        if version is None:
             return
         for name, key in (("fitted", fit.key), ("scored", fit.score_key)):
             if name in outcome.results:
                 self._cache.put(digest(key, version), outcome.results[name])
 
-    def _version_of(self, fit: PlannedFit, outcome: Outcome) -> str | None:
+    def _present_version(self, fit: PlannedFit) -> str | None:
         if fit.method is None:
-            return TRUTH
+            return _READS_NOTHING
+        return self._versions.present(fit.key, _plugin_folders(fit))
+
+    def _version_of(self, fit: PlannedFit, outcome: Outcome) -> str | None:
+        """The version of what a job's fit read. None if it cannot be checked later."""
+        if fit.method is None:
+            return _READS_NOTHING
         match outcome.results.get("inputs"):
             case Followed() as followed if self._versions.can_check(followed.inputs):
-                return self._versions.remember(fit.key, _folders(fit), followed)
+                return self._versions.remember(fit.key, _plugin_folders(fit), followed)
             case Followed():
                 self._warn(fit, "reads files or variables on the cluster")
             case NotFollowed(reason):
                 self._warn(fit, reason)
             case None:  # it failed, or it came from the cache and was only scored
-                return self._found.get(fit)
+                return self._found_versions.get(fit)
         return None
 
     def _warn(self, fit: PlannedFit, reason: str) -> None:
+        """Say why a fit is not kept, once for each method."""
         assert fit.method
         name = fit.method.plugin.name
         if name in self._warned_of or isinstance(self._cache, NoCache):
@@ -108,54 +120,77 @@ class _KeptFits:
         )
 
 
-def _job(fit: PlannedFit, plan: Plan, kept: _KeptFits, timeout: float | None) -> FitJob:
+def _queued(fit: PlannedFit, plan: Plan, kept: _KeptFits) -> QueuedJob:
+    return QueuedJob(
+        family=_family(fit),
+        group=f"{fit.label} {fit.instance.source.label}",
+        build=partial(_job, fit, plan, kept),
+        tenant=_tenant(fit),
+    )
+
+
+def _job(fit: PlannedFit, plan: Plan, kept: _KeptFits) -> FitJob:
+    """The job that scores a fit. It runs the method first, unless its predictions are at hand."""
     method = fit.method
     instance = fit.instance
+    reference = None
+    if instance.reference and fit.label != TRUTH:
+        reference = instance.reference.path.read_bytes()
     job = partial(
         FitJob,
         task=instance.path.read_bytes(),
         regions=instance.regions_path.read_bytes(),
+        reference=reference,
         settings=plan.settings,
         score_seed=fit.score_seed,
         seed=fit.seed,
         keeps_draws=plan.keeps_draws,
     )
-    if instance.reference and fit.label != TRUTH:
-        job = partial(job, reference=instance.reference.path.read_bytes())
     if method is None:
         return job(fitted=fit.fitted_path.read_bytes(), is_of_file=bool(fit.draws_name))
+
     fitted = kept.get(fit, fit.key, Fitted)
-    keys = list(instance.shifted_keys.values())
-    if fitted and (not keys or serves_every_set(Fitted.from_bytes(fitted), keys)):
+    if fitted and _predicts_every_shifted_set(fitted, instance):
         fit.cached = True
         return job(fitted=fitted)
     return job(
         method=method.source,
         options=method.options,
-        timeout=timeout,
+        timeout=plan.execution.timeout,
         protocol=method.protocol,
         resets_globals=not is_built_in(method.plugin),  # those keep only compiled code there
     )
 
 
-def _folders(fit: PlannedFit) -> list[Path]:
-    return [each.source.folder for each in fit.plugins]
+def _predicts_every_shifted_set(fitted: bytes, instance: Instance) -> bool:
+    keys = list(instance.shifted_keys.values())
+    return not keys or serves_every_set(Fitted.from_bytes(fitted), keys)
+
+
+def _plugin_folders(fit: PlannedFit) -> list[Path]:
+    return [selected.source.folder for selected in fit.plugins]
 
 
 def _tenant(fit: PlannedFit) -> str:
-    """Users' code shares a process only with what it is run with: its method, rule and model."""
-    code = [
-        f"{each.source.folder} {each.source.digest}"
-        for each in fit.plugins
-        if not is_built_in(each.plugin)
+    """A name for the users' code in a fit: its method, its rule and its model.
+
+    Only fits with the same name share a process.
+    """
+    users_code = [
+        f"{selected.source.folder} {selected.source.digest}"
+        for selected in fit.plugins
+        if not is_built_in(selected.plugin)
     ]
     if fit.instance.program_digest:
-        code.append(fit.instance.source.code_digest)
-    return digest(code) if code else SHARED
+        users_code.append(fit.instance.source.code_digest)
+    return digest(users_code) if users_code else SHARED
 
 
 def _family(fit: PlannedFit) -> str:
-    """Importing torch takes seconds, so the methods that need it go to one worker if they can."""
+    """A name for the fits that share their imports, and so go to one worker if they can.
+
+    Importing torch takes seconds, so all methods that need it are one family.
+    """
     if fit.method is None:
         return TRUTH
     if "torch" in frameworks_of(fit.method.source.libraries):

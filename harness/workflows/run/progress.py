@@ -1,4 +1,4 @@
-"""The progress bar, on stderr."""
+"""The progress bar of a run's fits, on stderr."""
 
 import contextlib
 from collections.abc import Callable, Iterator
@@ -9,15 +9,19 @@ from rich.text import Text
 
 from harness.workflows.run.preparing.planned_fits import PlannedFit
 
+_LONGEST_NAME = 40  # of the latest fit, in characters
+
 
 @contextlib.contextmanager
 def progress_bar(total: int, *, shown: bool) -> Iterator[Callable[[PlannedFit], None]]:
     """Yields the function to call with each finished fit. Failures are printed as they happen."""
     console = Console(stderr=True, quiet=not shown, force_jupyter=False)
-    latest = TextColumn("{task.description}", markup=False)
-    columns = (TextColumn("Fits"), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), latest)
     with Progress(
-        *columns,
+        TextColumn("Fits"),
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeElapsedColumn(),
+        TextColumn("{task.description}", markup=False),  # the latest fit, whose name has brackets
         console=console,
         redirect_stdout=False,
         redirect_stderr=console.is_terminal,
@@ -30,7 +34,7 @@ def progress_bar(total: int, *, shown: bool) -> Iterator[Callable[[PlannedFit], 
             if fit.failure:
                 failure = f"{fit.failure.status}: {fit.failure.message}"
                 console.print(Text(f"{name}, repeat {fit.instance.repeat}: {failure}"))
-            progress.update(bar, advance=1, description=name[:40])
+            progress.update(bar, advance=1, description=name[:_LONGEST_NAME])
 
         yield advance
         progress.update(bar, description="")

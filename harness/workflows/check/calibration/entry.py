@@ -15,22 +15,22 @@ from harness.workflows.check.calibration.plot import save_rank_plot
 from harness.workflows.check.calibration.simulations import Simulations, simulate
 from harness.workflows.check.calibration.verdicts import verdicts
 from harness.workflows.check.clock import Clock
-from harness.workflows.check.result import MORE_TIME, CheckResult, Conclusion
+from harness.workflows.check.result import MORE_TIME, CheckResult, Conclusion, Mark
 from harness.workflows.fit_in_process import select_one
 from harness.workflows.run.preparing.instances import make_repeat
 from harness.workflows.run.tasks.sources import TaskSource, program_source
+from harness.workflows.run.tasks.table_options import TableOptions
 from harness.workflows.run.tasks.table_source import table_sources
-from harness.workflows.run.tasks.variants import Variant
 
 MOST_SIMULATIONS = 2000  # enough to show a bias of a tenth of an sd
 ENOUGH_SIMULATIONS = 100  # to pass; with fewer, draws 1.5 times too narrow may go unseen
 
-_FEWEST_JUDGED = 10
+_FEWEST_JUDGED = 10  # fits with ranks, below which no verdict is given
 _MOST_WORKERS = 4  # each compiles for itself, and holds JAX in its memory
 
 
 class UsersModel(NamedTuple):
-    """As the flags give it. With a `target`, `data` is a table."""
+    """A user's model and its data, as the flags give them. With a `target`, `data` is a table."""
 
     file: str
     data: Path | None = None
@@ -46,16 +46,20 @@ def calibrate(
     seed: int = 0,
     simulations: int = MOST_SIMULATIONS,
 ) -> Iterator[CheckResult]:
-    """What became of the fits, and then a verdict for each quantity. It saves the rank plot."""
+    """Run the simulations, save the rank plot, and yield the lines of the output.
+
+    These say what became of the fits, and then give a verdict for each quantity.
+    """
     selected = select_one(method)
     clock.doing = "loading the model"
-    task, _ = make_repeat(_source_of(model), 0, seed)
+    task, _ = make_repeat(_source_of(model), index=0, seed=seed)
     packed = task_bytes(task)
 
     def job_of(number: int) -> SimulationJob:
         return SimulationJob(packed, selected.source, selected.options, derive_seed(seed, number))
 
-    done = simulate(job_of, simulations, clock, min(available_cores(), _MOST_WORKERS))
+    n_workers = min(available_cores(), _MOST_WORKERS)
+    done = simulate(job_of, most=simulations, clock=clock, n_workers=n_workers)
     yield from _account_of(done, wanted=simulations)
     if len(done.ranked) < _FEWEST_JUDGED:
         return
@@ -69,14 +73,16 @@ def calibrate(
 
 
 def _source_of(model: UsersModel) -> TaskSource:
+    """The user's model as a task: on all rows of a table, or with its data from JSON."""
     if model.target and model.data is not None:
-        (source,) = table_sources(
-            model.data,
-            [Variant(model=model.file)],
-            no_hold_out=True,
+        options = TableOptions(
+            data=model.data,
             target=model.target,
             features=model.features,
+            model=[model.file],
+            hold_out=False,
         )
+        (source,) = table_sources(options)
         return source
     if model.target or model.features:
         raise InputError("--target and --features belong to a table: --data FILE --target COLUMN.")
@@ -86,26 +92,29 @@ def _source_of(model: UsersModel) -> TaskSource:
 
 
 def _account_of(done: Simulations, wanted: int) -> Iterator[CheckResult]:
-    """No fit is left out without a word."""
+    """The lines that say what became of the fits, so that none is left out without a word."""
+    warnings = [fit.warning for fit in done.ranked.values() if fit.warning is not None]
 
-    def some(messages: list[str], what: str) -> str:
-        first = f" The first: {sentence(messages[0])}" if messages[0] else ""
-        return f"{len(messages):,} of {counted(len(done), 'fit')} {what}.{first}"
+    def line(name: str, mark: Mark, messages: list[str], what_happened: str) -> CheckResult:
+        detail = f"{len(messages):,} of {counted(len(done), 'fit')} {what_happened}."
+        if messages[0]:
+            detail += f" The first: {sentence(messages[0])}"
+        return CheckResult(name, mark, detail)
 
     if not done.are_in_vain:
         yield _count_of(done, wanted)
     if done.failed:
-        yield CheckResult("failed fits", "BROKEN", some(done.failed, "failed, and gave no ranks"))
+        yield line("failed fits", "BROKEN", done.failed, "failed, and gave no ranks")
     if done.declined:
-        yield CheckResult("declined fits", "n/a", some(done.declined, "gave no draws to rank"))
+        yield line("declined fits", "n/a", done.declined, "gave no draws to rank")
     if done.stopped:
-        yield CheckResult("slow fits", "no time", some(done.stopped, "did not end"))
-    warnings = [fit.warning for fit in done.ranked.values() if fit.warning is not None]
+        yield line("slow fits", "no time", done.stopped, "did not end")
     if warnings:
-        yield CheckResult("marked fits", "warned", some(warnings, "warned; their ranks count too"))
+        yield line("marked fits", "warned", warnings, "warned; their ranks count too")
 
 
 def _count_of(done: Simulations, wanted: int) -> CheckResult:
+    """The line that says how many fits gave ranks, and whether that is enough."""
     ranked = len(done.ranked)
     detail = f"{counted(ranked, 'fit')} gave ranks."
     if len(done) < wanted:

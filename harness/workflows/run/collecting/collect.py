@@ -1,14 +1,13 @@
-"""Compare one task's scored fits with their references, and write their rows."""
+"""Write one task's scored fits to the run folder: their rows, metrics and trust maps."""
 
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
-from typing import Any
 
 from harness.base.arrays import Array
 from harness.base.errors import InputError
 from harness.base.settings import Settings
+from harness.core.task import Task
 from harness.execution.cache import Cache
 from harness.execution.fits.fit_scoring import RepeatRegions, ScoredFit
 from harness.execution.fits.fitting import subset
@@ -16,187 +15,196 @@ from harness.results.accuracy import write_accuracy
 from harness.results.draws import write_draws
 from harness.results.storage.schema import TABLES, TRUTH, TaskRecord
 from harness.results.storage.write import FolderWriter
+from harness.results.trust.map_rows import Row
 from harness.results.trust.maps import MapWriter
 from harness.scoring.accuracy import pooled
 from harness.scoring.accuracy.one_fit import FitAccuracy
-from harness.scoring.metrics import parameters
-from harness.scoring.metrics.registry import FLOOR, compute_metrics, diagnostic_name
-from harness.scoring.pipeline import Score, score
-from harness.scoring.yardsticks import ONE_TARGET, noise_of_distances, plain_error, shared_test_rows
+from harness.scoring.yardsticks import ONE_TARGET, plain_error, shared_test_rows
 from harness.trust.held_out import HeldOut
 from harness.trust.regions.reference_intervals import reference_partition
-from harness.workflows.run.collecting.collect_shifted import (
-    ShiftedSets,
-    point_groups,
-    shifted_metrics,
-)
+from harness.workflows.run.collecting.collect_shifted import ShiftedSets, point_groups
+from harness.workflows.run.collecting.distances import distance, final_score, posterior_metrics
 from harness.workflows.run.collecting.pooled import PooledFolds
-from harness.workflows.run.planning.plan import Plan
-from harness.workflows.run.preparing.planned_fits import PlannedFit
+from harness.workflows.run.preparing.instances import Instance
+from harness.workflows.run.preparing.planned_fits import PlannedFit, PreparedTask
 
 
 def collect_task(
-    writer: FolderWriter, record: TaskRecord, fits: Sequence[PlannedFit], plan: Plan, cache: Cache
+    writer: FolderWriter, prepared: PreparedTask, settings: Settings, cache: Cache
 ) -> None:
-    """`fits` are the task's, in order of repeat. One repeat's scores are in memory at a time."""
-    pool, settings = PooledFolds(), plan.settings
-    reference_rows = {TRUTH: TRUTH, **record.reference_rows}
-    test_rows = []
-    accuracies: dict[str, dict[int, FitAccuracy]] = {}  # by method and repeat
-    for instance, planned in groupby(fits, key=lambda fit: fit.instance):
-        task, scored = instance.load(), {}
+    """Write the rows and maps of a task's finished fits, and complete its record.
+
+    One repeat's scores are in memory at a time.
+    """
+    collector = _TaskCollector(writer, prepared.record, settings)
+    for instance, fits in groupby(prepared.fits, key=lambda fit: fit.instance):
+        collector.add_repeat(instance, fits)
+    collector.finish([fit.instance for fit in prepared.fits], cache)
+
+
+class _TaskCollector:
+    """Writes a task's repeats one by one, and gathers what is then said of all of them."""
+
+    def __init__(self, writer: FolderWriter, record: TaskRecord, settings: Settings) -> None:
+        self._writer = writer
+        self._record = record
+        self._settings = settings
+        self._folds = PooledFolds()
+        self._test_rows: list[Array] = []  # of each repeat, as numbers of a table's rows
+        self._accuracies: dict[str, dict[int, FitAccuracy]] = {}  # by method and repeat
+
+    def add_repeat(self, instance: Instance, fits: Iterable[PlannedFit]) -> None:
+        """Write each finished fit's row, its metrics, and its trust map if it has one."""
+        task = instance.load()
+        self._add_data(task, instance)
+
+        succeeded: dict[str, ScoredFit] = {}  # by method
+        for fit in fits:
+            if fit.finished:
+                scored = fit.scored()
+                self._write_fit(fit, scored)
+                if scored.facts.status == "ok":
+                    succeeded[fit.label] = scored
+        reference_rows = {TRUTH: TRUTH, **self._record.reference_rows}
+        references = {
+            name: succeeded[row] for name, row in reference_rows.items() if row in succeeded
+        }
+
+        with_predictions = {}
+        for method, scored in succeeded.items():
+            if scored.score is None:  # the task has no test rows, or a file predicts none
+                for name, value in posterior_metrics(scored, references).items():
+                    self._add_row("metrics", method, instance, {"metric": name, "value": value})
+            else:
+                with_predictions[method] = scored
+        self._write_maps(instance, task, with_predictions, references)
+
+    def finish(self, instances: Sequence[Instance], cache: Cache) -> None:
+        """Write what pools the repeats: each method's accuracy, and its map of all rows."""
+        if self._test_rows:
+            self._record.shared_test_rows = shared_test_rows(self._test_rows)
+        self._write_accuracies(instances)
+        first = instances[0]
+        if first.encoding is not None:
+            self._folds.store(
+                self._writer,
+                self._record,
+                encoding=first.encoding,
+                markers=first.source.markers,
+                settings=self._settings,
+                cache=cache,
+            )
+
+    def _add_data(self, task: Task, instance: Instance) -> None:
+        """Note what one repeat's rows tell, whatever was fitted to them."""
         if task.test_rows is not None and len(task.test_rows):
-            test_rows.append(task.test_rows)
-        if record.kind in ONE_TARGET and len(task.y_test) and not instance.truth_digest:
-            record.plain_errors.append(plain_error(task))
-        pool.add_fold(task)
-        for fit in (fit for fit in planned if fit.finished):
-            scored[fit.label] = fit.scored()
-            facts = {k: v for k, v in vars(scored[fit.label].facts).items() if k in TABLES["fits"]}
-            key = {"task": record.label, "method": fit.label, "repeat": instance.repeat}
-            if accuracy := scored[fit.label].accuracy:
-                facts["posterior_verdict"] = accuracy.verdict
-                facts["posterior_reason"] = accuracy.reason
-                accuracies.setdefault(fit.label, {})[instance.repeat] = accuracy
-            writer.add_row("fits", {**facts, **key, "cached": fit.cached})
-            for row in _curve_rows(scored[fit.label].curves):
-                writer.add_row("curves", key | row)
-            if (draws := scored[fit.label].kept) is not None:
-                draws = replace(draws, data_digest=instance.digest)
-                write_draws(writer, draws, record.label, fit.label, instance.repeat)
-        scored = {method: fit for method, fit in scored.items() if fit.facts.status == "ok"}
-        references = {name: scored[row] for name, row in reference_rows.items() if row in scored}
-        for method, result in scored.items():
-            if result.score is None:  # the task has no test rows, or a file predicts none
-                key = {"task": record.label, "method": method, "repeat": instance.repeat}
-                for name, value in _posterior_metrics(result, references).items():
-                    writer.add_row("metrics", key | {"metric": name, "value": value})
-        scored = {method: fit for method, fit in scored.items() if fit.score is not None}
+            self._test_rows.append(task.test_rows)
+        if self._record.kind in ONE_TARGET and len(task.y_test) and not instance.truth_digest:
+            self._record.plain_errors.append(plain_error(task))
+        self._folds.add_fold(task)
+
+    def _write_fit(self, fit: PlannedFit, scored: ScoredFit) -> None:
+        """Write what needs no other fit: its row of `fits.csv`, its curves and its draws."""
+        instance = fit.instance
+        row = {name: fact for name, fact in vars(scored.facts).items() if name in TABLES["fits"]}
+        row["cached"] = fit.cached
+        if accuracy := scored.accuracy:
+            row["posterior_verdict"] = accuracy.verdict
+            row["posterior_reason"] = accuracy.reason
+            self._accuracies.setdefault(fit.label, {})[instance.repeat] = accuracy
+        self._add_row("fits", fit.label, instance, row)
+
+        for point in _curve_rows(scored.curves):
+            self._add_row("curves", fit.label, instance, point)
+        if scored.kept is not None:
+            draws = replace(scored.kept, data_digest=instance.digest)
+            write_draws(self._writer, draws, self._record.label, fit.label, instance.repeat)
+
+    def _write_maps(
+        self,
+        instance: Instance,
+        task: Task,
+        fits: Mapping[str, ScoredFit],
+        references: Mapping[str, ScoredFit],
+    ) -> None:
+        """Write a repeat's data, and each method's map and scores. Without test rows, nothing."""
+        settings = self._settings
         regions = RepeatRegions.from_bytes(instance.regions_path.read_bytes())
         held_out = regions.all
         if held_out is None or instance.encoding is None:
-            continue
+            return
         if settings.partition == "reference":
-            held_out = _in_reference_intervals(held_out, references, settings, record)
+            held_out = self._in_reference_intervals(held_out, references)
+
         maps = MapWriter(
-            writer,
-            record.label,
+            self._writer,
+            self._record.label,
             instance.repeat,
             held_out,
             settings.level,
-            paired_by_row=record.has_fixed_data,  # its repeats cannot show the test rows' error
+            paired_by_row=self._record.has_fixed_data,  # repeats cannot show the test rows' error
         )
         shifted = ShiftedSets(task, instance.repeat, regions, settings.level)
-        record.shifted += shifted.records
-        rows = subset(len(task.y_train))
+        self._record.shifted += shifted.records
+        shown_rows = subset(len(task.y_train))
         maps.add_data(
             task.y_test,
             instance.encoding,
-            train={"x": task.x_train[rows], "y": task.y_train[rows]},
+            train={"x": task.x_train[shown_rows], "y": task.y_train[shown_rows]},
             extras=task.extras,
             weights={} if task.true_weights is None else {"true": task.true_weights},
             **shifted.data_groups(),
         )
-        for method, result in scored.items():
-            final = _final_score(result, references, held_out, settings)
-            maps.add_map(method, final, **result.pictured, **point_groups(result))
-            key = {"task": record.label, "method": method, "repeat": instance.repeat}
-            for row in shifted.verdict_rows(result):
-                writer.add_row("shifted", key | row)
-            pool.add_fit(method, final, result.for_pooling)
-    if test_rows:
-        record.shared_test_rows = shared_test_rows(test_rows)
-    _store_accuracies(writer, record, accuracies, fits)
-    first = fits[0].instance
-    if first.encoding is not None:
-        pool.store(writer, record, first.encoding, first.source.markers, settings, cache)
+
+        for method, scored in fits.items():
+            final = final_score(scored, references, held_out, settings)
+            maps.add_map(method, final, **scored.pictured, **point_groups(scored))
+            for row in shifted.verdict_rows(scored):
+                self._add_row("shifted", method, instance, row)
+            self._folds.add_fit(method, final, scored.for_pooling)
+
+    def _in_reference_intervals(
+        self, held_out: HeldOut, references: Mapping[str, ScoredFit]
+    ) -> HeldOut:
+        """The test rows, cut into intervals by where the first two references disagree.
+
+        Where that fails, they keep their k-d regions, since the fits are done and worth keeping.
+        """
+        methods = [fit for name, fit in references.items() if name != TRUTH]
+        try:
+            distances = distance(methods[0], methods[1]) if len(methods) >= 2 else None
+            if distances is None:
+                raise InputError("A reference has no fit.")
+            intervals = reference_partition(held_out.x, distances, self._settings)
+            return replace(held_out, partition=intervals, leaf_size=0)
+        except InputError as reason:
+            note = f"Some maps use k-d regions in place of the references' intervals. {reason}"
+            if note not in self._record.notes:
+                self._record.notes.append(note)
+            return held_out
+
+    def _write_accuracies(self, instances: Sequence[Instance]) -> None:
+        """Write each method's accuracy against the stored reference, pooled over the repeats."""
+        prepared = [instance.reference for instance in instances if instance.reference]
+        if not prepared:
+            return
+        reference = prepared[0].load()
+        for method, by_repeat in self._accuracies.items():
+            if accuracy := pooled.pool(by_repeat, reference):
+                write_accuracy(self._writer, self._record.label, method, accuracy)
+
+    def _add_row(self, table: str, method: str, instance: Instance, row: Row) -> None:
+        """Add a row to a table, with the columns that name its fit."""
+        fit = {"task": self._record.label, "method": method, "repeat": instance.repeat}
+        self._writer.add_row(table, fit | row)
 
 
-def _store_accuracies(
-    writer: FolderWriter,
-    record: TaskRecord,
-    accuracies: Mapping[str, Mapping[int, FitAccuracy]],
-    fits: Sequence[PlannedFit],
-) -> None:
-    prepared = next((fit.instance.reference for fit in fits if fit.instance.reference), None)
-    if prepared is None:
-        return
-    reference = prepared.load()
-    for method, by_repeat in accuracies.items():
-        if accuracy := pooled.pool(by_repeat, reference):
-            write_accuracy(writer, record.label, method, accuracy)
-
-
-def _curve_rows(curves: Mapping[str, Array]) -> list[dict[str, Any]]:
-    return [
-        {"n_train": int(rows), "metric": name, "value": value}
-        for name, values in curves.items()
-        for rows, value in zip(curves["n_train"], values, strict=True)
-        if name != "n_train"
-    ]
-
-
-def _final_score(
-    fit: ScoredFit, references: Mapping[str, ScoredFit], held_out: HeldOut, settings: Settings
-) -> Score:
-    assert fit.score
-    final = fit.score
-    if settings.partition == "reference":  # the worker could not know these regions
-        remapped = score(final.summary, held_out, settings)
-        final = replace(remapped, metrics=final.metrics | remapped.metrics)
-    for name, reference in _comparable(fit, references).items():
-        final = final.compared(name, _distance(fit, reference))
-    metrics = final.metrics | _posterior_metrics(fit, references)
-    as_reference = {name: each for name, each in references.items() if each is fit}
-    metrics |= shifted_metrics(fit, _comparable(fit, references) | as_reference)
-    return replace(final, metrics=metrics)
-
-
-def _comparable(fit: ScoredFit, references: Mapping[str, ScoredFit]) -> dict[str, ScoredFit]:
-    """A reference that infers the task's model is compared only with methods that do so too."""
-    return {
-        name: reference
-        for name, reference in references.items()
-        if reference is not fit and (reference.facts.own_model or not fit.facts.own_model)
-    }
-
-
-def _posterior_metrics(fit: ScoredFit, references: Mapping[str, ScoredFit]) -> dict[str, float]:
-    """Those that need no test rows. A reference gets the floors of the distances to it."""
-    metrics = fit.of_curves | fit.against_truth
-    if fit.marginals is not None:
-        metrics |= parameters.own_metrics(fit.marginals)
-    for name, reference in references.items():
-        if reference is fit:
-            metrics |= {key.format(name) + FLOOR: floor for key, floor in fit.floors.items()}
-    for name, reference in _comparable(fit, references).items():
-        if fit.marginals is not None and reference.marginals is not None:
-            both = parameters.matched(fit.marginals, reference.marginals)
-            metrics |= parameters.metrics_against(*both, name)
-            known = {"posterior": fit.posterior, "reference": reference.posterior}
-            metrics |= compute_metrics(known | parameters.as_known(*both), name)
-        metrics |= noise_of_distances(fit.floors, reference.floors, name)
-    if fit.accuracy is not None:
-        metrics |= fit.accuracy.metrics
-    reported = fit.facts.diagnostics.items()
-    return metrics | {diagnostic_name(name): v for name, v in reported if not math.isnan(v)}
-
-
-def _distance(fit: ScoredFit, other: ScoredFit) -> Array | None:
-    assert fit.score and other.score
-    return fit.score.summary.distance(other.score.summary)
-
-
-def _in_reference_intervals(
-    held_out: HeldOut, references: Mapping[str, ScoredFit], settings: Settings, record: TaskRecord
-) -> HeldOut:
-    methods = [fit for name, fit in references.items() if name != TRUTH]
-    try:
-        if len(methods) < 2 or (distance := _distance(*methods[:2])) is None:
-            raise InputError("A reference has no fit.")
-        intervals = reference_partition(held_out.x, distance, settings)
-        return replace(held_out, partition=intervals, leaf_size=0)
-    except InputError as reason:  # the fits are done, and worth keeping
-        note = f"Some maps use k-d regions in place of the references' intervals. {reason}"
-        record.notes += [] if note in record.notes else [note]
-        return held_out
+def _curve_rows(curves: Mapping[str, Array]) -> list[Row]:
+    """One row of `curves.csv` for each metric and step of a protocol."""
+    rows = []
+    for metric, values in curves.items():
+        if metric == "n_train":
+            continue
+        for n_train, value in zip(curves["n_train"], values, strict=True):
+            rows.append({"n_train": int(n_train), "metric": metric, "value": value})
+    return rows

@@ -17,7 +17,7 @@ _NO_VERDICT = "the set has no right answers to test against"
 
 
 class ShiftedSets:
-    """Those of one repeat of a task. Groups of arrays are named as in the per-point files."""
+    """The shifted sets of one repeat of a task. `records` are their entries in `run.json`."""
 
     def __init__(self, task: Task, repeat: int, regions: RepeatRegions, level: float) -> None:
         self._sets = task.shifted
@@ -30,13 +30,14 @@ class ShiftedSets:
         self._level = level
 
     def data_groups(self) -> dict[str, dict[str, Array]]:
+        """Each set's rows, by the name of its group in the per-point files."""
         return {
             shifted_group(name): data_arrays(rows, self._sizes[name])
             for name, rows in self._sets.items()
         }
 
     def verdict_rows(self, fit: ScoredFit) -> list[Row]:
-        """Of `shifted.csv`, without the columns that name the fit."""
+        """A fit's rows of `shifted.csv`, without the columns that name the fit."""
         rows = []
         for record in self.records:
             if record.name in fit.shifted:
@@ -45,6 +46,7 @@ class ShiftedSets:
         return rows
 
     def _verdict(self, record: ShiftedRecord, scored: ScoredSet) -> Row:
+        """The verdict on a set as a whole, with its statistics."""
         if scored.score is None:
             return {"n": record.n, "verdict": "", "reason": _NO_VERDICT}
         held_out = self._regions[record.name].all
@@ -55,11 +57,14 @@ class ShiftedSets:
 
 
 def _plain_error(task: Task, name: str) -> float | None:
-    has_one = task.kind in ONE_TARGET and task.shifted[name].y is not None
-    return plain_error(task.tested_on(name)) if has_one else None
+    """The error of least squares on a shifted set, to judge underfitting by, if it has one."""
+    if task.kind not in ONE_TARGET or task.shifted[name].y is None:
+        return None
+    return plain_error(task.tested_on(name))
 
 
 def point_groups(fit: ScoredFit) -> dict[str, Points]:
+    """A fit's predictions on each set, by the name of its group in the per-point files."""
     return {
         shifted_group(name): scored.score.summary.points if scored.score else scored.points
         for name, scored in fit.shifted.items()
@@ -67,19 +72,23 @@ def point_groups(fit: ScoredFit) -> dict[str, Points]:
 
 
 def shifted_metrics(fit: ScoredFit, references: Mapping[str, ScoredFit]) -> dict[str, float]:
-    """By names such as `nll@gap`. `references` are those that it compares with, or that it is."""
+    """A fit's metrics on its shifted sets, by names such as `nll@gap`.
+
+    `references` are those that it is compared with, and itself if it is one.
+    """
     metrics: dict[str, float] = {}
     for name, scored in fit.shifted.items():
-        own = dict(scored.metrics)
+        of_set = dict(scored.metrics)
         for reference_name, reference in references.items():
             if name in reference.shifted:
-                own |= _against(scored, reference.shifted[name], reference_name)
-        metrics |= {on_set(metric, name): value for metric, value in own.items()}
+                of_set.update(_against(scored, reference.shifted[name], reference_name))
+        for metric, value in of_set.items():
+            metrics[on_set(metric, name)] = value
     return metrics
 
 
 def _against(scored: ScoredSet, reference: ScoredSet, name: str) -> dict[str, float]:
-    """The distance between their predictions, and its noise. The reference gets its floor."""
+    """The distance to a reference's predictions, and its noise. A reference gets its floor."""
     if scored is reference:
         return {key.format(name) + FLOOR: floor for key, floor in scored.floors.items()}
     if scored.score is None or reference.score is None:

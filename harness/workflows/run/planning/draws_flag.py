@@ -21,18 +21,29 @@ _FIELD = re.compile(r"\{(\w+)\}")
 
 @dataclass(frozen=True)
 class DrawsFlag:
-    """`pattern` may hold `{task}`, `{repeat}` and the task's options, such as `{name}`."""
+    """One `--draws NAME=FILE`.
+
+    name: that of its row in the run.
+    pattern: a file, or a pattern for the files of several chains. It may hold the *fields*
+        `{task}`, `{repeat}` and the task's options, such as `{name}`.
+    """
 
     name: str
     pattern: str
 
     @property
     def fields(self) -> list[str]:
-        return [] if user_path(self.pattern).is_file() else _FIELD.findall(self.pattern)
+        """The names in the pattern's braces. Braces in the name of a real file are no fields."""
+        if user_path(self.pattern).is_file():
+            return []
+        return _FIELD.findall(self.pattern)
 
     def has_files(self, task: TaskSource, repeat: int) -> bool:
-        """A file is one fit, so without `{repeat}` it is the first repeat's alone."""
-        if repeat and "repeat" not in self.fields:
+        """Whether there are draws for this repeat of the task.
+
+        A file is one fit, so without `{repeat}` it is the first repeat's alone.
+        """
+        if repeat > 0 and "repeat" not in self.fields:
             return False
         path = self._path(task, repeat)
         return path is not None and bool(matching_files(path))
@@ -44,29 +55,36 @@ class DrawsFlag:
 
     def require_files(self, tasks: Sequence[TaskSource], repeats: int) -> None:
         """Refuse a pattern that finds nothing, or that would give two tasks the same draws."""
+        known = dict.fromkeys(name for task in tasks for name in _field_values(task, repeat=0))
         for field in self.fields:
-            known = dict.fromkeys(name for task in tasks for name in _field_values(task, 0))
             if field not in known:
                 raise unknown_name("field", field, known, f"in --draws {self.name}")
-        owners: dict[str, str] = {}
+
+        task_by_path: dict[str, str] = {}
         for task in tasks:
-            path = self._path(task, 0)
-            if path is not None and owners.setdefault(path, task.label) != task.label:
+            path = self._path(task, repeat=0)
+            if path is None:
+                continue
+            owner = task_by_path.setdefault(path, task.label)
+            if owner != task.label:
                 raise InputError(
                     f"Draws are of one posterior, but --draws {self.name} would be scored on both "
-                    f"'{owners[path]}' and '{task.label}'. Name its task with --tasks, or give "
+                    f"'{owner}' and '{task.label}'. Name its task with --tasks, or give "
                     f"each task its own files, as in '{self.name}=draws/{{task}}_*.csv'."
                 )
+
         if not any(self.has_files(task, repeat) for task in tasks for repeat in range(repeats)):
-            read_draws(next(iter(owners), self.pattern))  # which says what is wrong with it
+            first_path = next(iter(task_by_path), self.pattern)
+            read_draws(first_path)  # which says what is wrong with it
 
     def _path(self, task: TaskSource, repeat: int) -> str | None:
-        """None where the task lacks an option that the pattern holds."""
-        values = _field_values(task, repeat)
+        """The pattern with its fields filled in. None where the task lacks one of them."""
         if not self.fields:
             return self.pattern
-        if not values.keys() >= set(self.fields):
+        values = _field_values(task, repeat)
+        if any(field not in values for field in self.fields):
             return None
+
         path = _FIELD.sub(lambda field: values[field[1]], self.pattern)
         if user_path(path).is_file():
             return path
@@ -74,16 +92,17 @@ class DrawsFlag:
         return _FIELD.sub(lambda field: glob.escape(values[field[1]]), self.pattern)
 
 
-def typed_draws(typed: TypedDraws | None) -> list[str] | None:
-    """As on the command line: one NAME=FILE each. None where there are none."""
+def typed_draws(typed: TypedDraws | None) -> list[str]:
+    """The `draws` of `run` as on the command line: one NAME=FILE each."""
     if isinstance(typed, Mapping):
-        return [f"{name}={path}" for name, path in typed.items()] or None
+        return [f"{name}={path}" for name, path in typed.items()]
     if isinstance(typed, str | Path):
         return [str(typed)]
-    return [str(each) for each in typed or ()] or None
+    return [str(named_file) for named_file in typed or ()]
 
 
 def read_draws_flags(typed: Iterable[str]) -> list[DrawsFlag]:
+    """Parse each NAME=FILE. Refuses a name that no row can have, or that is given twice."""
     flags: dict[str, DrawsFlag] = {}
     for text in typed:
         name, _, pattern = text.partition("=")
@@ -103,20 +122,23 @@ def read_draws_flags(typed: Iterable[str]) -> list[DrawsFlag]:
 
 
 def reference_among(flags: Sequence[DrawsFlag], references: Collection[str]) -> DrawsFlag | None:
-    """The one that `--reference` makes the truth, if any."""
+    """The draws that `--reference` makes the truth, if any."""
     named = [flag for flag in flags if flag.name in references]
+    if not named:
+        return None
     if len(named) > 1:
         raise InputError(
             f"--reference makes both '{named[0].name}' and '{named[1].name}' the truth. Name one; "
             "the other is then scored against it."
         )
-    if named and "repeat" in named[0].fields:
+    if "repeat" in named[0].fields:
         raise InputError(
             f"All repeats share the reference '{named[0].name}'. Write * instead of {{repeat}}."
         )
-    return named[0] if named else None
+    return named[0]
 
 
 def _field_values(task: TaskSource, repeat: int) -> dict[str, str]:
+    """What each field of a pattern stands for, in one repeat of a task."""
     options = {name: str(value) for name, value in task.options.items()}
     return options | {"task": task.label, "repeat": str(repeat)}

@@ -1,28 +1,26 @@
-"""From a run's arguments to a checked plan. Nothing is fitted here."""
+"""From a run's request to a checked plan. Nothing is fitted here."""
 
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 from harness.base.errors import InputError, unknown_name
 from harness.base.file_names import FileNames
 from harness.base.settings import SETTINGS, Settings, whole_number
 from harness.execution.protocols.active import Active
 from harness.plugins.choices import parse_choices
-from harness.plugins.describe import COMMON_TASK_OPTIONS, Kind
 from harness.plugins.find import catalogue
 from harness.plugins.select import Selected, Typed, select
 from harness.results.storage.schema import TRUTH, StudyRecord
-from harness.tabular.files.stan_data import is_stan_data
 from harness.workflows.command_line import command_line, plugin_texts, typed_command
 from harness.workflows.run.planning.draws_flag import DrawsFlag, read_draws_flags, reference_among
 from harness.workflows.run.planning.protocols import MethodRow, method_rows, read_protocols
-from harness.workflows.run.planning.study import Study, find_study, read_study
-from harness.workflows.run.tasks.sources import TaskSource, plugin_source, program_source
-from harness.workflows.run.tasks.table_source import table_sources
-from harness.workflows.run.tasks.variants import NETWORK_FLAGS, VARIED_FLAGS, table_variants
+from harness.workflows.run.planning.request import Execution, Request
+from harness.workflows.run.planning.study import Also, Study, find_study, read_study
+from harness.workflows.run.tasks.sources import TaskSource, plugin_source
+from harness.workflows.run.tasks.users_tasks import users_tasks
 
 DEFAULT_TASKS_WITH_ROWS = "softplus,hinge,parabola,quartic,collinear,diabetes,breast-cancer"
 DEFAULT_TASKS = f"{DEFAULT_TASKS_WITH_ROWS},ridge,funnel,banana,two-modes"
@@ -30,28 +28,29 @@ DEFAULT_REFERENCES = ("gp", "nuts")
 DEFAULT_REPEATS = 5
 _METHOD_BESIDE_DRAWS = "nuts"  # a yardstick for a file, and its reference where none is stored
 _NO_METHODS = "none"
-_TABLE_FLAGS = (
-    "target",
-    "features",
-    *NETWORK_FLAGS,
-    "groups",
-    "time",
-    "classes",
-    "n_train",
-    "shift",
-    "model",
-    "no_hold_out",
-    "encoding",
-)
+# A study gives these fields of a request, and the evaluator's settings, unless they were typed.
+_FIELDS_OF_A_STUDY = ("methods", "tasks", "protocol", "repeats", "seed", "reference")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Plan:
-    """`methods` maps each task's label to the methods that run on it.
+    """All that a run will do, with every name and option resolved.
 
-    `fewer_repeats` holds, by task and method, a study's limit on those that take long.
-    `draws` are the files that are scored as rows, and `reference_draws` those that are the truth.
-    `command` and the labels name files by their `file_names`; `typed_command` is never stored.
+    tasks: in the order of the report.
+    methods: the rows that run on each task, by the task's label.
+    repeats: the data sets or folds of each task.
+    fewer_repeats: a study's limit on the methods that take long, by task and method.
+    seed: all other seeds follow from it.
+    settings: the evaluator's.
+    references: the names of the methods that distances are measured to.
+    draws: the files of draws that are scored as rows.
+    reference_draws: the files of draws that are the truth.
+    keeps_draws: whether the run folder stores every fit's draws.
+    study: what a study adds to the report.
+    command: the command line for the run folder. Like the labels, it names files by `file_names`.
+    typed_command: the same with whole paths. It is never stored.
+    file_names: the short names of the files that the plugins and their options name.
+    execution: how the fits are carried out.
     """
 
     tasks: list[TaskSource]
@@ -68,97 +67,209 @@ class Plan:
     command: str
     typed_command: str
     file_names: FileNames
+    execution: Execution
 
     @property
     def all_methods(self) -> list[MethodRow]:
-        return list({m.label: m for methods in self.methods.values() for m in methods}.values())
+        """Each row that runs on any task, once."""
+        by_label = {row.label: row for rows in self.methods.values() for row in rows}
+        return list(by_label.values())
+
+    def repeats_of(self, task: str, method: str) -> int:
+        """In how many of a task's first repeats a method runs."""
+        return self.fewer_repeats.get((task, method), self.repeats)
 
     def reference_rows(self, task: str) -> dict[str, str]:
         """Each reference's row: the one of its name, or else its first variant alphabetically."""
-        rows = {}
+        rows = self.methods[task]
+        chosen = {}
         for name in self.references:
-            labels = [
-                m.label for m in self.methods[task] if name in (m.method_label, m.plugin.name)
-            ]
+            labels = [row.label for row in rows if name in (row.method_label, row.plugin.name)]
             if labels:
-                rows[name] = name if name in labels else min(labels)
-        return rows
+                chosen[name] = name if name in labels else min(labels)
+        return chosen
 
 
-def make_plan(arguments: Mapping[str, Any]) -> Plan:
-    """`arguments` are `run`'s that bear on the numbers; None means not given."""
-    given = {name: value for name, value in arguments.items() if value is not None}
-    study, folder = None, Path()
-    if "study" in given:
-        path = find_study(given["study"])
-        study, folder = read_study(path), path.parent
-    wanted = {**(study.model_dump(exclude_none=True) if study else {}), **given}
-    settings = Settings(**{name: wanted[name] for name in SETTINGS.keys() & wanted})
-    repeats = whole_number("--repeats", wanted.get("repeats", DEFAULT_REPEATS), least=1)
-    seed = whole_number("--seed", wanted.get("seed", 0), least=0)
+class _StudyFile(NamedTuple):
+    """The run's study, if it has one, and the folder that the study's paths start from."""
 
-    def chosen(kind: Kind, default: Typed) -> list[Selected]:
-        typed = wanted.get(f"{kind}s", default)
-        return select(kind, typed, Path() if f"{kind}s" in given else folder)
+    study: Study | None = None
+    folder: Path = Path()
 
-    references = _typed_references(wanted.get("reference"))
-    draws = read_draws_flags(given.get("draws", ()))
-    reference_draws = reference_among(draws, references if "reference" in wanted else ())
+    def folder_for(self, typed: Typed | None) -> Path:
+        """Where a flag's files are found: in the working folder if it was typed."""
+        return self.folder if typed is None else Path()
+
+
+@dataclass
+class _Pairings:
+    """Which methods run on which tasks. The fields are as in `Plan`."""
+
+    tasks: list[TaskSource]
+    methods: dict[str, list[Selected]]
+    fewer_repeats: dict[tuple[str, str], int] = field(default_factory=dict)
+
+    def add_extras(self, also: Also, folder: Path, *, may_add_tasks: bool) -> None:
+        """Add the methods that a study runs on some tasks only."""
+        methods = select("method", also.methods, folder)
+        for task in select("task", also.tasks, folder):
+            if task.label not in self.methods:
+                if not may_add_tasks:
+                    continue
+                self.tasks.append(plugin_source(task))
+            on_task = self.methods.setdefault(task.label, [])
+            present = {method.label for method in on_task}
+            for method in methods:
+                if method.label not in present:
+                    on_task.append(method)
+                if also.repeats:
+                    self.fewer_repeats[task.label, method.label] = also.repeats
+
+
+def make_plan(request: Request) -> Plan:
+    """Resolve every name and option of a request. Raises `InputError` where one is wrong."""
+    study_file = _study_file(request.study)
+    study = study_file.study
+    wanted = _filled_from(study, request)
+    settings = Settings(**wanted.settings)
+    repeats = DEFAULT_REPEATS if wanted.repeats is None else wanted.repeats
+    repeats = whole_number("--repeats", repeats, least=1)
+    seed = 0 if wanted.seed is None else whole_number("--seed", wanted.seed, least=0)
+
+    references = _reference_names(wanted.reference)
+    draws = read_draws_flags(request.draws)
+    reference_draws = None if wanted.reference is None else reference_among(draws, references)
     if reference_draws is not None:
         draws.remove(reference_draws)
         references.remove(reference_draws.name)
-    methods = []
-    if not (draws and wanted.get("methods") in (_NO_METHODS, [])):
-        methods = chosen("method", _METHOD_BESIDE_DRAWS if draws else "all")
-    table_alone = ("data" in given or "model" in given) and "tasks" not in given
-    tasks = [] if table_alone else [plugin_source(task) for task in chosen("task", DEFAULT_TASKS)]
-    tasks += _users_programs(given) if _is_a_program(given) else _users_table(given)
-    by_task = {task.label: list(methods) for task in tasks}
-    if len(by_task) < len(tasks):
-        raise InputError(f"Two tasks would both be named '{tasks[-1].label}'. Rename the file.")
-    fewer, keep_tasks = {}, "tasks" in given or table_alone
-    if study and "methods" not in given:
-        fewer = _add_extras(study, folder, tasks, by_task, keep_tasks=keep_tasks)
-    protocols = read_protocols(wanted.get("protocol"), Path() if "protocol" in given else folder)
-    # Rules buy different rows, so their fits have no posterior in common.
-    buys_labels = any(isinstance(each, Active) for each in protocols)
-    rows = {task: method_rows(methods, protocols) for task, methods in by_task.items()}
-    labels = [*rows, *(row.label for task_rows in rows.values() for row in task_rows)]
-    file_names = FileNames([*plugin_texts(given), *labels])
+
+    pairings = _pair_methods_with_tasks(request, wanted, study_file, has_draws=bool(draws))
+    protocols = read_protocols(wanted.protocol, study_file.folder_for(request.protocol))
+    rows = {task: method_rows(methods, protocols) for task, methods in pairings.methods.items()}
+    if any(isinstance(protocol, Active) for protocol in protocols):
+        references = []  # rules buy different rows, so their fits have no posterior in common
+    else:
+        references = _references_in_run(references, pairings.methods, draws)
+
+    flags = request.as_flags()
+    row_labels = [row.label for task_rows in rows.values() for row in task_rows]
+    file_names = FileNames([*plugin_texts(flags), *rows.keys(), *row_labels])
     plan = Plan(
-        tasks=tasks,
+        tasks=pairings.tasks,
         methods=rows,
         repeats=repeats,
-        fewer_repeats=fewer,
+        fewer_repeats=pairings.fewer_repeats,
         seed=seed,
         settings=settings,
-        references=[] if buys_labels else _references(references, by_task, draws),
+        references=references,
         draws=draws,
         reference_draws=reference_draws,
-        keeps_draws="keep_draws" in given,
+        keeps_draws=request.keep_draws,
         study=study.record() if study else None,
-        command=command_line("run", given, names=file_names),
-        typed_command=typed_command("run", given),
+        command=command_line("run", flags, names=file_names),
+        typed_command=typed_command("run", flags),
         file_names=file_names,
+        execution=request.execution,
     )
+
     _check_rows(plan)
-    _check_sweeps(plan)
+    _warn_of_unknown_sweeps(plan)
     plan = _with_short_labels(plan)
     _check_draws(plan, has_protocol=bool(protocols))
     return plan
 
 
+def _study_file(name: str | Path | None) -> _StudyFile:
+    if name is None:
+        return _StudyFile()
+    path = find_study(name)
+    return _StudyFile(read_study(path), path.parent)
+
+
+def _filled_from(study: Study | None, request: Request) -> Request:
+    """The request, with the study's values wherever it gives none."""
+    if study is None:
+        return request
+    not_given = [name for name in _FIELDS_OF_A_STUDY if getattr(request, name) is None]
+    values = {name: getattr(study, name) for name in not_given}
+    settings = study.model_dump(include=set(SETTINGS), exclude_none=True)
+    settings.update(request.settings)
+    return replace(request, settings=settings, **values)
+
+
+def _pair_methods_with_tasks(
+    request: Request, wanted: Request, study_file: _StudyFile, *, has_draws: bool
+) -> _Pairings:
+    """Find the methods and the tasks. `wanted` is the `request`, filled in from its study."""
+    methods = _methods(wanted.methods, study_file.folder_for(request.methods), has_draws=has_draws)
+
+    # The user's own data replace the default tasks and the study's, but not those that are typed.
+    has_own_task = request.table.data is not None or bool(request.table.model)
+    tasks = []
+    if request.tasks is not None or not has_own_task:
+        names = DEFAULT_TASKS if wanted.tasks is None else wanted.tasks
+        selected = select("task", names, study_file.folder_for(request.tasks))
+        tasks = [plugin_source(task) for task in selected]
+    tasks += users_tasks(request.table)
+
+    pairings = _Pairings(tasks, {task.label: list(methods) for task in tasks})
+    if len(pairings.methods) < len(tasks):
+        raise InputError(f"Two tasks would both be named '{tasks[-1].label}'. Rename the file.")
+    if study_file.study and request.methods is None:
+        study_chooses_tasks = request.tasks is None and not has_own_task
+        for also in study_file.study.also:
+            pairings.add_extras(also, study_file.folder, may_add_tasks=study_chooses_tasks)
+    return pairings
+
+
+def _methods(typed: Typed | None, folder: Path, *, has_draws: bool) -> list[Selected]:
+    """The methods for all tasks. Only beside a file of draws may there be none."""
+    if has_draws and typed in (_NO_METHODS, []):
+        return []
+    if typed is None:
+        typed = _METHOD_BESIDE_DRAWS if has_draws else "all"
+    return select("method", typed, folder)
+
+
+def _reference_names(typed: Typed | None) -> list[str]:
+    if typed is None:
+        return list(DEFAULT_REFERENCES)
+    return list(dict.fromkeys(choice.label for choice in parse_choices(typed)))
+
+
+def _references_in_run(
+    names: list[str], methods_by_task: Mapping[str, Sequence[Selected]], draws: Sequence[DrawsFlag]
+) -> list[str]:
+    """Those of the references that run on some task. A name that no method has is refused."""
+    in_run = set()
+    for methods in methods_by_task.values():
+        for method in methods:
+            in_run.update([method.label, method.plugin.name])
+
+    for name in set(names) - in_run - set(DEFAULT_REFERENCES):
+        known = in_run.union(catalogue("method").plugins)
+        if name not in known:
+            draws_names = [flag.name for flag in draws]
+            raise unknown_name("reference", name, sorted(known.union(draws_names)))
+    return [name for name in names if name in in_run]
+
+
 def _with_short_labels(plan: Plan) -> Plan:
-    """A label shows the options as they were typed, and an option may be a file's path."""
+    """The plan, with no folders in its labels.
+
+    A label shows the options as they were typed, and an option may be a file's path.
+    """
     shorten = plan.file_names.shorten
 
     def relabelled(row: MethodRow) -> MethodRow:
         return replace(row, label=shorten(row.label), method_label=shorten(row.method_label))
 
-    study = plan.study.model_copy(deep=True) if plan.study else None
-    for figure in study.published if study else ():
-        figure.task = shorten(figure.task)
-        figure.method = shorten(figure.method)
+    study = None
+    if plan.study:
+        study = plan.study.model_copy(deep=True)
+        for figure in study.published:
+            figure.task = shorten(figure.task)
+            figure.method = shorten(figure.method)
     return replace(
         plan,
         tasks=[replace(task, label=shorten(task.label)) for task in plan.tasks],
@@ -172,84 +283,8 @@ def _with_short_labels(plan: Plan) -> Plan:
     )
 
 
-def _is_a_program(given: Mapping[str, Any]) -> bool:
-    """Whether the user's model comes without a table."""
-    has_table = "target" in given or ("data" in given and not is_stan_data(given["data"]))
-    return "model" in given and not has_table
-
-
-def _users_programs(given: Mapping[str, Any]) -> list[TaskSource]:
-    for name in _TABLE_FLAGS:
-        if name in given and name not in ("model", "no_hold_out"):
-            raise InputError(
-                f"--{name.replace('_', '-')} belongs to a table. Leave it out, or add --data FILE "
-                "--target COLUMN."
-            )
-    return [program_source(model, given.get("data")) for model in given["model"]]
-
-
-def _users_table(given: Mapping[str, Any]) -> list[TaskSource]:
-    columns = {name: given[name] for name in _TABLE_FLAGS if name in given}
-    if "data" not in given:
-        if columns:
-            raise _needs_a_table(next(iter(columns)), given)
-        return []
-    if "target" not in given:
-        raise InputError("--data needs --target COLUMN: the column to predict.")
-    if {"shift", "no_hold_out"} <= columns.keys():
-        raise InputError("--shift holds rows out, and --no-hold-out none. Give one of them.")
-    others = {name: value for name, value in columns.items() if name not in VARIED_FLAGS}
-    return table_sources(given["data"], table_variants(given), **others)
-
-
-def _needs_a_table(name: str, given: Mapping[str, Any]) -> InputError:
-    message = f"--{name.replace('_', '-')} belongs to a table of your own. Add --data FILE."
-    if any(name == option.name for option in COMMON_TASK_OPTIONS):
-        value = 100 if name == "n_train" else given[name]  # which may be a list
-        message += f" A task takes it in brackets: 'diabetes[{name}={value}]'."
-    return InputError(message)
-
-
-def _add_extras(
-    study: Study,
-    folder: Path,
-    tasks: list[TaskSource],
-    by_task: dict[str, list[Selected]],
-    *,
-    keep_tasks: bool,
-) -> dict[tuple[str, str], int]:
-    """Returns the limits on their repeats."""
-    limits: dict[tuple[str, str], int] = {}
-    for also in study.also:
-        methods = select("method", also.methods, folder)
-        for task in select("task", also.tasks, folder):
-            if task.label not in by_task:
-                if keep_tasks:
-                    continue
-                tasks.append(plugin_source(task))
-            present = by_task.setdefault(task.label, [])
-            present += [m for m in methods if m.label not in {other.label for other in present}]
-            limits |= {(task.label, m.label): also.repeats for m in methods if also.repeats}
-    return limits
-
-
-def _typed_references(typed: Typed | None) -> list[str]:
-    if typed is None:
-        return list(DEFAULT_REFERENCES)
-    return list(dict.fromkeys(choice.label for choice in parse_choices(typed)))
-
-
-def _references(
-    names: list[str], by_task: Mapping[str, Sequence[Selected]], draws: Sequence[DrawsFlag]
-) -> list[str]:
-    in_run = {name for row in by_task.values() for m in row for name in (m.label, m.plugin.name)}
-    for name in set(names) - in_run - set(DEFAULT_REFERENCES):
-        if name not in (known := {*in_run, *catalogue("method").plugins}):
-            raise unknown_name("reference", name, sorted({*known, *(each.name for each in draws)}))
-    return [name for name in names if name in in_run]
-
-
 def _check_rows(plan: Plan) -> None:
+    """Refuse a method with the truth's name, and a partition that lacks its two references."""
     if any(method.label == TRUTH for method in plan.all_methods):
         raise InputError(f"'{TRUTH}' names the row of the true distribution. Rename the method.")
     if plan.settings.partition == "reference" and len(plan.references) < 2:
@@ -260,20 +295,30 @@ def _check_rows(plan: Plan) -> None:
 
 
 def _check_draws(plan: Plan, *, has_protocol: bool) -> None:
+    """Refuse draws that have no files, that take a row's name, or that come with a protocol."""
+    if has_protocol and (plan.draws or plan.reference_draws):
+        raise InputError("A file of draws cannot learn in batches. Drop --draws or --protocol.")
     taken = {TRUTH, *(method.label for method in plan.all_methods)}
-    for flag in filter(None, [*plan.draws, plan.reference_draws]):
-        if has_protocol:
-            raise InputError("A file of draws cannot learn in batches. Drop --draws or --protocol.")
-        if flag.name in taken and flag in plan.draws:
+    for flag in plan.draws:
+        if flag.name in taken:
             raise InputError(f"'{flag.name}' names another row. Give --draws another name.")
         flag.require_files(plan.tasks, plan.repeats)
+    if plan.reference_draws:
+        plan.reference_draws.require_files(plan.tasks, plan.repeats)
 
 
-def _check_sweeps(plan: Plan) -> None:
-    """A sweep that nothing has would silently draw nothing."""
-    options = [m.resolved_options for m in plan.all_methods] + [t.options for t in plan.tasks]
-    known = sorted({name for each in options for name in each})
-    for sweep in plan.study.sweeps if plan.study else ():
+def _warn_of_unknown_sweeps(plan: Plan) -> None:
+    """Warn of a study's sweep over an option that nothing has, which would draw nothing."""
+    if plan.study is None:
+        return
+    known: set[str] = set()
+    for method in plan.all_methods:
+        known.update(method.resolved_options)
+    for task in plan.tasks:
+        known.update(task.options)
+
+    for sweep in plan.study.sweeps:
         if sweep.option not in known:
-            message = unknown_name("option", sweep.option, known, "in a sweep, which is left out")
+            where = "in a sweep, which is left out"
+            message = unknown_name("option", sweep.option, sorted(known), where)
             logging.getLogger("harness").warning(message)

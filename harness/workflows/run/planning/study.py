@@ -13,7 +13,7 @@ from harness.plugins.find import bundled_studies
 from harness.results.storage.schema import Published, StudyRecord, StudyText
 from harness.workflows.run.planning.study_metrics import MetricNames
 
-_ERROR = "_error"
+_ERROR = "_error"  # ends the name of the column that holds another's error
 
 
 class Also(BaseModel, extra="forbid"):
@@ -25,7 +25,10 @@ class Also(BaseModel, extra="forbid"):
 
 
 class PublishedTable(BaseModel, extra="forbid"):
-    """Columns are `task`, `method`, then metrics, each optionally followed by `METRIC_error`."""
+    """Figures from the publication `source`, which the report sets beside the run's own.
+
+    The columns are `task`, `method`, then metrics, each optionally followed by `METRIC_error`.
+    """
 
     source: str
     columns: list[str]
@@ -39,43 +42,58 @@ class PublishedTable(BaseModel, extra="forbid"):
             raise ValueError("columns must all differ")
         if any(len(row) != len(self.columns) for row in self.rows):
             raise ValueError(f"every row must have {len(self.columns)} cells, like columns")
-        self.figures()
+        self.figures()  # which checks the cells
         return self
 
     def figures(self) -> list[Published]:
-        rows = [dict(zip(self.columns, row, strict=True)) for row in self.rows]
-        return [
-            Published.model_validate(
-                {"task": row["task"], "method": row["method"], "source": self.source}
-                | {"metric": metric, "value": row[metric], "error": row.get(metric + _ERROR)}
-            )
-            for row in rows
-            for metric in self.columns[2:]
-            if not self._is_error(metric)
-        ]
+        """One for each row and metric."""
+        metrics = [column for column in self.columns[2:] if not self._is_error(column)]
+        figures = []
+        for cells in self.rows:
+            row = dict(zip(self.columns, cells, strict=True))
+            for metric in metrics:
+                figure = {
+                    "task": row["task"],
+                    "method": row["method"],
+                    "source": self.source,
+                    "metric": metric,
+                    "value": row[metric],
+                    "error": row.get(metric + _ERROR),
+                }
+                figures.append(Published.model_validate(figure))
+        return figures
 
-    def understand_metrics(self, names: MetricNames) -> None:
-        self.columns[2:] = [
-            names.understood(column.removesuffix(_ERROR)) + _ERROR
-            if self._is_error(column)
-            else names.understood(column)
-            for column in self.columns[2:]
-        ]
+    def resolve_metrics(self, names: MetricNames) -> None:
+        """Rename the columns to the metrics' own names."""
+        resolved = []
+        for column in self.columns[2:]:
+            if self._is_error(column):
+                resolved.append(names.resolved(column.removesuffix(_ERROR)) + _ERROR)
+            else:
+                resolved.append(names.resolved(column))
+        self.columns[2:] = resolved
 
     def _is_error(self, column: str) -> bool:
-        """Of another column. By itself, train_error is a metric."""
+        """Whether a column holds the error of another. By itself, train_error is a metric."""
         measured = column.removesuffix(_ERROR).casefold()
         return column.endswith(_ERROR) and measured in map(str.casefold, self.columns)
 
 
-_SETTING_KEYS: dict[str, Any] = {
-    name: (setting.type | None, None)  # type: ignore[operator]
-    for name, setting in SETTINGS.items()
-} | {"leaf_size": (int | None, Field(default=None, strict=True))}
-_StudySettings: Any = create_model("StudySettings", **_SETTING_KEYS)
+def _model_of_settings() -> type[BaseModel]:
+    """A pydantic model with an optional key for each of the evaluator's settings."""
+    keys: dict[str, Any] = {}
+    for name, setting in SETTINGS.items():
+        keys[name] = (setting.type | None, None)  # type: ignore[operator]
+    keys["leaf_size"] = (int | None, Field(default=None, strict=True))
+    return create_model("StudySettings", **keys)
+
+
+_StudySettings: Any = _model_of_settings()
 
 
 class Study(StudyText, _StudySettings, extra="forbid"):
+    """The content of a study file: a text for the report, and values for the flags of `run`."""
+
     published: list[PublishedTable] = Field(default=[])
     methods: list[str] = Field(min_length=1)
     tasks: list[str] = Field(min_length=1)
@@ -86,12 +104,14 @@ class Study(StudyText, _StudySettings, extra="forbid"):
     protocol: str | None = None
 
     def record(self) -> StudyRecord:
+        """What the run folder keeps of it, for the report."""
         fields = {name: getattr(self, name) for name in StudyRecord.model_fields}
-        published = [figure for table in self.published for figure in table.figures()]
-        return StudyRecord(**{**fields, "published": published})
+        fields["published"] = [figure for table in self.published for figure in table.figures()]
+        return StudyRecord(**fields)
 
 
 def find_study(name: str | Path) -> Path:
+    """The file that `--study` names: the user's own, or that of a bundled study."""
     if str(name).lower().endswith(".toml"):
         return user_path(name)
     studies = bundled_studies()
@@ -101,39 +121,43 @@ def find_study(name: str | Path) -> Path:
 
 
 def read_study(path: Path) -> Study:
+    """Read and check a study file. A fault raises an `InputError` that names the key."""
     try:
         content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not TOML in UTF-8: {error}. Mend the file.") from None
+
     _refuse_true_and_false(content, path)
     try:
         study = Study.model_validate(_by_field(content, path))
     except ValidationError as error:
         first = error.errors()[0]
-        raise InputError(f"{path}, {'.'.join(map(str, first['loc']))}: {first['msg']}.") from None
-    _understand_metrics(study, path)
+        key = ".".join(map(str, first["loc"]))
+        raise InputError(f"{path}, {key}: {first['msg']}.") from None
+    _resolve_metrics(study, path)
     return study
 
 
 def _refuse_true_and_false(value: object, path: Path, key: str = "") -> None:
-    """No key takes them, and where a number belongs they would pass for 1 and 0."""
+    """Refuse a boolean at any depth. No key takes one, and it would pass for the number 1 or 0."""
     if isinstance(value, bool):
         raise InputError(
             f"{path}, {key}: it takes no {str(value).lower()}. Give a value, or leave the key out."
         )
     if isinstance(value, dict):
         for inner_key, inner in value.items():
-            _refuse_true_and_false(inner, path, f"{key}.{inner_key}" if key else inner_key)
+            dotted_key = f"{key}.{inner_key}" if key else inner_key
+            _refuse_true_and_false(inner, path, dotted_key)
     elif isinstance(value, list):
         for item in value:
             _refuse_true_and_false(item, path, key)
 
 
 def _by_field(content: dict[str, object], path: Path) -> dict[str, object]:
-    """A key may be spelled as its flag is, with hyphens."""
-    keys: dict[str, str] = {}
+    """The content by the fields of `Study`. A key may be spelled as its flag is, with hyphens."""
+    keys: dict[str, str] = {}  # as they are spelled, by field
     for key in content:
         field = key.replace("-", "_")
         if field not in Study.model_fields:
@@ -144,12 +168,15 @@ def _by_field(content: dict[str, object], path: Path) -> dict[str, object]:
     return {field: content[key] for field, key in keys.items()}
 
 
-def _understand_metrics(study: Study, path: Path) -> None:
-    """Give each its own name. The report would leave out one that it does not know."""
-    methods = [*study.methods, *(method for also in study.also for method in also.methods)]
+def _resolve_metrics(study: Study, path: Path) -> None:
+    """Give each metric in the study its own name. The report would leave out an unknown one."""
+    methods = list(study.methods)
+    for also in study.also:
+        methods += also.methods
     names = MetricNames(path, methods, study.reference or ())
-    study.metrics = list(dict.fromkeys(map(names.understood, study.metrics)))
+
+    study.metrics = list(dict.fromkeys(map(names.resolved, study.metrics)))
     for sweep in study.sweeps:
-        sweep.metric = names.understood(sweep.metric)
+        sweep.metric = names.resolved(sweep.metric)
     for table in study.published:
-        table.understand_metrics(names)
+        table.resolve_metrics(names)

@@ -11,6 +11,7 @@ from harness.base.archive import Archive
 from harness.base.errors import InputError
 from harness.base.feature import Feature
 from harness.base.seeds import derive_seed, digest
+from harness.base.settings import Settings
 from harness.base.user_code import explain
 from harness.base.wording import storable
 from harness.core.task import Repeat, Task
@@ -30,12 +31,18 @@ from harness.workflows.run.preparing.references import (
 )
 from harness.workflows.run.tasks.sources import TaskSource
 
+STORED_DIGEST_LENGTH = 16  # the characters that `run.json` keeps of a digest
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Instance:
-    """One repeat of a task. `seen_digest` covers what a method sees; `digest` covers all rows.
+    """One repeat of a task, which waits on disk with its regions and any truth.
 
+    path: the task's file. The other files of the repeat differ from it in their suffix.
+    seen_digest: of what a method sees, which leaves out the test rows' targets.
+    digest: of the model and all rows.
     program_digest: of the user's code in its model, and the values that it holds; else empty.
+    truth_digest: of its true predictive, where that is known.
     reference: its true posterior. No fit depends on it, so only scores are cached under it.
     shifted_keys: of its shifted sets, by name. No fit depends on those, but it must predict them.
     """
@@ -53,7 +60,7 @@ class Instance:
 
     @property
     def data_digest(self) -> str:
-        """Runs are paired only where this is the same."""
+        """A digest of its rows and its reference. Runs are paired only where this is the same."""
         return digest(self.digest, self.reference.draws_digest) if self.reference else self.digest
 
     @property
@@ -75,6 +82,7 @@ class Instance:
 def make_instances(
     source: TaskSource, plan: Plan, folder: Path, cache: Cache
 ) -> tuple[TaskRecord, list[Instance]]:
+    """Make every repeat of a task in a new `folder`. Returns its entry of `run.json` too."""
     folder.mkdir()
     references = References(folder, cache)
     instances: list[Instance] = []
@@ -88,51 +96,41 @@ def make_instances(
                 f"Task '{source.label}' changes its features or likelihood in repeat {index}. "
                 "Keep them the same in every repeat."
             )
-        code_digest = digest_of_code(task.model)
-        code = [source.code_digest, source.options] if code_digest else None
-        seen = seen_digest(task, code)
+
+        program_digest = digest_of_code(task.model)
+        code = [source.code_digest, source.options] if program_digest else None
+        packed = pack_task(task)
+        seen = seen_digest(task, code, packed)
         with _explaining_faults_of(source):
-            reference = references.of(task, digest(seen, code_digest))
+            reference = references.of(task, posterior_digest=digest(seen, program_digest))
         instance = Instance(
             source=source,
             repeat=index,
             path=folder / f"{index}.task",
             encoding=encoding,
             seen_digest=seen,
-            digest=pack_task(task).digest(),
-            program_digest=code_digest,
+            digest=packed.digest(),
+            program_digest=program_digest,
             truth_digest=truth.digest() if truth else None,
             reference=reference,
             shifted_keys={name: rows.prediction_key() for name, rows in task.shifted.items()},
         )
-        instance.path.write_bytes(task_bytes(task))
-        regions = RepeatRegions.of(task, instance.features, plan.settings)
-        instance.regions_path.write_bytes(regions.to_bytes())
-        if truth:
-            instance.truth_path.write_bytes(truth.to_bytes())
+        _write_files(instance, task, truth, plan.settings)
+
         instances.append(instance)
-        record.data_digests.append(instance.data_digest[:16])
-        record.rows_digests.append(rows_digest(task)[:16])
-    if prepared := [instance.reference for instance in instances if instance.reference]:
+        record.data_digests.append(instance.data_digest[:STORED_DIGEST_LENGTH])
+        record.rows_digests.append(rows_digest(task)[:STORED_DIGEST_LENGTH])
+
+    prepared = [instance.reference for instance in instances if instance.reference]
+    if prepared:
         record.truth = record_over_repeats(prepared)
-        record.notes += dict.fromkeys(note for each in prepared for note in each.notes)
+        notes = [note for reference in prepared for note in reference.notes]
+        record.notes.extend(dict.fromkeys(notes))
     return record, instances
 
 
-def _numeric_encoding(task: Task) -> Encoding | None:
-    return Encoding.numeric(task.features) if task.features else None
-
-
-def seen_digest(task: Task, code: object) -> str:
-    """Of all that a method sees of a task. `code` stands for any in its model."""
-    packed = pack_task(task)
-    header = {name: packed.header[name] for name in ("model", "standardise")}
-    rows = {name: packed.groups["data"][name] for name in ("x_train", "y_train", "x_test")}
-    groups = {"data": rows, "training": task.train_dependence.arrays()}
-    return Archive(header | {"code": code}, groups).digest()
-
-
 def make_repeat(source: TaskSource, index: int, seed: int) -> tuple[Task, Fitted | None]:
+    """One repeat of a task in a run with this `seed`, and its true predictions if it has any."""
     repeat = Repeat(
         index=index,
         seed=derive_seed(seed, source.name, index),
@@ -140,12 +138,46 @@ def make_repeat(source: TaskSource, index: int, seed: int) -> tuple[Task, Fitted
     )
     with _explaining_faults_of(source):
         task = source.make(repeat)
-        has_truth = task.truth and len(task.y_test)
-        return task, predict_truth_of_every_set(task) if has_truth else None
+        if task.truth and len(task.y_test):
+            return task, predict_truth_of_every_set(task)
+        return task, None
+
+
+def fit_seed(run_seed: int, source: TaskSource, repeat: int, method_name: str) -> int:
+    """The seed that a method gets in one repeat of a task, whatever the options of either."""
+    return derive_seed(run_seed, source.name, repeat, method_name)
+
+
+def seen_digest(task: Task, code: object, packed: Archive | None = None) -> str:
+    """A digest of all that a method sees of a task. `code` stands for any in its model.
+
+    Pass the task `packed` where that is at hand, since packing a program evaluates its density.
+    """
+    if packed is None:
+        packed = pack_task(task)
+    header = {name: packed.header[name] for name in ("model", "standardise")}
+    header["code"] = code
+    rows = {name: packed.groups["data"][name] for name in ("x_train", "y_train", "x_test")}
+    groups = {"data": rows, "training": task.train_dependence.arrays()}
+    return Archive(header, groups).digest()
+
+
+def _write_files(instance: Instance, task: Task, truth: Fitted | None, settings: Settings) -> None:
+    """Put on disk what the jobs of a repeat need: the task, its regions and any truth."""
+    instance.path.write_bytes(task_bytes(task))
+    regions = RepeatRegions.of(task, instance.features, settings)
+    instance.regions_path.write_bytes(regions.to_bytes())
+    if truth:
+        instance.truth_path.write_bytes(truth.to_bytes())
+
+
+def _numeric_encoding(task: Task) -> Encoding | None:
+    return Encoding.numeric(task.features) if task.features else None
 
 
 @contextlib.contextmanager
 def _explaining_faults_of(source: TaskSource) -> Iterator[None]:
+    """Turn any error within into an `InputError` that names the task."""
     try:
         yield
     except InputError as error:
@@ -155,14 +187,21 @@ def _explaining_faults_of(source: TaskSource) -> Iterator[None]:
 
 
 def _record(source: TaskSource, task: Task, plan: Plan) -> TaskRecord:
+    """The task's entry of `run.json`, as far as its first repeat tells."""
     if plan.settings.partition == "reference" and task.model.inputs != 1:
         raise InputError(
             f"--partition reference takes tasks with one input, and '{source.label}' has "
             f"{task.model.inputs}. Choose others with --tasks, or leave the flag out."
         )
-    sampled_from = 0
+
+    sampled_from = 0  # about how many rows `n_train` chose among
     if source.options.get("n_train") and task.test_rows is not None and task.time is None:
-        sampled_from = int(task.test_rows.max()) + 1 - len(task.test_rows)
+        table_rows = int(task.test_rows.max()) + 1
+        sampled_from = table_rows - len(task.test_rows)
+    notes = list(source.notes)
+    if task.note:
+        notes.append(task.note)
+
     return TaskRecord(
         label=source.label,
         name=storable(source.name),
@@ -181,5 +220,5 @@ def _record(source: TaskSource, task: Task, plan: Plan) -> TaskRecord:
         is_series=task.time is not None,
         n_groups=None if task.groups is None else len(np.unique(task.groups)),
         reference_rows=plan.reference_rows(source.label),
-        notes=[*source.notes, *filter(None, [task.note])],
+        notes=notes,
     )

@@ -1,8 +1,13 @@
-"""The fits of a run, each with its seeds and with the keys that the cache knows it by."""
+"""The fits of a run, each with its seeds and with the keys that the cache knows it by.
+
+A fit has two keys. One covers all that decides its predictions, and the other adds all that
+decides their score. So a new reference is scored against without a refit.
+"""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from harness.base.seeds import derive_seed, digest
 from harness.execution.environment import code_digest, libraries_digest
@@ -19,10 +24,10 @@ from harness.execution.job import Outcome
 from harness.execution.protocols.active import Active
 from harness.execution.worker_environment import library_settings_digest
 from harness.plugins.select import Selected
-from harness.results.storage.schema import TRUTH
+from harness.results.storage.schema import TRUTH, TaskRecord
 from harness.workflows.run.planning.plan import Plan
 from harness.workflows.run.planning.protocols import MethodRow
-from harness.workflows.run.preparing.instances import Instance
+from harness.workflows.run.preparing.instances import Instance, fit_seed
 
 # With all that they import, the modules of these functions decide a fit's numbers and its inputs.
 _FITTING_CODE = (fit_and_predict_every_set, task_from_bytes, forgetting_if_changed, start_watching)
@@ -32,7 +37,14 @@ _FITTING_CODE = (fit_and_predict_every_set, task_from_bytes, forgetting_if_chang
 class PlannedFit:
     """One row of `fits.csv` in the making. Its score waits on disk.
 
-    Without a method nothing is fitted: it is the truth or, with a `draws_name`, a file of draws.
+    instance: the repeat of the task that it is fitted to.
+    method: without one nothing is fitted. It is then the truth or a file of draws.
+    seed, score_seed: of the fit, and of its scoring, which all rows of a repeat share.
+    key, score_key: under which the cache holds the fit, and its score.
+    score_path: where the score waits.
+    draws_name: the name of its row, if it is a file of draws.
+    finished: whether it has a score or a `failure`.
+    cached: whether the fit came from the cache.
     """
 
     instance: Instance
@@ -49,14 +61,16 @@ class PlannedFit:
 
     @property
     def label(self) -> str:
-        return self.method.label if self.method else self.draws_name or TRUTH
+        if self.method:
+            return self.method.label
+        return self.draws_name or TRUTH
 
     @property
     def fitted_path(self) -> Path:
         """Where a fit without a method waits to be scored."""
-        return (
-            self.score_path.with_suffix(".draws") if self.draws_name else self.instance.truth_path
-        )
+        if self.draws_name:
+            return self.score_path.with_suffix(".draws")
+        return self.instance.truth_path
 
     @property
     def plugins(self) -> list[Selected]:
@@ -67,81 +81,113 @@ class PlannedFit:
             return [self.method, self.method.protocol.rule]
         return [self.method]
 
+    def finish(self, outcome: Outcome) -> None:
+        """Take the score that its job sent, or note why there is none."""
+        if "scored" in outcome.results:
+            self.score_path.write_bytes(outcome.results["scored"])
+        else:
+            self.failure = Outcome(outcome.status, outcome.message)
+        self.finished = True
+
+    def finish_from_cache(self, scored: bytes) -> None:
+        self.score_path.write_bytes(scored)
+        self.cached = True
+        self.finished = True
+
     def scored(self) -> ScoredFit:
+        """Read the score of a finished fit. That of a failed one holds only the failure."""
         if self.failure:
             return ScoredFit(FitFacts(self.failure.status, self.failure.message))
         return ScoredFit.from_bytes(self.score_path.read_bytes())
 
 
+class PreparedTask(NamedTuple):
+    """A task whose repeats wait on disk."""
+
+    record: TaskRecord  # its entry in `run.json`, which collecting completes
+    fits: list[PlannedFit]  # in order of repeat
+
+
+def all_fits(tasks: Sequence[PreparedTask]) -> list[PlannedFit]:
+    return [fit for task in tasks for fit in task.fits]
+
+
 def plan_fits(plan: Plan, instances: Sequence[Instance]) -> list[PlannedFit]:
+    """The fits of one task: in each repeat every method, and then the truth where it is known."""
     software = digest(
         libraries_digest(),
         library_settings_digest(),
         code_digest(*(function.__module__ for function in _FITTING_CODE)),
     )
     method_digests = {method.label: _method_digest(method, plan) for method in plan.all_methods}
+
     fits = []
     for instance in instances:
-        names = _seed_names(plan, instance)
-        score_seed = derive_seed("score", *names)
-        scoring = _scoring_digest(instance, plan, score_seed)
-        for position, method in enumerate(_methods_on(instance, plan)):
-            row = instance.source.label, method.method_label if method else TRUTH
-            if instance.repeat >= plan.fewer_repeats.get(row, plan.repeats):
-                continue
-            seed = derive_seed(*names, method.plugin.name if method else TRUTH)
-            code = method_digests[method.label] if method else instance.truth_digest
-            key = digest(_data_digest(instance, method), code, seed, software)
-            fits.append(
-                PlannedFit(
-                    instance=instance,
-                    method=method,
-                    seed=seed,
-                    score_seed=score_seed,
-                    key=key,
-                    score_key=digest(key, scoring),
-                    score_path=instance.path.with_suffix(f".score{position}"),
-                )
-            )
+        planner = _RepeatPlanner(plan, instance)
+        task = instance.source.label
+        for position, method in enumerate(plan.methods[task]):
+            if instance.repeat < plan.repeats_of(task, method.method_label):
+                content = [method_digests[method.label], software]
+                fits.append(planner.fit(content, f".score{position}", method=method))
+        if instance.truth_digest:
+            fits.append(planner.fit([instance.truth_digest, software], ".truth-score"))
     return fits
 
 
 def plan_file_fit(
     plan: Plan, instance: Instance, name: str, fitted: Fitted, position: int
 ) -> PlannedFit:
-    """A row of `--draws`. Its keys follow from what was read, so a changed file is scored anew."""
-    names = _seed_names(plan, instance)
-    seed = derive_seed(*names, name)
-    score_seed = derive_seed("score", *names)
+    """The fit of the `--draws` at a `position`, whose `fitted` is put on disk to be scored.
+
+    Its keys follow from what was read, so a changed file is scored anew.
+    """
     software = [libraries_digest(), code_digest(with_test_rows_predicted.__module__)]
-    key = digest(fitted.digest(), _data_digest(instance, None), seed, plan.keeps_draws, software)
-    fit = PlannedFit(
-        instance=instance,
-        method=None,
-        draws_name=name,
-        seed=seed,
-        score_seed=score_seed,
-        key=key,
-        score_key=digest(key, _scoring_digest(instance, plan, score_seed)),
-        score_path=instance.path.with_suffix(f".file{position}.score"),
-    )
+    content = [fitted.digest(), plan.keeps_draws, software]
+    fit = _RepeatPlanner(plan, instance).fit(content, f".file{position}.score", draws_name=name)
     fit.fitted_path.write_bytes(fitted.to_bytes())
     return fit
 
 
-def _seed_names(plan: Plan, instance: Instance) -> tuple[int, str, int]:
-    """What the seeds of a repeat's rows follow from, so that all rows are scored alike."""
-    return plan.seed, instance.source.name, instance.repeat
+class _RepeatPlanner:
+    """Gives the fits of one repeat their seeds and keys, so that all are scored alike."""
 
+    def __init__(self, plan: Plan, instance: Instance) -> None:
+        self._run_seed = plan.seed
+        self._instance = instance
+        self._score_seed = derive_seed("score", plan.seed, instance.source.name, instance.repeat)
+        self._scoring_digest = _scoring_digest(instance, plan, self._score_seed)
 
-def _methods_on(instance: Instance, plan: Plan) -> list[MethodRow | None]:
-    methods: list[MethodRow | None] = list(plan.methods[instance.source.label])
-    if instance.truth_digest:
-        methods.append(None)
-    return methods
+    def fit(
+        self,
+        content: Sequence[object],
+        score_suffix: str,
+        *,
+        method: MethodRow | None = None,
+        draws_name: str = "",
+    ) -> PlannedFit:
+        """The fit of a `method`, of a file of draws, or with neither of the truth.
+
+        `content` is all that decides its predictions, besides the data and the seed.
+        `score_suffix` sets its score's file apart from the others of the repeat.
+        """
+        instance = self._instance
+        name = method.plugin.name if method else (draws_name or TRUTH)
+        seed = fit_seed(self._run_seed, instance.source, instance.repeat, name)
+        key = digest(_data_digest(instance, method), seed, *content)
+        return PlannedFit(
+            instance=instance,
+            method=method,
+            draws_name=draws_name,
+            seed=seed,
+            score_seed=self._score_seed,
+            key=key,
+            score_key=digest(key, self._scoring_digest),
+            score_path=instance.path.with_suffix(score_suffix),
+        )
 
 
 def _method_digest(method: MethodRow, plan: Plan) -> str:
+    """A digest of a method's code and options, and of its protocol."""
     parts: list[object] = [method.source.digest, method.resolved_options]
     parts.append(code_digest(*method.source.harness_modules))
     if plan.keeps_draws:  # other fits are cached without them, since they take much room
@@ -153,6 +199,7 @@ def _method_digest(method: MethodRow, plan: Plan) -> str:
 
 
 def _data_digest(instance: Instance, method: MethodRow | None) -> str:
+    """A digest of the model and the rows that a fit depends on."""
     parts = [instance.seen_digest, instance.program_digest]
     if method and method.protocol:  # it scores the test rows as it goes
         parts.append(instance.digest)
@@ -160,7 +207,8 @@ def _data_digest(instance: Instance, method: MethodRow | None) -> str:
 
 
 def _scoring_digest(instance: Instance, plan: Plan, seed: int) -> str:
+    """A digest of all that a score depends on, besides the fit."""
     features = [asdict(feature) for feature in instance.features]
     code = code_digest(score_on_every_set.__module__)
-    reference = instance.reference and instance.reference.digest
+    reference = instance.reference.digest if instance.reference else None
     return digest(instance.digest, reference, features, asdict(plan.settings), seed, code)

@@ -19,8 +19,8 @@ from harness.tabular.draws.reader import read_draws
 
 EXACT_DRAWS = 100_000  # with 10,000, the `true_ess` of 4,000 right draws reads a quarter low
 
-_FEWEST_DRAWS = 100
-_MOST_NUMBERS_AT_ONCE = 20_000_000
+_FEWEST_DRAWS = 100  # that a reference may have
+_MOST_NUMBERS_AT_ONCE = 20_000_000  # from an exact sampler: 160 MB
 _SEED = derive_seed("reference")  # the truth is the task's, and does not change with --seed
 
 
@@ -36,18 +36,18 @@ class ReferenceDraws:
 
     @property
     def notes(self) -> list[str]:
-        """On the names that only the draws or only the model has, and on rows left out."""
+        """Notes on the names that only the draws or only the model has, and on rows left out."""
         notes = self._at_hand.notes
         return [f"The reference: {' '.join(notes)}"] if notes else []
 
     def identity(self) -> str:
-        """Quick to get, and the same for the repeats of one posterior that share these draws."""
+        """A text that is quick to get, and the same for the repeats that share these draws."""
         if isinstance(self._given, str | Path):
             return str(self._given)
         return self._at_hand.digest()
 
     def check(self) -> None:
-        """Raise unless they can be the model's posterior."""
+        """Raise unless the draws can be the model's posterior."""
         draws = self._at_hand
         if len(draws) < _FEWEST_DRAWS:
             raise InputError(
@@ -62,7 +62,7 @@ class ReferenceDraws:
         theta_of(draws, self._model)  # it raises if derived values are not the model's
 
     def batches(self) -> Iterator[FileDraws]:
-        """All of them. Those of a large exact sampler come in parts."""
+        """All draws. Those of a large exact sampler come in parts."""
         if not self.is_exact:
             yield self._at_hand
             return
@@ -74,7 +74,7 @@ class ReferenceDraws:
 
     @cached_property
     def _at_hand(self) -> FileDraws:
-        """All that were given, or the first of an exact sampler's."""
+        """All draws that were given, or a few of an exact sampler's."""
         if self.is_exact:
             return self._drawn(self._given, np.random.default_rng(_SEED), _FEWEST_DRAWS)
         if isinstance(self._given, Mapping):
@@ -82,11 +82,13 @@ class ReferenceDraws:
         return match_draws(read_draws(self._given), self._model)
 
     def _drawn(self, sampler: Callable[..., Any], rng: np.random.Generator, n: int) -> FileDraws:
+        """`n` draws of an exact sampler, checked and matched to the model."""
         given = sampler(rng, n)
         if not isinstance(given, Mapping):
+            example = next(iter(self._shapes))
             raise InputError(
                 "reference(rng, n) must return a dict of draws by name, such as "
-                f"{{{next(iter(self._shapes))!r}: draws}}; it returned {type(given).__name__}."
+                f"{{{example!r}: draws}}; it returned {type(given).__name__}."
             )
         draws = self._matched(given)
         if len(draws) != n:
@@ -96,7 +98,10 @@ class ReferenceDraws:
         return draws
 
     def _matched(self, given: Mapping[str, Any]) -> FileDraws:
-        """Each value may have the shape (draws, ...), or (chains, draws, ...)."""
+        """Check a dict of draws against the model's names and shapes, and join its chains.
+
+        Each value may have the shape (draws, ...), or (chains, draws, ...).
+        """
         shapes = self._shapes
         arrays = {
             name: as_floats(given[name], f"The reference's {quoted(name)}")
@@ -108,35 +113,44 @@ class ReferenceDraws:
                 f"The reference has {listed_quoted(list(given)) or 'no values'}, and the model has "
                 f"{listed_quoted(list(shapes))}. Give the draws the model's names."
             )
-        leading = {name: _leading_axes(name, array, shapes[name]) for name, array in arrays.items()}
-        first, *others = leading
-        for name in others:
-            if leading[name] != leading[first]:
-                raise InputError(
-                    f"The reference's {quoted(first)} has shape {arrays[first].shape}, and its "
-                    f"{quoted(name)} {arrays[name].shape}. Give each the same number of draws."
-                )
-        count = math.prod(leading[first])
+
+        leading = _shared_leading_axes(arrays, shapes)
+        count = math.prod(leading)
         values = {name: array.reshape(count, *shapes[name]) for name, array in arrays.items()}
         for name, draws in values.items():
             _require_finite(name, draws)
+
         notes = []
         if lacking := [name for name in self._model.latent_shapes if name not in given]:
             notes.append(f"Not among its draws: {listed(lacking)}.")
         if surplus := [name for name in given if name not in shapes]:
             notes.append(f"Not in the model: {listed(surplus)}.")
-        return FileDraws(
-            source="the reference",
-            values=values,
-            chains=leading[first][0] if len(leading[first]) == 2 else None,
-            notes=notes,
-        )
+        chains = leading[0] if len(leading) == 2 else None
+        return FileDraws(source="the reference", values=values, chains=chains, notes=notes)
+
+
+def _shared_leading_axes(
+    arrays: Mapping[str, Array], shapes: Mapping[str, tuple[int, ...]]
+) -> tuple[int, ...]:
+    """The sizes (draws,) or (chains, draws), which must be the same for all values."""
+    leading = {name: _leading_axes(name, array, shapes[name]) for name, array in arrays.items()}
+    first, *others = arrays
+    for name in others:
+        if leading[name] != leading[first]:
+            raise InputError(
+                f"The reference's {quoted(first)} has shape {arrays[first].shape}, and its "
+                f"{quoted(name)} {arrays[name].shape}. Give each the same number of draws."
+            )
+    return leading[first]
 
 
 def _leading_axes(name: str, draws: Array, shape: tuple[int, ...]) -> tuple[int, ...]:
-    """Those of the chains and the draws. One number may come with or without an axis of its own."""
-    if math.prod(shape) == 1 and draws.ndim and draws.shape[1:] in ((), (1,)):
+    """The sizes (draws,) or (chains, draws), for the draws of a value that has this `shape`."""
+    # One number may come with or without an axis of its own.
+    is_one_number = math.prod(shape) == 1
+    if is_one_number and draws.ndim > 0 and draws.shape[1:] in ((), (1,)):
         return draws.shape[:1]
+
     count = draws.ndim - len(shape)
     # With more chains than draws, these are a vector's draws where the model has one number.
     is_plausible = count == 1 or (count == 2 and draws.shape[0] <= draws.shape[1])

@@ -34,6 +34,7 @@ class PreparedReference:
 
     draws_digest: of the draws as they were given, which are part of the task's data.
     digest: of all that scoring reads of it.
+    record, notes: for the task's entry in `run.json`.
     """
 
     path: Path
@@ -48,14 +49,14 @@ class PreparedReference:
 
 @dataclass(frozen=True, eq=False)
 class ReferenceWithNotes(Record):
-    """As the cache holds it. The notes say what is not compared."""
+    """A reference as the cache holds it. The notes say what is not compared."""
 
     reference: Reference
     notes: list[str]
 
 
 class References:
-    """Those of one task's repeats, kept in `folder`."""
+    """The references of one task's repeats, kept in `folder`. Equal ones are prepared once."""
 
     def __init__(self, folder: Path, cache: Cache) -> None:
         self._folder = folder
@@ -63,7 +64,7 @@ class References:
         self._prepared: dict[str, PreparedReference] = {}
 
     def of(self, task: Task, posterior_digest: str) -> PreparedReference | None:
-        """`posterior_digest` covers the task's model and its training rows."""
+        """One repeat's reference, if any. `posterior_digest` covers its model and training rows."""
         if task.reference is None:
             return None
         if task.model.has_mirrored_modes:
@@ -80,15 +81,18 @@ class References:
     def _prepare(
         self, draws: ReferenceDraws, task: Task, posterior_digest: str
     ) -> PreparedReference:
+        """Reduce the draws to a `Reference`, or take that from the cache, and put it on disk."""
         digests = []
         for batch in draws.batches():
             digests.append(Archive({"chains": batch.chains}, {"draws": batch.values}).digest())
         if len(set(digests)) < len(digests):
             raise InputError("reference(rng, n) gives the same draws each time. Draw from rng.")
+
         software = (code_digest(__name__), versions())
         key = digest("reference", digests, draws.is_exact, posterior_digest, *software)
-        _, found = self._cache.get(key, ReferenceWithNotes) or (None, None)
-        if found is None:
+        if entry := self._cache.get(key, ReferenceWithNotes):
+            _, found = entry
+        else:
             draws.check()
             found = _summarised(draws, task)
             self._cache.put(key, found.to_bytes())
@@ -96,21 +100,30 @@ class References:
         reference = found.reference
         path = self._folder / f"{len(self._prepared)}.reference"
         path.write_bytes(reference.to_bytes())
-        notes = [*draws.notes, *found.notes]
-        record = _record(reference, is_exact=draws.is_exact)
-        return PreparedReference(path, digest(digests), reference.digest(), record, notes)
+        return PreparedReference(
+            path=path,
+            draws_digest=digest(digests),
+            digest=reference.digest(),
+            record=_record(reference, is_exact=draws.is_exact),
+            notes=[*draws.notes, *found.notes],
+        )
 
 
 def record_over_repeats(references: Sequence[PreparedReference]) -> TruthRecord:
-    """Where they differ, the fewest draws, and the means and sds on average."""
+    """One record for all repeats: the fewest draws of any, and the means and sds on average."""
     records = [reference.record for reference in references]
-    names = [name for name in records[0].means if all(name in each.means for each in records)]
+    means = {}
+    sds = {}
+    for name in records[0].means:
+        if all(name in record.means for record in records):
+            means[name] = float(np.mean([record.means[name] for record in records]))
+            sds[name] = float(np.mean([record.sds[name] for record in records]))
     return TruthRecord(
-        draws=min(each.draws for each in records),
-        effective_draws=min(each.effective_draws for each in records),
-        is_exact=all(each.is_exact for each in records),
-        means={name: float(np.mean([each.means[name] for each in records])) for name in names},
-        sds={name: float(np.mean([each.sds[name] for each in records])) for name in names},
+        draws=min(record.draws for record in records),
+        effective_draws=min(record.effective_draws for record in records),
+        is_exact=all(record.is_exact for record in records),
+        means=means,
+        sds=sds,
     )
 
 
@@ -126,9 +139,10 @@ def _record(reference: Reference, *, is_exact: bool) -> TruthRecord:
 
 
 def _summarised(draws: ReferenceDraws, task: Task) -> ReferenceWithNotes:
+    """Reduce the draws to what scoring needs, for the quantities that are finite and vary."""
     problem = problem_of(task, seed=0)
     model = problem.model
-    parts = (Posterior.from_named(each.values, model, each.chains) for each in draws.batches())
+    parts = (Posterior.from_named(batch.values, model, batch.chains) for batch in draws.batches())
     posterior = Posterior.joined(part.with_names(problem) for part in parts)
 
     names = np.array(posterior.names)
@@ -140,10 +154,12 @@ def _summarised(draws: ReferenceDraws, task: Task) -> ReferenceWithNotes:
         raise InputError("Every value of the reference is constant. Give draws of the posterior.")
     reference = Reference.of(posterior.select(usable), is_exact=draws.is_exact)
 
+    constants = names[is_constant].tolist()
+    not_finite = names[~is_finite].tolist()
     notes = []
-    if constants := names[is_constant].tolist():
+    if constants:
         notes.append(f"Constant in the reference, and so not compared: {listed(constants)}.")
-    if not_finite := names[~is_finite].tolist():
+    if not_finite:
         notes.append(f"Not finite in the reference, and so not compared: {listed(not_finite)}.")
     if LOG_DENSITY not in posterior.names:
         notes.append(
@@ -162,11 +178,15 @@ def _summarised(draws: ReferenceDraws, task: Task) -> ReferenceWithNotes:
 
 
 def _are_constant(posterior: Posterior, model: Model) -> Array:
-    """Another engine's rounding blurs a constant of the model, such as a correlation of 1."""
+    """Whether each quantity is the same in all draws, shape (quantities,).
+
+    Another engine's rounding blurs a constant of the model, such as a correlation of 1. So one that
+    hardly varies counts too, if it does not vary at all between some probes of the model.
+    """
     probe = Posterior.from_named(probed(model), model)
-    is_fixed = _spreads(probe.values) <= _OUR_ROUNDING
-    is_blurred = _spreads(posterior.values) <= _OTHERS_ROUNDING
-    is_blurred &= np.isin(posterior.names, np.array(probe.names)[is_fixed])
+    fixed_names = np.array(probe.names)[_spreads(probe.values) <= _OUR_ROUNDING]
+    hardly_varies = _spreads(posterior.values) <= _OTHERS_ROUNDING
+    is_blurred = hardly_varies & np.isin(posterior.names, fixed_names)
     with np.errstate(invalid="ignore"):
         return is_blurred | ~varies(posterior.values)
 
@@ -176,4 +196,5 @@ def _spreads(values: Array) -> Array:
     lowest = values.min(axis=0)
     highest = values.max(axis=0)
     with np.errstate(invalid="ignore"):
-        return (highest - lowest) / np.maximum(np.maximum(highest, -lowest), 1)
+        size = np.maximum(highest, -lowest)
+        return (highest - lowest) / np.maximum(size, 1)

@@ -8,12 +8,17 @@ from pathlib import Path
 
 import filelock
 
-_PREFIX, _LOCK, _DATA = "harness-run-", "lock", "data"
+_PREFIX = "harness-run-"
+_LOCK = "lock"
+_DATA = "data"
 
 
 @contextlib.contextmanager
 def spool_folder() -> Iterator[Path]:
-    """The system drops its lock however the process ends, which tells the next run to clear it."""
+    """Yield an empty temporary folder, which is locked while in use and removed afterwards.
+
+    The system drops the lock however the process ends, which tells the next run to clear it.
+    """
     _clear_abandoned()
     # Once the lock is released, another run may be clearing the folder at the same time as we do.
     temporary = tempfile.TemporaryDirectory(prefix=_PREFIX, ignore_cleanup_errors=True)
@@ -24,6 +29,7 @@ def spool_folder() -> Iterator[Path]:
 
 
 def _clear_abandoned() -> None:
+    """Remove the folders of runs that were killed."""
     for home in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*"):
         with contextlib.suppress(OSError, filelock.Timeout):  # another user's, or in use
             # A run that has just begun has no data yet, and may not hold its lock either.

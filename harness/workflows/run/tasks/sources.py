@@ -25,10 +25,15 @@ from harness.workflows.run.tasks.model_file import ModelFile
 
 @dataclass(frozen=True, kw_only=True)
 class TaskSource:
-    """`label` is shown in reports. `name` seeds the data, so that a task's variants are paired.
+    """A task of a run, from which each of its repeats can be made.
 
-    `code_digest` is that of the files which may hold a NumPyro model. `markers` are a table's
-    ids and dates, for all its rows.
+    label: is shown in reports.
+    name: seeds the data. The variants of a task share it, so that they are paired.
+    summary, options, notes: for the task's entry in the run folder.
+    make: gives one repeat.
+    code_digest: of the user's files, which may hold the model's code.
+    encoding: how a table's columns became the inputs. None unless it is a user's table.
+    markers: a table's ids and dates, for all its rows.
     """
 
     label: str
@@ -43,22 +48,26 @@ class TaskSource:
 
 
 def plugin_source(selected: Selected) -> TaskSource:
+    """The task that a plugin makes, with the options that every task takes applied to it."""
     forget(selected.source)  # a file that it reads on import may have changed since an earlier run
 
+    # The plugin's function takes its own options. The harness adds others, such as `n_train`.
     added_names = {option.name for option in selected.plugin.added_options}
+    options = selected.options
+    own_options = {name: value for name, value in options.items() if name not in added_names}
+    network_options = {name: value for name, value in options.items() if name in added_names}
+    n_train = network_options.pop("n_train", None)
+    shift = network_options.pop("shift", None)
 
     def make(repeat: Repeat) -> Task:
-        options = {name: each for name, each in selected.options.items() if name not in added_names}
-        added = {name: each for name, each in selected.options.items() if name in added_names}
-        n_train = added.pop("n_train", None)
-        shift = added.pop("shift", None)
         with activate(selected.source) as function:
-            task = function(repeat, **options)
+            task = function(repeat, **own_options)
         if not isinstance(task, Task):
             raise InputError(f"make must return a harness.Task; it returned {type(task).__name__}.")
         if shift is not None:
             task = Shift.read(shift).applied_to(task, repeat.index)
-        return with_fewer_rows(task.with_network(NetworkChoices(**added)), n_train, repeat)
+        task = task.with_network(NetworkChoices(**network_options))
+        return with_fewer_rows(task, n_train, repeat)
 
     return TaskSource(
         label=selected.label,
@@ -71,14 +80,18 @@ def plugin_source(selected: Selected) -> TaskSource:
 
 
 def program_source(model: str | Path, data: str | Path | None) -> TaskSource:
-    """A model that takes no rows, with any data that it takes from Stan's JSON."""
+    """The task of a user's model that takes no rows, with any data from Stan's JSON."""
     file = ModelFile.load(model, takes_rows=False)
-    program, unused = file.with_data({} if data is None else read_stan_data(user_path(data)))
+    values = {} if data is None else read_stan_data(user_path(data))
+    program, unused = file.model_with_data(values)
     if program.takes_rows:
         raise InputError("That model takes rows. Give a table with --data FILE --target COLUMN.")
-    notes = [f"The model does not use the data's {listed_quoted(unused)}."] if unused else []
-    for note in notes:
+
+    notes = []
+    if unused:
+        note = f"The model does not use the data's {listed_quoted(unused)}."
         logging.getLogger("harness").warning(note)
+        notes.append(note)
     with_data = "" if data is None else f", with the data in {file_name(Path(data))}"
     return TaskSource(
         label=storable(Path(file.source.main).stem),
@@ -92,14 +105,19 @@ def program_source(model: str | Path, data: str | Path | None) -> TaskSource:
 
 
 def with_fewer_rows(task: Task, n_train: int | None, repeat: Repeat) -> Task:
-    """A random sample of the training rows, which holds every smaller one. The test rows stay."""
+    """The task with a random `n_train` of its training rows, and all of its test rows.
+
+    Within a repeat, each such sample holds every smaller one.
+    """
     if n_train is None:
         return task
-    if not 2 <= n_train <= (count := len(task.y_train)):
+    count = len(task.y_train)
+    if not 2 <= n_train <= count:
         raise InputError(
             f"n_train must be from 2 to {count:,}, the training rows of repeat {repeat.index}; got "
             f"{n_train}. Leave it out, or write none, for all rows."
         )
-    order = np.random.default_rng(derive_seed(repeat.seed, "n_train")).permutation(count)
+    rng = np.random.default_rng(derive_seed(repeat.seed, "n_train"))
+    order = rng.permutation(count)
     rows = np.sort(order[:n_train])
     return task.with_training_rows(rows)
