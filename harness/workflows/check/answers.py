@@ -27,9 +27,13 @@ _FAR_WITH_NOISE = 2.0
 _LEAST_IF_COUNTED_TWICE = 0.3
 _MOST_IF_COUNTED_TWICE = 0.82
 
+_FIRST_ROWS = 16  # of a fit that is then updated
+_ROWS_AN_UPDATE = 12
+_STREAMED_ROWS = _FIRST_ROWS + 4 * _ROWS_AN_UPDATE
+
 
 class _Gap(NamedTuple):
-    """Between a prediction and what it should be."""
+    """How far a prediction is from what it should be."""
 
     ratio: float  # of their sds
     offset: float  # of their means, in sds
@@ -48,8 +52,12 @@ class _Gap(NamedTuple):
 
 
 def includes_noise(name: str, fitter: Fitter, task: Task) -> CheckResult:
-    """`task` has so many rows that nearly all of a right prediction's sd is noise."""
-    ratio = float(np.median(fitter.fit(task).array("sd"))) / problems.NOISE_SD
+    """Check that the predictive sd includes the noise.
+
+    `task` has so many rows that nearly all of a right prediction's sd is noise.
+    """
+    predictive_sds = fitter.fit(task).array("sd")
+    ratio = float(np.median(predictive_sds)) / problems.NOISE_SD
     found = f"With {len(task.y_train)} points the predictive sd is {ratio:.2f} times the noise's."
     if ratio >= _FAR_WITH_NOISE:
         return CheckResult(name, "FAR", found)
@@ -57,6 +65,7 @@ def includes_noise(name: str, fitter: Fitter, task: Task) -> CheckResult:
         return CheckResult(name, "approx", found)
     if ratio >= _LEAST_WITH_NOISE:
         return CheckResult(name, "ok", found)
+
     if ratio < _MOST_WITHOUT_NOISE:
         cause = "The noise is left out"
     else:
@@ -66,10 +75,14 @@ def includes_noise(name: str, fitter: Fitter, task: Task) -> CheckResult:
 
 
 def matches_exact(name: str, fitter: Fitter, task: Task, is_easy: bool) -> CheckResult:
-    """On a task that `is_easy`, no approximation excuses an sd that is too small."""
+    """Compare the method's posterior of a line with the exact one.
+
+    On a task that `is_easy`, no approximation excuses an sd that is too small.
+    """
     trial = fitter.fit(task)
     if trial.fitted.facts.own_model:
         return CheckResult(name, "n/a", "The method brings its own model.")
+
     exact = problems.exact_function(task)
     variance = _mean_variance(trial, less=problems.NOISE_SD**2)
     gap = _Gap(
@@ -80,6 +93,7 @@ def matches_exact(name: str, fitter: Fitter, task: Task, is_easy: bool) -> Check
         f"The latent sd is {gap.ratio:.2f} times the exact one, and the mean {gap.offset:.2f} sd "
         "off."
     )
+
     is_as_if_twice = _LEAST_IF_COUNTED_TWICE < gap.ratio < _MOST_IF_COUNTED_TWICE
     if is_easy and is_as_if_twice and gap.offset < _FAR_OFFSET:  # a wrong mean is another fault
         return CheckResult(
@@ -94,21 +108,25 @@ def matches_exact(name: str, fitter: Fitter, task: Task, is_easy: bool) -> Check
 
 
 def updates_as_batch(name: str, fitter: Fitter) -> CheckResult:
-    """Rows that come in four updates must give about the fit of all of them at once."""
-    task = problems.drawn_from_prior(problems.LINEAR, seed=5, rows=64, reach=problems.FAR_REACH)
+    """Check that rows which come in four updates give about the fit of all of them at once."""
+    task = problems.drawn_from_prior(
+        problems.LINEAR, seed=5, rows=_STREAMED_ROWS, reach=problems.FAR_REACH
+    )
     whole = fitter.fit(task)
-    streamed = fitter.fit(task, protocol=Online(start=16, batch=12))
+    streamed = fitter.fit(task, protocol=Online(start=_FIRST_ROWS, batch=_ROWS_AN_UPDATE))
     if streamed.fitted.of_curves["refits"]:
         return CheckResult(name, "BROKEN", "The fit that update returns must have an update too.")
 
     # A model of its own may take the noise for another, so it is judged by the whole prediction.
-    is_own = whole.fitted.facts.own_model
-    noise_variance = 0.0 if is_own else problems.NOISE_SD**2
+    has_own_model = whole.fitted.facts.own_model
+    noise_variance = 0.0 if has_own_model else problems.NOISE_SD**2
     batch_sd = np.sqrt(_mean_variance(whole, less=noise_variance))
+    streamed_sd = np.sqrt(_mean_variance(streamed, less=noise_variance))
     gap = _Gap(
-        ratio=float(np.sqrt(_mean_variance(streamed, less=noise_variance)) / batch_sd),
+        ratio=float(streamed_sd / batch_sd),
         offset=_root_mean_square((streamed.array("mean") - whole.array("mean")) / batch_sd),
     )
+
     if gap.is_rounding:
         return CheckResult(name, "ok", "Four updates give the fit of all rows at once.")
     found = (
@@ -117,13 +135,15 @@ def updates_as_batch(name: str, fitter: Fitter) -> CheckResult:
     )
     if not gap.is_far:
         return CheckResult(name, "approx", found)
-    if is_own:
+    if has_own_model:
         return CheckResult(name, "FAR", f"{found} That is far off.")
     return CheckResult(name, "BROKEN", f"{found} Keep what was learned, and use each new row once.")
 
 
 def _mean_variance(trial: Trial, less: float) -> float:
-    return max(float(np.mean(trial.array("sd") ** 2)) - less, _LEAST_VARIANCE)
+    """The predictive variance on average over the test points, `less` that of the noise."""
+    variance = float(np.mean(trial.array("sd") ** 2))
+    return max(variance - less, _LEAST_VARIANCE)
 
 
 def _root_mean_square(values: Array) -> float:

@@ -42,7 +42,7 @@ class ProgressLine:
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
         self._is_terminal = sys.stderr.isatty()
-        self._shown = ""
+        self._shown = ""  # what stands on the terminal's last line
         self._writing = threading.Lock()
         self._ended = threading.Event()
         self._thread = threading.Thread(target=self._keep_showing, daemon=True)
@@ -58,7 +58,7 @@ class ProgressLine:
 
     @contextlib.contextmanager
     def aside(self) -> Iterator[None]:
-        """Out of the way of what is printed within."""
+        """Take the progress line away while something else is printed."""
         with self._writing:
             self._erase()
             yield
@@ -73,7 +73,8 @@ class ProgressLine:
         clock = self._clock
         line = f"{clock.elapsed:.0f} of at most {clock.seconds:g} s: {clock.doing}"
         if self._is_terminal:
-            self._shown = line[: shutil.get_terminal_size().columns - 1]
+            width = shutil.get_terminal_size().columns - 1
+            self._shown = line[:width]
             print(self._shown, end="\r", file=sys.stderr, flush=True)
         else:
             print(line, file=sys.stderr, flush=True)

@@ -20,6 +20,7 @@ FAR_REACH = 4.0
 
 _FEW_ROWS = 16
 _TEST_POINTS = 40
+_STRONG_CORRELATION = 0.9  # of the two inputs
 
 
 class ExactFunction(NamedTuple):
@@ -32,7 +33,11 @@ class ExactFunction(NamedTuple):
 def drawn_from_prior(
     model: Model, seed: int, *, rows: int = _FEW_ROWS, correlation: float = 0.0, reach: float = 1.0
 ) -> Task:
-    """Test inputs are uncorrelated, and `reach` times as spread out as the training inputs."""
+    """A task with two normal inputs, whose true weights are drawn from the model's prior.
+
+    The training inputs have this `correlation`. The test inputs are uncorrelated, and `reach`
+    times as spread out.
+    """
     rng = np.random.default_rng(seed)
     mixing = np.linalg.cholesky([[1, correlation], [correlation, 1]])
     x_train = rng.standard_normal((rows, 2)) @ mixing.T
@@ -40,18 +45,23 @@ def drawn_from_prior(
 
 
 def orthogonal(seed: int) -> Task:
-    """The weights are independent in the posterior, so even a mean-field method can be exact."""
+    """A line whose weights are independent in the posterior, so even mean field can be exact."""
+    # These columns are orthogonal to each other and to the first, which is the bias's ones.
     x_train = hadamard(_FEW_ROWS)[:, 1:3].astype(float)
     return _observe(LINEAR, x_train, FAR_REACH, np.random.default_rng(seed))
 
 
 def correlated(seed: int) -> Task:
-    """The weights are strongly correlated in the posterior, which a mean-field method misses."""
-    return drawn_from_prior(LINEAR, seed, correlation=0.9, reach=FAR_REACH)
+    """A line whose weights are strongly correlated in the posterior, which mean field misses."""
+    return drawn_from_prior(LINEAR, seed, correlation=_STRONG_CORRELATION, reach=FAR_REACH)
 
 
 def exact_function(task: Task) -> ExactFunction:
-    """For a task whose model is `LINEAR`."""
+    """The exact posterior of the line, for a task whose model is `LINEAR`.
+
+    With X the training inputs beside a column of ones, σ the noise sd, and standard normal priors,
+    the weights have the covariance S = (I + XᵀX / σ²)⁻¹ and the mean S Xᵀy / σ².
+    """
     train = np.insert(task.x_train, 0, 1, axis=1)
     test = np.insert(task.x_test, 0, 1, axis=1)
     covariance = np.linalg.inv(np.eye(3) + train.T @ train / NOISE_SD**2)
@@ -61,6 +71,7 @@ def exact_function(task: Task) -> ExactFunction:
 
 
 def _observe(model: Model, x_train: Array, reach: float, rng: np.random.Generator) -> Task:
+    """The task of these training inputs: draw the weights, the test inputs and all targets."""
     weights = rng.standard_normal(model.n_weights)
     x_test = reach * rng.standard_normal((_TEST_POINTS, 2))
 

@@ -10,7 +10,10 @@ from harness.workflows.check.trials import Fitter, Trial
 
 
 def is_reproducible(name: str, fitter: Fitter, task: Task) -> CheckResult:
-    """`fitter` has fitted other problems by now, so a fresh process must agree with it."""
+    """Check that the same seed gives the same result, whatever was fitted before.
+
+    `fitter` has fitted other problems by now, so a fresh process must agree with it.
+    """
     warm = fitter.fit(task)
     fresh = fitter.fit_afresh(task)
     if warm.equals(fresh) and warm.equals(fitter.fit(task)):
@@ -31,10 +34,10 @@ def is_reproducible(name: str, fitter: Fitter, task: Task) -> CheckResult:
 
 
 def follows_the_seed(name: str, fitter: Fitter, task: Task) -> CheckResult:
-    """Draws must differ from each other, and from those of another seed."""
+    """Check that the draws differ from each other, and from those of another seed."""
     trial = fitter.fit(task, seed=1)
     weights = trial.fitted.weights
-    if weights is not None and len(weights) > 1 and not np.ptp(weights, axis=0).any():
+    if weights is not None and _are_all_the_same(weights):
         return CheckResult(
             name,
             "BROKEN",
@@ -55,8 +58,16 @@ def follows_the_seed(name: str, fitter: Fitter, task: Task) -> CheckResult:
     )
 
 
+def _are_all_the_same(weights: Array) -> bool:
+    """Whether there are several draws, shape (draws, parameters), and no two differ."""
+    return len(weights) > 1 and not np.ptp(weights, axis=0).any()
+
+
 def _has_random_draws(trial: Trial) -> bool:
-    """Sorted values may be quantiles, which are rightly the same for every seed."""
+    """Whether the fit holds draws that are not sorted.
+
+    Sorted values may be quantiles, which are rightly the same for every seed.
+    """
     draws: list[Array] = []  # each with the draws along its second axis
     if trial.fitted.weights is not None:
         draws.append(trial.fitted.weights.T)

@@ -18,7 +18,10 @@ class OutOfTime(Exception):
 
 
 class TimedWorker:
-    """Its limit covers the whole job: also the plugin's import, and predictions that are scored."""
+    """A worker that is stopped and replaced when its job takes longer than the clock allows.
+
+    The limit covers the whole job: also the plugin's import, and predictions that are scored.
+    """
 
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
@@ -29,6 +32,7 @@ class TimedWorker:
         seconds = min(self._clock.left, self._clock.longest_fit)
         if seconds < _LEAST_SECONDS:
             raise OutOfTime("It was not begun.")
+
         overran = threading.Event()
 
         def stop() -> None:
@@ -43,6 +47,7 @@ class TimedWorker:
         finally:
             timer.cancel()
             timer.join()
+
         if overran.is_set():
             self._worker = Worker()
             is_overlong = seconds == self._clock.longest_fit
@@ -50,5 +55,5 @@ class TimedWorker:
         return outcome
 
     def close(self) -> None:
-        """Safe to call from another thread while a job runs."""
+        """Stop the worker. This is safe to call from another thread while a job runs."""
         self._worker.close()

@@ -21,6 +21,10 @@ from harness.predictives.parts.views import Points
 from harness.workflows.check.clock import Clock
 from harness.workflows.check.timed_worker import TimedWorker
 
+# Two fits that differ by no more than this are the same, but for rounding.
+_RELATIVE_ROUNDING = 1e-6
+_ABSOLUTE_ROUNDING = 1e-9
+
 
 class NoFit(Exception):
     """The fit failed, or the method declined the problem."""
@@ -48,12 +52,15 @@ class Trial:
         """Whether the predictions and the draws are the same, but for rounding."""
         ours = self._numbers()
         theirs = other._numbers()
-        if [each.shape for each in ours] != [each.shape for each in theirs]:
+        if [array.shape for array in ours] != [array.shape for array in theirs]:
             return False
-        pairs = zip(ours, theirs, strict=True)
-        return all(np.allclose(our, their, rtol=1e-6, atol=1e-9) for our, their in pairs)
+        return all(
+            np.allclose(our, their, rtol=_RELATIVE_ROUNDING, atol=_ABSOLUTE_ROUNDING)
+            for our, their in zip(ours, theirs, strict=True)
+        )
 
     def _numbers(self) -> list[Array]:
+        """The arrays that two fits are compared by."""
         fields = self.fitted.test.stored_fields() if self.fitted.test else {}
         stored = [*fields.values(), self.fitted.weights, self.points.get("nll")]
         return [value for value in stored if isinstance(value, np.ndarray)]
@@ -68,7 +75,7 @@ class Fitter:
         self._worker = TimedWorker(clock)
 
     def fit(self, task: Task, seed: int = 1, protocol: Protocol | None = None) -> Trial:
-        """Raises `NoFit` or `OutOfTime` where there is none."""
+        """Fit and score the method on a task. Raises `NoFit` or `OutOfTime` where that fails."""
         features = [Feature(name) for name in task.features]
         job = FitJob(
             task=task_bytes(task),
@@ -81,6 +88,7 @@ class Fitter:
             protocol=protocol,
         )
         results = self.results_of(job)
+
         scored = ScoredFit.from_bytes(results["scored"])
         if scored.score is None:
             raise NoFit(scored.facts.status, scored.facts.message)
@@ -91,12 +99,12 @@ class Fitter:
         return Trial(fitted, scored.score.summary.points)
 
     def fit_afresh(self, task: Task) -> Trial:
-        """In a process that has fitted nothing else."""
+        """Fit the method in a process that has fitted nothing else."""
         with contextlib.closing(Fitter(self.method, self._clock)) as fresh:
             return fresh.fit(task)
 
     def results_of(self, job: Job) -> dict[str, Any]:
-        """What any job sends from the method's process."""
+        """Perform any job in the method's process, and return what it sent."""
         outcome = self._worker.perform(job)
         if outcome.status != "ok":
             raise NoFit(outcome.status, outcome.message)

@@ -27,7 +27,7 @@ _MOST_EXAMINED = 999  # of a fit's draws; with the truth they fill whole blocks 
 
 
 class Ranked(NamedTuple):
-    """What one fit shows."""
+    """Where the truth lies among the draws of one fit."""
 
     scores: Array  # the normal score of the truth's rank, for each quantity
     draws: int  # among which it was ranked
@@ -36,9 +36,10 @@ class Ranked(NamedTuple):
 
 @dataclass(frozen=True)
 class SimulationJob:
-    """Sends the `names`, the `observed` sites, and what was `ranked` or why the method `declined`.
+    """A worker's job of one simulation.
 
-    For a model that cannot be simulated, it sends only why that is `refused`.
+    It sends the quantities' `names`, the `observed` sites, and what was `ranked` or why the method
+    `declined`. For a model that cannot be simulated, it sends only why that is `refused`.
     """
 
     task: bytes
@@ -66,17 +67,19 @@ class SimulationJob:
 
 
 def rank_truth(simulator: Simulator, simulation: Simulation, fit: Fit) -> Ranked:
-    """Raises `Unsupported` for a fit without draws of the model."""
+    """Rank each quantity's true value among the fit's draws. Raises `Unsupported` without any."""
     if fit.own_model or fit.weights is None or len(fit.weights) < FEWEST_RANKED:
         raise Unsupported(
             f"Calibration needs at least {FEWEST_RANKED} posterior draws of the model, as "
             "Fit.from_draws returns them."
         )
+
     rng = np.random.default_rng(derive_seed(simulation.problem.seed, "ranks"))
     examined = spread_sample(fit.weights, _MOST_EXAMINED, rng)
     # The truth goes the same way as the draws, so that both are rounded alike.
     values = simulator.quantities(simulation, np.vstack([simulation.theta, examined]))
     values = np.where(np.isnan(values), -np.inf, values)  # an impossible draw is the least likely
+
     truth = values[0]
     draws = thinned(values[1:], rng)
     warning = None if fit.converged else str(fit.note)

@@ -17,14 +17,17 @@ _GRAVEST_FIRST = ("rejected", "inconclusive", "trusted")
 
 
 def save_rank_plot(results: Sequence[CheckResult], fits: Sequence[Ranked], stem: str) -> str:
-    """`results` are those of the quantities. Returns a sentence that says where the plot is."""
-    *parameters, log_likelihood = range(len(results))
-    parameters.sort(key=lambda place: _GRAVEST_FIRST.index(results[place].mark))
-    shown = [*sorted(parameters[: _MOST_PANELS - 1]), log_likelihood]
-    scores = np.array([fit.scores[shown] for fit in fits]).T
+    """Plot the ranks, and return a sentence that says where the plot is.
+
+    `results` are the verdicts on the quantities, of which the log-likelihood is the last.
+    """
+    shown = _most_doubtful(results)
+    names = [results[index].name for index in shown]
+    marks = [results[index].mark for index in shown]
+    scores = np.array([fit.scores[shown] for fit in fits]).T  # (panels, fits)
     with house_style():
-        names = [results[place].name for place in shown]
-        png = png_of(rank_plot(names, [results[place].mark for place in shown], scores))
+        png = png_of(rank_plot(names, marks, scores))
+
     try:
         path = _write_new_file(stem, png)
     except OSError as error:
@@ -34,7 +37,17 @@ def save_rank_plot(results: Sequence[CheckResult], fits: Sequence[Ranked], stem:
     return f"The rank plot is {path}."
 
 
+def _most_doubtful(results: Sequence[CheckResult]) -> list[int]:
+    """The indices of the quantities that get a panel, in order. The log-likelihood always does."""
+    log_likelihood = len(results) - 1
+    others = list(range(log_likelihood))
+    others.sort(key=lambda index: _GRAVEST_FIRST.index(results[index].mark))
+    chosen = sorted(others[: _MOST_PANELS - 1])
+    return [*chosen, log_likelihood]
+
+
 def _write_new_file(stem: str, png: bytes) -> Path:
+    """Write to STEM.png or, where that exists, to STEM-2.png, STEM-3.png and so on."""
     numbers = count(2)
     path = Path(f"{stem}.png")
     while True:

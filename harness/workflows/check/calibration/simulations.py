@@ -16,7 +16,9 @@ _MOST_IN_VAIN = 10  # simulations at the start; if none gives ranks, no more are
 
 @dataclass
 class Simulations:
-    """Each that was begun is in one of the last four, unless the time ran out during its fit.
+    """What became of the simulations.
+
+    Each that was begun is ranked, failed, declined or stopped, unless the time ran out meanwhile.
 
     names, observed: of the quantities, and of the sites that were simulated.
     ranked: by the simulation's number, so that the order in which they ended changes nothing.
@@ -35,9 +37,11 @@ class Simulations:
 
     @property
     def are_in_vain(self) -> bool:
+        """Whether so many have given no ranks that no more are worth trying."""
         return not self.ranked and len(self) >= _MOST_IN_VAIN
 
     def add(self, number: int, outcome: Outcome) -> None:
+        """Enter what a `SimulationJob` sent. Raises if the model cannot be simulated."""
         results = outcome.results
         if "refused" in results:
             raise InputError(results["refused"])
@@ -52,7 +56,7 @@ class Simulations:
 
 
 def simulate(job_of: Callable[[int], Job], most: int, clock: Clock, n_workers: int) -> Simulations:
-    """`job_of` gives the `SimulationJob` with a number."""
+    """Run up to `most` simulations side by side. `job_of` gives the job with a number."""
     done = Simulations()
     numbers = iter(range(most))
     running: dict[Future[Outcome], tuple[int, TimedWorker]] = {}  # its number and its worker
@@ -63,17 +67,20 @@ def simulate(job_of: Callable[[int], Job], most: int, clock: Clock, n_workers: i
         def begin_next(worker: TimedWorker) -> None:
             number = next(numbers, None)
             if number is not None and not done.are_in_vain:
-                running[threads.submit(worker.perform, job_of(number))] = number, worker
+                future = threads.submit(worker.perform, job_of(number))
+                running[future] = (number, worker)
 
         for _ in range(n_workers):
-            begin_next(workers.enter_context(contextlib.closing(TimedWorker(clock))))
+            worker = workers.enter_context(contextlib.closing(TimedWorker(clock)))
+            begin_next(worker)
+
         while running:
             for ended in wait(running, return_when=FIRST_COMPLETED).done:
                 number, worker = running.pop(ended)
                 try:
                     done.add(number, ended.result())
                 except OutOfTime as stop:
-                    if not stop.is_overlong:
+                    if not stop.is_overlong:  # the time is up, so this worker gets no more
                         continue
                     done.stopped.append(str(stop))
                 clock.doing = f"{len(done):,} of up to {most:,} simulations"

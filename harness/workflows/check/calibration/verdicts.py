@@ -24,16 +24,19 @@ _LARGEST_MEASURED_BIAS = 1.5  # in sds; beyond it the truth often lies past all 
 
 
 def verdicts(names: Sequence[str], fits: Sequence[Ranked]) -> list[CheckResult]:
-    """One for each quantity."""
+    """The verdict on each of the quantities that have these `names`."""
     settings = Settings()
     scores = np.array([fit.scores for fit in fits]).T  # (quantities, fits)
+
+    # Each score is one point, and the points of one quantity are one set.
     draws = np.tile([fit.draws for fit in fits], len(names))
     points = {"y": scores.ravel(), "z": scores.ravel(), "draws": draws}
-    evidence = AllViews(summary_of_scores(points, settings.level, None), Dependence(), settings)
-    sets = RowSets(list(np.arange(scores.size).reshape(scores.shape)))
-    judgements = judge_sets(
-        evidence.weigh(sets), sets.sizes, settings.error_rate, list(range(len(names)))
-    )
+    summary = summary_of_scores(points, settings.level, None)
+    point_numbers = np.arange(scores.size).reshape(scores.shape)
+    sets = RowSets(list(point_numbers))
+
+    evidence = AllViews(summary, Dependence(), settings).weigh(sets)
+    judgements = judge_sets(evidence, sets.sizes, settings.error_rate, list(range(len(names))))
     return [
         _in_words(name, judgement, settings.level)
         for name, judgement in zip(names, judgements, strict=True)
@@ -41,6 +44,7 @@ def verdicts(names: Sequence[str], fits: Sequence[Ranked]) -> list[CheckResult]:
 
 
 def _in_words(name: str, judgement: Judgement, level: float) -> CheckResult:
+    """One quantity's line of the output."""
     coverage = f"{level:.0%} intervals hold the truth in {judgement.numbers['coverage']:.0%}."
     if judgement.faults:
         faults = " and ".join(map(_fault_in_words, judgement.faults))
@@ -52,7 +56,10 @@ def _in_words(name: str, judgement: Judgement, level: float) -> CheckResult:
 
 
 def _fault_in_words(fault: Fault) -> str:
-    """It follows "The draws". A high score means that the truth lies above them."""
+    """A fault of the scores as one of the draws, in words that follow "The draws".
+
+    A high score means that the truth lies above the draws, so each direction is reversed.
+    """
     match fault:
         case Bias(mean_z=mean_z):
             way = "low" if mean_z > 0 else "high"

@@ -16,7 +16,7 @@ from harness.workflows.check.result import CheckResult
 from harness.workflows.check.trials import Fitter, NoFit
 
 _SEED = 1
-_NEGLIGIBLE_SHARE = 0.01
+_NEGLIGIBLE_SHARE = 0.01  # two counts that differ by less agree
 # An engine's own statistics often leave out its starts and its search for a first step size.
 _TOLERATED_SHARE = 0.1
 _TOLERATED_EVALUATIONS = 10
@@ -41,7 +41,7 @@ class CountJob:
 
 
 def counts_rightly(name: str, fitter: Fitter, task: Task) -> CheckResult:
-    """Too low a count makes a method look faster than it is."""
+    """Check the evaluations that a fit reports. Too few make a method look faster than it is."""
     job = CountJob(task_bytes(task), fitter.method.source, fitter.method.options)
     try:
         results = fitter.results_of(job)
@@ -54,7 +54,7 @@ def counts_rightly(name: str, fitter: Fitter, task: Task) -> CheckResult:
 
 
 def judge_count(name: str, reported: float, count: Count) -> CheckResult:
-    """Only a report below every honest way of counting is a fault."""
+    """Compare a report with the count. Only one below every honest way of counting is a fault."""
     reports = f"It reports {reported:,.0f}"
     if not count.every:
         return CheckResult(
@@ -63,7 +63,8 @@ def judge_count(name: str, reported: float, count: Count) -> CheckResult:
             f"{reports}, which cannot be counted: it computes the likelihood by itself, or in "
             "another process.",
         )
-    if reported < (1 - _TOLERATED_SHARE) * count.least - _TOLERATED_EVALUATIONS:
+    fewest_tolerated = (1 - _TOLERATED_SHARE) * count.least - _TOLERATED_EVALUATIONS
+    if reported < fewest_tolerated:
         return CheckResult(
             name,
             "BROKEN",

@@ -38,7 +38,10 @@ class Calls:
         self._points: dict[_Kind, list[bytes]] = defaultdict(list)
 
     def add(self, theta: Array, share: float, mapped_axes: int = 0) -> None:
-        """`theta` has shape (..., parameters), and `vmap` added the first `mapped_axes`."""
+        """Record one call, which read this `share` of the rows.
+
+        `theta` has shape (..., parameters), and `vmap` added the first `mapped_axes`.
+        """
         kind = _Kind(
             share=share,
             lanes=math.prod(theta.shape[:mapped_axes]),
@@ -48,22 +51,26 @@ class Calls:
             self._points[kind].append(theta.astype(np.float64).tobytes())
 
     def count(self) -> Count:
+        """Total the calls. One that read a share of the rows counts as that share."""
         every = 0.0
         distinct = 0.0
         least = 0.0
         seen = np.empty(0, np.uint64)
         for kind in sorted(self._points, reverse=True):  # so a point counts by its largest share
-            prints = self._fingerprints(kind)
-            new = np.setdiff1d(prints, seen)
+            fingerprints = self._fingerprints(kind)
+            new = np.setdiff1d(fingerprints, seen)
             seen = np.union1d(seen, new)
-            every += kind.share * prints.size
+            every += kind.share * fingerprints.size
             distinct += kind.share * len(new)
-            lanes_for_one_at_work = kind.lanes if _has_repeats_in_a_lane(prints) else 1
+            lanes_for_one_at_work = kind.lanes if _has_repeats_in_a_lane(fingerprints) else 1
             least += kind.share * len(new) / lanes_for_one_at_work
         return Count(least, distinct, every)
 
     def _fingerprints(self, kind: _Kind) -> Array:
-        """A number that tells points apart, shape (calls, lanes, points)."""
+        """A number that tells points apart, shape (calls, lanes, points).
+
+        It is the sum of a point's 32-bit words, each times a random factor, modulo 2⁶⁴.
+        """
         calls = self._points[kind]
         bits = np.frombuffer(b"".join(calls), np.uint32)
         bits = bits.reshape(len(calls), kind.lanes, kind.points, -1)
@@ -71,7 +78,7 @@ class Calls:
         return bits @ factors
 
 
-def _has_repeats_in_a_lane(prints: Array) -> bool:
-    """A lane that idles comes to the same point again."""
-    ordered = np.sort(prints, axis=0)
+def _has_repeats_in_a_lane(fingerprints: Array) -> bool:
+    """Whether any lane came to the same point twice, as one that idles does."""
+    ordered = np.sort(fingerprints, axis=0)
     return bool((ordered[1:] == ordered[:-1]).any())

@@ -21,7 +21,10 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True)
 class CountedNetwork(Network):
-    """It equals no other model, so no code that was compiled without the count serves for it."""
+    """A network that adds each run of its likelihood to `calls`.
+
+    It equals no other model, so no code that was compiled without the count serves for it.
+    """
 
     calls: Calls = field(repr=False)
     rows: int  # of the whole problem, of which a minibatch is a share
@@ -30,8 +33,9 @@ class CountedNetwork(Network):
 
     @classmethod
     def like(cls, network: Network, rows: int) -> "CountedNetwork":
-        own = {each.name: getattr(network, each.name) for each in fields(network)}
-        return cls(**own, calls=Calls(), rows=rows)
+        """The same network with an empty record, for a problem with so many `rows`."""
+        shared = {part.name: getattr(network, part.name) for part in fields(network)}
+        return cls(**shared, calls=Calls(), rows=rows)
 
     def log_likelihood(self, theta: Tensor, x: Tensor, y: Tensor, xp: Library = np) -> Tensor:
         share = len(x) / self.rows
@@ -45,16 +49,18 @@ class CountedNetwork(Network):
 
     def density(self, x: Array, y: Array, dtype: type = np.float64) -> "tuple[Density, Data]":
         density, data = super().density(x, y, dtype)
-        return _calling_python()(**vars(density)), data
+        counted_density = _counted_density_class()
+        return counted_density(**vars(density)), data
 
 
 def _record_in_jax(theta: Tensor, calls: Calls, share: float) -> None:
+    """Add an operation to the code being traced, which records `theta` whenever it runs."""
     import jax
     from jax.experimental.buffer_callback import buffer_callback
 
     own_axes = theta.ndim
 
-    def record(_context: object, _result: object, given: Any) -> None:
+    def record(_context: object, _result: object, given: Tensor) -> None:
         points = np.asarray(given)
         calls.add(points, share, mapped_axes=points.ndim - own_axes)
 
@@ -67,7 +73,10 @@ def _record_in_jax(theta: Tensor, calls: Calls, share: float) -> None:
 
 @cache
 def _torch_record(torch: Library) -> Any:
-    """An operation that is given the plain tensor from within any of `torch.func`'s transforms."""
+    """The class of torch's operation that records a call.
+
+    It is given the plain tensor from within any of `torch.func`'s transforms.
+    """
 
     class Record(torch.autograd.Function):
         @staticmethod
@@ -76,19 +85,19 @@ def _torch_record(torch: Library) -> Any:
             return torch.zeros(())
 
         @staticmethod
-        def setup_context(context: Any, inputs: tuple, output: Tensor) -> None:
+        def setup_context(context: object, inputs: tuple, output: Tensor) -> None:
             pass
 
         @staticmethod
-        def vmap(_: Any, axes: tuple, theta: Tensor, *others: Any) -> tuple[Tensor, None]:
-            mapped_axis, *_ = axes
+        def vmap(_: object, axes: tuple, theta: Tensor, *others: object) -> tuple[Tensor, None]:
+            mapped_axis = axes[0]  # that of theta
             return Record.apply(theta.movedim(mapped_axis, 0), *others), None
 
     return Record
 
 
 @cache
-def _calling_python() -> type:
+def _counted_density_class() -> type:
     """The class of the counted density. It is made late, since it brings JAX with it."""
     from harness.core.networks.density import NetworkDensity
 
