@@ -71,6 +71,7 @@ __all__ = [
     "run",
 ]
 
+# The module that each public name is loaded from. The forms of prediction are in `predictives`.
 _HOMES = {
     "base.errors": ("InputError", "Unsupported"),
     "core.candidates": ("Candidates",),
@@ -90,10 +91,11 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> "Any":
+    """Import a public name when it is first asked for."""
     for home, names in _HOMES.items():
         if name in names:
             return getattr(import_module(f"harness.{home}"), name)
-    if name in __all__:  # the forms of prediction
+    if name in __all__:
         return getattr(import_module("harness.predictives"), name)
     raise AttributeError(f"module 'harness' has no attribute {name!r}")
 

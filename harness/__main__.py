@@ -2,15 +2,16 @@
 
 import sys
 
-_INTERRUPTED = 130
+_INTERRUPTED = 130  # the exit status that shells give for Ctrl-C: 128 + SIGINT
 
 
 def main() -> None:
     """Run the command line. Whenever Ctrl-C comes, the program ends without a traceback."""
-    signals = []
+    was_signalled = False
 
     def interrupt(number: int, frame: object) -> None:
-        signals.append(number)
+        nonlocal was_signalled
+        was_signalled = True
         raise KeyboardInterrupt
 
     try:
@@ -23,7 +24,7 @@ def main() -> None:
         cli.main()
     except (KeyboardInterrupt, Exception) as error:
         # A library that is interrupted while it loads may raise an error of its own instead.
-        if not (signals or isinstance(error, KeyboardInterrupt)):
+        if not (was_signalled or isinstance(error, KeyboardInterrupt)):
             raise
         print("Interrupted.", file=sys.stderr)
         sys.exit(_INTERRUPTED)

@@ -13,7 +13,8 @@ from harness.results.storage.schema import ComparisonRecord, Difference
 from harness.workflows.evaluate.evaluation import Evaluation
 from harness.workflows.load import Results
 
-_NAMES = "The new model", "the old one"
+_NEW_NAME = "The new model"
+_OLD_NAME = "the old one"
 
 
 class Comparison:
@@ -33,17 +34,19 @@ class Comparison:
     """
 
     def __init__(self, record: ComparisonRecord) -> None:
-        self._record, self.verdict, self.reason = record, record.verdict, record.reason
+        self._record = record
+        self.verdict = record.verdict
+        self.reason = record.reason
         self.metrics = _frame(record.metrics).drop(columns=["place", "n"]).set_index("metric")
         self.places = _frame(record.places).drop(columns="metric")
 
     def __repr__(self) -> str:
-        return "\n".join(comparison_lines(self._record, *_NAMES))
+        return "\n".join(comparison_lines(self._record, _NEW_NAME, _OLD_NAME))
 
     def _repr_html_(self) -> str:
         from harness.report.render.notebook import notebook_html
 
-        return notebook_html(comparison_section(self._record, *_NAMES))
+        return notebook_html(comparison_section(self._record, _NEW_NAME, _OLD_NAME))
 
 
 def compare(
@@ -64,6 +67,7 @@ def compare(
 
 
 def row_scores(given: object) -> RowScores:
+    """Each row's scores, from an evaluation or from the folder that one wrote."""
     if isinstance(given, Evaluation):
         return given._scored.row_scores()
     if not isinstance(given, Results | str | Path):
@@ -75,10 +79,13 @@ def row_scores(given: object) -> RowScores:
         raise InputError(
             f"{folder.path} holds a run, or several models. Give the folder of one evaluation."
         )
-    return RowScores.stored(folder, folder.manifest.tasks[0], folder.manifest.methods[0].label)
+    task = folder.manifest.tasks[0]
+    method = folder.manifest.methods[0]
+    return RowScores.stored(folder, task, method.label)
 
 
 def _frame(rows: list[Difference]) -> pd.DataFrame:
+    """The differences as a table, with one row each."""
     frame = pd.DataFrame([row.model_dump() for row in rows], columns=list(Difference.model_fields))
     numbers = ["old", "new", "difference", "low", "high"]
     frame[numbers] = frame[numbers].map(as_number)

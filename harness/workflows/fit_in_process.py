@@ -6,10 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from harness.base.errors import InputError
-from harness.base.seeds import derive_seed
 from harness.base.settings import whole_number
 from harness.core.fit import Fit
-from harness.core.names import ColumnNames
+from harness.core.names import ColumnNames, Columns
 from harness.core.problem import Problem
 from harness.execution.fits.fitting import call_method, problem_of
 from harness.execution.fits.private_state import PrivateState
@@ -17,7 +16,7 @@ from harness.plugins.built_in import is_built_in
 from harness.plugins.describe import Kind
 from harness.plugins.load import forget
 from harness.plugins.select import Selected, select
-from harness.workflows.run.preparing.instances import make_repeat
+from harness.workflows.run.preparing.instances import fit_seed, make_repeat
 from harness.workflows.run.tasks.sources import plugin_source
 
 
@@ -43,26 +42,30 @@ def fit(method: str | Path, problem: Problem) -> Fit:
         # Its global variables, or a file that it reads on import, may have changed since a fit.
         forget(selected.source)
     private = PrivateState(selected.source, problem.seed)
-    own_rows = problem
-    if problem.model.takes_rows:  # a method may edit them
-        own_rows = replace(problem, x=problem.x.copy(), y=problem.y.copy())
+
+    for_method = problem
+    if problem.model.takes_rows:  # it gets copies of them, since a method may edit them
+        for_method = replace(problem, x=problem.x.copy(), y=problem.y.copy())
     with private.entered() as function:
-        fitted = call_method(function, own_rows, selected.options)
+        fitted = call_method(function, for_method, selected.options)
     return _for_a_person(fitted, problem.model.column_names, private)
 
 
 def _for_a_person(fitted: Fit, names: ColumnNames, private: PrivateState) -> Fit:
-    """Methods count on NumPy arrays, as a run passes them; a person may pass a list or a frame."""
+    """The fit, with functions that take any kind of inputs and run in the method's own state.
+
+    Methods count on NumPy arrays, as a run passes them; a person may pass a list or a frame.
+    """
 
     def taking_any_inputs(function: Callable[..., Any]) -> Callable[..., Any]:
-        def call(x: Any, *arguments: Any, **keywords: Any) -> Any:
+        def call(x: Columns, *arguments: object, **keywords: object) -> Any:
             inputs = names.read_inputs(x)
             with private.entered():
                 return function(inputs, *arguments, **keywords)
 
         return call
 
-    def update(x: Any, y: Any) -> Fit:
+    def update(x: Columns, y: Columns) -> Fit:
         assert fitted.update
         later = taking_any_inputs(fitted.update)(x, names.read_targets(y))
         return _for_a_person(later, names, private)
@@ -89,17 +92,20 @@ def problem(task: str | Path, *, repeat: int = 0, seed: int = 0, method: str = "
     (20, 1)
     """
     source = plugin_source(select_one(task, "task"))
-    repeat, seed = whole_number("repeat", repeat, least=0), whole_number("seed", seed, least=0)
-    name = select_one(method).plugin.name if method else ""
-    made, _ = make_repeat(source, repeat, seed)
-    as_in_a_run = problem_of(made, derive_seed(seed, source.name, repeat, name))
-    if not made.features:
+    repeat = whole_number("repeat", repeat, least=0)
+    seed = whole_number("seed", seed, least=0)
+    method_name = select_one(method).plugin.name if method else ""
+
+    one_repeat, _ = make_repeat(source, repeat, seed)
+    as_in_a_run = problem_of(one_repeat, fit_seed(seed, source, repeat, method_name))
+    if not one_repeat.features:
         return as_in_a_run
-    names = ColumnNames(tuple(made.features), tuple(made.output_names))
+    names = ColumnNames(tuple(one_repeat.features), tuple(one_repeat.output_names))
     return replace(as_in_a_run, model=as_in_a_run.model.with_column_names(names))
 
 
 def select_one(typed: str | Path, kind: Kind = "method") -> Selected:
+    """The one plugin that `typed` names. A list or a grid is refused."""
     selected = select(kind, typed)
     if len(selected) != 1:
         raise InputError(f"Name one {kind}; '{typed}' names {len(selected)}.")

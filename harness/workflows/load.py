@@ -2,7 +2,7 @@
 
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -22,7 +22,12 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from xarray import DataTree
 
-_OpenMap = tuple[TaskRecord | None, VerdictMap]
+
+class _OpenMap(NamedTuple):
+    """A stored trust map that is ready for new inputs, and its task's entry in `run.json`."""
+
+    verdict_map: VerdictMap
+    record: TaskRecord | None
 
 
 class Results:
@@ -37,6 +42,7 @@ class Results:
 
     def __init__(self, path: str | Path) -> None:
         self._folder = RunFolder(path)
+        # By the task, method and repeat that `lookup` was asked for.
         self._opened: dict[tuple[str | None, str | None, int | None], _OpenMap] = {}
 
     def __repr__(self) -> str:
@@ -88,7 +94,7 @@ class Results:
 
     def lookup(
         self,
-        x: Any,
+        x: object,
         *,
         task: str | None = None,
         method: str | None = None,
@@ -104,13 +110,18 @@ class Results:
                 task's pooled map is used if it has one.
             strict: False gives the region's verdict, even in a place that the scan found faulty.
         """
-        if (asked := (task, method, repeat)) not in self._opened:
-            self._opened[asked] = self._open_map(*self._choose_map(*asked))
-        record, verdict_map = self._opened[asked]
+        asked = (task, method, repeat)
+        if asked not in self._opened:
+            task, method, repeat = self._choose_map(task, method, repeat)
+            self._opened[asked] = self._open_map(task, method, repeat)
+        verdict_map, record = self._opened[asked]
+
         predicted = None
-        if record and record.read_by and (table := named_table(x)):
-            targets = record.outputs or record.label.split(", ")
-            predicted = predictive_in(table, record.read_by, targets, len(record.outputs))
+        if record and record.read_by:  # the map is drawn over predictions from a file's columns
+            table = named_table(x)
+            if table:
+                targets = record.outputs or record.label.split(", ")
+                predicted = predictive_in(table, record.read_by, targets, len(record.outputs))
         return verdict_map.look_up(x, strict=strict, predicted=predicted)
 
     def predictions(self, task: str, method: str, repeat: int = 0) -> pd.DataFrame:
@@ -182,6 +193,7 @@ class Results:
         return notebook_html(compose(self._folder).in_brief())
 
     def _open_map(self, task: str, method: str, repeat: int | None) -> _OpenMap:
+        """Read one map from the folder. Without a `repeat`, it is the pooled one."""
         data = self._folder.points(task, repeat)
         partition = Partition.from_stored(data.group("partition"))
         encoding = Encoding.from_json(data.header.get("encoding", {}))
@@ -189,29 +201,32 @@ class Results:
         if regions["region"].dropna().tolist() != list(range(partition.n_regions)):
             raise damaged(self.path / "regions.csv", "it does not list every region once")
         findings = self._folder.map_rows("findings", task, method, repeat).to_dict("records")
-        record = next((each for each in self._folder.manifest.tasks if each.label == task), None)
+
+        records = self._folder.manifest.tasks
+        record = next((record for record in records if record.label == task), None)
         untested = record.held_from_map(repeat) if record else []
         verdicts = np.asarray(regions["verdict"])
-        return record, VerdictMap(encoding, partition, verdicts, findings, untested)
+        return _OpenMap(VerdictMap(encoding, partition, verdicts, findings, untested), record)
 
     def _choose_map(
         self, task: str | None, method: str | None, repeat: int | None
     ) -> tuple[str, str, int | None]:
+        """The task, method and repeat of the one map that is meant. The repeat None is pooled."""
         maps = self.maps
         _refuse_tasks_without_test_rows(self._folder.manifest.tasks, task)
         task = _choose("task", task, list(maps["task"].unique()))
         maps = maps[maps["task"] == task]
+
+        # The truth's map is meant only where it is named.
         methods = [name for name in maps["method"].unique() if name != TRUTH or method == TRUTH]
         method = _choose("method", method, methods)
         maps = maps[maps["method"] == method]
+
         if repeat is None and (maps["map"] == "pooled").any():
             return task, method, None
         repeats = [str(index) for index in maps["repeat"].dropna()]
-        return (
-            task,
-            method,
-            int(_choose("repeat", None if repeat is None else str(repeat), repeats)),
-        )
+        wanted = None if repeat is None else str(repeat)
+        return task, method, int(_choose("repeat", wanted, repeats))
 
 
 def load(path: str | Path) -> Results:
@@ -228,6 +243,7 @@ def load(path: str | Path) -> Results:
 
 
 def _refuse_tasks_without_test_rows(tasks: list[TaskRecord], wanted: str | None) -> None:
+    """Explain why the `wanted` task, or else every task, can have no map."""
     asked = [task for task in tasks if wanted in (None, task.label)]
     if asked and not any(task.n_test for task in asked):
         who = "No task of this run has" if wanted is None else f"The task {wanted} has no"
@@ -238,6 +254,7 @@ def _refuse_tasks_without_test_rows(tasks: list[TaskRecord], wanted: str | None)
 
 
 def _choose(kind: str, wanted: str | None, present: list[str]) -> str:
+    """The `wanted` task, method or repeat, or else the only one that is `present`."""
     if wanted is not None:
         if wanted not in present:
             raise unknown_name(kind, wanted, present, "among this run's maps")

@@ -1,4 +1,4 @@
-"""The report's figures as plain Matplotlib figures."""
+"""The report's figures as plain Matplotlib figures, for the `plot` methods that users call."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -16,6 +16,7 @@ from harness.results.storage.folder import RunFolder
 
 
 def figure_of(draw: Callable[[], Drawing]) -> Figure:
+    """The figure that `draw` gives in the reports' style, able to show itself in a notebook."""
     with house_style():
         figure = draw().figure
     # A notebook shows a figure by itself only once pyplot has been used.
@@ -26,14 +27,15 @@ def figure_of(draw: Callable[[], Drawing]) -> Figure:
 def plot_folder(
     folder: RunFolder, name: str | None, task: str | None, metric: str | None = None
 ) -> Figure:
-    """Without a `task`, the figures across tasks come first, and then those of the only task."""
-    labels = [each.label for each in folder.manifest.tasks]
+    """The figure of a run folder that has this `name`, or else its first. See `Results.plot`."""
+    labels = [record.label for record in folder.manifest.tasks]
     if task is not None and task not in labels:
         raise unknown_name("task", task, labels, "in this run")
 
     if metric is not None:
         metric_frame(score_tasks(folder), metric)  # refuses one that the run lacks
-        if task is not None or not (name or "").startswith("sweep"):
+        is_sweep = name is not None and name.startswith("sweep")
+        if task is not None or not is_sweep:
             raise InputError("metric= is for sweeps, as in plot('sweep-n-train', metric='nll').")
 
     def draw() -> Drawing:
@@ -51,9 +53,14 @@ def plot_folder(
 
 
 def _candidates(folder: RunFolder, task: str | None, metric: str | None) -> Iterator[Drawing]:
+    """Draw, one at a time, the figures that may be meant.
+
+    Without a `task`, the figures across tasks come first, and then those of the only task.
+    """
     yield from drawings(folder, task, metric)
     records = folder.manifest.tasks
     if task is not None:  # its own panel of the figures of cost
-        yield from costs.draw([TaskScores(folder, each) for each in records if each.label == task])
+        scores = [TaskScores(folder, record) for record in records if record.label == task]
+        yield from costs.draw(scores)
     elif len(records) == 1:
         yield from drawings(folder, records[0].label, metric)

@@ -14,14 +14,23 @@ from harness.workflows.drawing import draw
 
 
 def redraw(paths: Sequence[Path], out: Path | None, *, overwrite: bool, pdf: bool) -> Path:
+    """Draw the report anew, and return the folder that holds it.
+
+    One run without `out` is redrawn in place. Otherwise the runs are merged into `out`, or into a
+    new folder under reports/.
+    """
     folders = [RunFolder(path) for path in paths]
     for folder in folders:
         folder.refuse_damage()
-    in_place = out is None and len(folders) == 1
     if out is not None and any(out.resolve() == path.resolve() for path in paths):
         raise InputError(f"--out {out} is one of the folders to read. Choose a new one.")
-    claim = open_folder(paths[0] if in_place else out, command="", overwrite=overwrite or in_place)
-    with claim as writer, contextlib.closing(LocalPool(available_cores())) as pool:
+
+    in_place = out is None and len(folders) == 1
+    destination = paths[0] if in_place else out
+    with (
+        open_folder(destination, command="", overwrite=overwrite or in_place) as writer,
+        contextlib.closing(LocalPool(available_cores())) as pool,
+    ):
         if in_place:
             has_pdfs = any(name.suffix == ".pdf" for name in own_drawings(writer.folder))
             draw(folders[0], writer.staging, pdf=pdf or has_pdfs, pool=pool)
