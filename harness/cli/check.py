@@ -11,14 +11,14 @@ import typer
 from harness.base.errors import InputError, unknown_name
 from harness.base.settings import whole_number
 from harness.cli import flags
-from harness.cli.flags import Listed, flag, path_flag
+from harness.cli.flags import LINE_WIDTH, Listed, flag, path_flag
 from harness.workflows.check.clock import Clock, ProgressLine
 from harness.workflows.check.result import CheckResult
 
-_SECONDS = 60
+_SECONDS = 60  # the default of --timeout
 _SECONDS_WITH_A_MODEL = 120
 
-_WIDTH = 100
+# The columns of the output, in characters.
 _MARK_WIDTH = 14
 _NAME_WIDTH = 20
 
@@ -62,30 +62,39 @@ def command(
         from harness.workflows.check.calibration.entry import UsersModel, calibrate, conclude
 
         targets = flags.column_names(given["target"])
-        own = UsersModel(model, data, targets, flags.column_names(given["features"]))
+        inputs = flags.column_names(given["features"])
+        users_model = UsersModel(file=model, data=data, target=targets, features=inputs)
         seed = whole_number("--seed", seed or 0, least=0)
-        conclusion = conclude(_printed(calibrate(method, own, clock, seed=seed), clock))
-    print(f"\n{textwrap.fill(conclusion.words, _WIDTH)}")
+        results = _printed(calibrate(method, users_model, clock, seed=seed), clock)
+        conclusion = conclude(results)
+
+    print(f"\n{textwrap.fill(conclusion.words, LINE_WIDTH)}")
     if not conclusion.passes:
         raise typer.Exit(1)
 
 
 def _printed(results: Iterable[CheckResult], clock: Clock) -> list[CheckResult]:
-    """Print each as it comes, and the progress meanwhile."""
-    from harness.base.wording import printable
-
+    """Print each result as it comes, and the progress meanwhile. Returns them all."""
     printed = []
     with ProgressLine(clock) as progress:
         for result in results:
-            start = f"{result.mark:<{_MARK_WIDTH}}{printable(result.name):<{_NAME_WIDTH}} "
-            lines = textwrap.fill(
-                printable(result.detail),
-                _WIDTH,
-                initial_indent=start,
-                subsequent_indent=" " * (_MARK_WIDTH + _NAME_WIDTH + 1),
-                break_on_hyphens=False,
-            )
+            lines = _in_columns(result)
             with progress.aside():
                 print(lines, flush=True)
             printed.append(result)
     return printed
+
+
+def _in_columns(result: CheckResult) -> str:
+    """A result's mark and name, and beside them its detail in as many lines as that takes."""
+    from harness.base.wording import printable
+
+    mark = result.mark.ljust(_MARK_WIDTH)
+    name = printable(result.name).ljust(_NAME_WIDTH)
+    return textwrap.fill(
+        printable(result.detail),
+        LINE_WIDTH,
+        initial_indent=f"{mark}{name} ",
+        subsequent_indent=" " * (_MARK_WIDTH + _NAME_WIDTH + 1),
+        break_on_hyphens=False,
+    )

@@ -9,51 +9,93 @@ import typer
 from harness.base.errors import InputError
 from harness.base.settings import Settings, given_settings
 from harness.cli import flags
-from harness.cli.flags import Listed, flag, path_argument, path_flag
+from harness.cli.flags import TABLE, TRUST_MAPS, Listed, flag, path_argument, path_flag
+
+_OF_NUMBERS = "Predictions of a number"
+_OF_CLASSES = "Predictions of a class"
+_GATE = "A gate"
+_COMPARING = "Comparing, and failing in CI"
 
 
 @flags.with_settings
 def command(
     context: typer.Context,
     file: Annotated[Path, path_argument("Held-out inputs, targets and predictions.")],
-    target: Annotated[list[str], flag("The observed values; several with commas.", "COLUMN")],
-    mean: Annotated[Listed, flag("Predicted means, with --sd or --variance.", "COLUMN")] = None,
-    sd: Annotated[Listed, flag("Predicted sds of y, noise included.", "COLUMN")] = None,
-    variance: Annotated[Listed, flag("Predicted variances, noise included.", "COLUMN")] = None,
-    draws: Annotated[Listed, flag("Draws of y, as columns or one a row.", "'PATTERN*'")] = None,
-    low: Annotated[str | None, flag("Lower ends of intervals, such as lower_95.", "COLUMN")] = None,
-    high: Annotated[str | None, flag("Their upper ends.", "COLUMN")] = None,
-    quantiles: Annotated[Listed, flag("Quantiles, named like q0.05.", "'PATTERN*'")] = None,
-    probability: Annotated[str | None, flag("The probability of one class.", "COLUMN")] = None,
-    probabilities: Annotated[Listed, flag("One probability a class.", "'PATTERN*'")] = None,
-    logits: Annotated[Listed, flag("One logit a class.", "'PATTERN*'")] = None,
-    positive: Annotated[str | None, flag("The class that --probability is about.", "LABEL")] = None,
-    reference: Annotated[
-        str | None, flag("A second model's predictions.", "MEAN,SD|'PATTERN*'")
-    ] = None,
+    target: Annotated[
+        list[str], flag("The observed values; several with commas.", "COLUMN", under=TABLE)
+    ],
     features: flags.Features = None,
     groups: flags.Groups = None,
     time: flags.Time = None,
     encoding: flags.Encoding = None,
-    seed: Annotated[int, typer.Option(help="Seeds the randomised ranks.", metavar="N")] = 0,
-    gate: Annotated[Path | None, path_flag("Also learn a gate, and save it here.", "FILE")] = None,
+    mean: Annotated[
+        Listed, flag("Predicted means, with --sd or --variance.", "COLUMN", under=_OF_NUMBERS)
+    ] = None,
+    sd: Annotated[
+        Listed, flag("Predicted sds of y, noise included.", "COLUMN", under=_OF_NUMBERS)
+    ] = None,
+    variance: Annotated[
+        Listed, flag("Predicted variances, noise included.", "COLUMN", under=_OF_NUMBERS)
+    ] = None,
+    draws: Annotated[
+        Listed, flag("Draws of y, as columns or one a row.", "'PATTERN*'", under=_OF_NUMBERS)
+    ] = None,
+    low: Annotated[
+        str | None, flag("Lower ends of intervals, such as lower_95.", "COLUMN", under=_OF_NUMBERS)
+    ] = None,
+    high: Annotated[str | None, flag("Their upper ends.", "COLUMN", under=_OF_NUMBERS)] = None,
+    quantiles: Annotated[
+        Listed, flag("Quantiles, named like q0.05.", "'PATTERN*'", under=_OF_NUMBERS)
+    ] = None,
+    probability: Annotated[
+        str | None, flag("The probability of one class.", "COLUMN", under=_OF_CLASSES)
+    ] = None,
+    positive: Annotated[
+        str | None, flag("The class that --probability is about.", "LABEL", under=_OF_CLASSES)
+    ] = None,
+    probabilities: Annotated[
+        Listed, flag("One probability a class.", "'PATTERN*'", under=_OF_CLASSES)
+    ] = None,
+    logits: Annotated[Listed, flag("One logit a class.", "'PATTERN*'", under=_OF_CLASSES)] = None,
+    gate: Annotated[
+        Path | None, path_flag("Also learn a gate, and save it here.", "FILE", under=_GATE)
+    ] = None,
     target_range: Annotated[
-        str | None, flag("No quantile that the gate repairs leaves it, as in 0,", "LOW,HIGH")
+        str | None,
+        flag("No quantile that the gate repairs leaves it, as in 0,", "LOW,HIGH", under=_GATE),
     ] = None,
     baseline: Annotated[
-        Path | None, path_flag("Compare with this evaluation of the same rows.", "DIR")
+        Path | None,
+        path_flag("Compare with this evaluation of the same rows.", "DIR", under=_COMPARING),
+    ] = None,
+    reference: Annotated[
+        str | None, flag("A second model's predictions.", "MEAN,SD|'PATTERN*'", under=_COMPARING)
     ] = None,
     fail_on: Annotated[
         Listed,
-        flag("Exit with 1 on this outcome; several with commas.", "rejected|untrusted|worse"),
+        flag(
+            "Exit with 1 on this outcome; several with commas.",
+            "rejected|untrusted|worse",
+            under=_COMPARING,
+        ),
     ] = None,
-    json: flags.Json = False,
     out: flags.Out = None,
     overwrite: flags.Overwrite = False,
+    json: flags.Json = False,
     pdf: flags.Pdf = False,
+    seed: Annotated[
+        int,
+        typer.Option(help="Seeds the randomised ranks.", metavar="N", rich_help_panel=TRUST_MAPS),
+    ] = 0,
     **settings: Any,
 ) -> None:
-    """Score a file of predictions, and map where they can be trusted."""
+    """Score a file of predictions, and map where they can be trusted.
+
+    \b
+    Examples:
+      harness evaluate held_out.csv --target y --mean mean --sd sd
+      harness evaluate held_out.csv --target y --probability p --gate my.gate
+    """
     from harness.base.wording import storable
     from harness.results.comparisons.comparison import compare_rows
     from harness.tabular.forms import FILE_FORMS
@@ -69,49 +111,55 @@ def command(
     typed = flags.joined(context.params)
     form_flags = [name for form in FILE_FORMS for name in form.flags]
     columns = {name: typed[name] for name in ("target", *form_flags, "positive", "reference")}
-    asked = given_settings(settings)
-    Settings(**asked)  # refuses a bad one before the file is read
+    typed_settings = given_settings(settings)
+
+    # Whatever is wrong with the flags is refused before the file is read.
+    Settings(**typed_settings)
     outcomes = outcomes_in(typed["fail_on"], has_baseline=baseline is not None)
     if gate is not None:
         check_place(gate, file, overwrite=overwrite)
     elif target_range is not None:
         raise InputError("--target-range is for a gate's repair. Add --gate FILE, or drop it.")
-    ends = None if target_range is None else range_in(target_range)
-    old = None if baseline is None else row_scores(baseline)
-    given = load_predictions(
+    range_ends = None if target_range is None else range_in(target_range)
+    old_scores = None if baseline is None else row_scores(baseline)
+
+    predictions = load_predictions(
         file,
         features=flags.column_names(typed["features"]),
         groups=flags.column_names(typed["groups"]),
         time=time,
-        level=asked.get("level"),
+        level=typed_settings.get("level"),
         file_encoding=encoding,
         **columns,
     )
-    recorded = {
+    scored = ScoredPredictions(predictions, settings, seed)
+    comparison = None if old_scores is None else compare_rows(old_scores, scored.row_scores())
+
+    recorded_flags = {
         **columns,
         "features": typed["features"],
         "groups": typed["groups"],
         "time": time,
         "encoding": encoding,
-        **asked,
+        **typed_settings,
         "seed": seed or None,
         "gate": gate,
         "target_range": target_range,
         "baseline": baseline,
     }
-    scored = ScoredPredictions(given, settings, seed)
-    comparison = None if old is None else compare_rows(old, scored.row_scores())
+    model_name = "model" if str(file) == "-" else storable(file.stem)  # - is the standard input
     folder = save_evaluation(
         scored,
         out,
-        "model" if str(file) == "-" else storable(file.stem),
-        command_line("evaluate", recorded, file),
+        model_name,
+        command_line("evaluate", recorded_flags, file),
         overwrite=overwrite,
         pdf=pdf,
         gate=gate,
-        target_range=ends,
+        target_range=range_ends,
         comparison=comparison,
     )
+
     flags.show_folder(folder, json=json)
     if gate is not None:
         print(f"Gate: {gate}", file=sys.stderr)

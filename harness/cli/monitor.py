@@ -9,8 +9,9 @@ from typing import Annotated
 import typer
 
 from harness.cli import flags
-from harness.cli.flags import flag, path_argument, path_flag
+from harness.cli.flags import flag, path_argument, path_flag, switch
 
+# Exit statuses
 _ALARM = 1
 _BLIND = 3
 
@@ -25,14 +26,15 @@ def command(
     ] = 0.05,
     repair: Annotated[
         bool,
-        typer.Option(
-            "--repair/--no-repair", help="Watch the gate's repaired prediction, or the model's own."
-        ),
+        switch("--repair/--no-repair", "Watch the gate's repaired prediction, or the model's own."),
     ] = True,
     encoding: flags.Encoding = None,
     json: flags.Json = False,
 ) -> None:
-    """Add FILE's rows to a gate's monitor. Exit with 1 on an alarm, and 3 if it is blind."""
+    """Add FILE's rows to a gate's monitor.
+
+    Exit with 1 on an alarm, and 3 if it is blind.
+    """
     from harness.workflows.gate.monitored_file import monitor_file
 
     targets = flags.column_names(",".join(target)) if target else None
@@ -45,6 +47,7 @@ def command(
         repaired=repair,
         encoding=encoding,
     )
+
     for note in notes:
         print(note, file=sys.stderr)
     if json:
@@ -59,6 +62,7 @@ def command(
         print(json_text.dumps(summary, indent=2))
     else:
         print(monitor)
+
     if monitor.alarm:
         raise typer.Exit(_ALARM)
     if monitor.blind:

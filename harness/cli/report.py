@@ -20,5 +20,6 @@ def command(
     """Redraw a run's tables and report, or merge several runs."""
     from harness.workflows.redraw import redraw
 
-    folder = redraw(list(map(user_path, folders)), out, overwrite=overwrite, pdf=pdf)
-    flags.show_folder(folder, full=full, json=json)
+    paths = [user_path(folder) for folder in folders]
+    redrawn = redraw(paths, out, overwrite=overwrite, pdf=pdf)
+    flags.show_folder(redrawn, full=full, json=json)

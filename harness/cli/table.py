@@ -36,22 +36,39 @@ def command(
         raise unknown_name("format", format, FORMATS)
     if label is not None and not re.fullmatch(r"[A-Za-z0-9:._-]+", label):
         raise InputError(f"--label takes letters, digits and : . _ - only; got '{label}'.")
+
     tasks = score_tasks(RunFolder(folder))
-    known = list(dict.fromkeys(n for s in tasks for n in (s.task.label, *s.methods)))
-    names = {old: new for typed in rename or () for old, new in _renamings(typed, known)}
-    if len(shown := {names.get(name, name) for name in known}) < len(known):
+    labels = []
+    for scores in tasks:
+        labels += [scores.task.label, *scores.methods]
+    new_names = _new_names(rename or [], known=list(dict.fromkeys(labels)))
+    sys.stdout.buffer.write(one_table(tasks, metric, format, new_names, label).encode())
+
+
+def _new_names(renamings: list[str], known: list[str]) -> dict[str, str]:
+    """What `--rename` makes of the `known` labels. No two may end up with the same name."""
+    new_names = {}
+    for typed in renamings:
+        new_names.update(_read_renaming(typed, known))
+    shown = {new_names.get(label, label) for label in known}
+    if len(shown) < len(known):
         raise InputError(
             f"After --rename only {len(shown)} of {len(known)} names differ. Give each its own."
         )
-    sys.stdout.buffer.write(one_table(tasks, metric, format, names, label).encode())
+    return new_names
 
 
-def _renamings(typed: str, known: list[str]) -> list[tuple[str, str]]:
-    """A label may hold `=` and commas itself, so the known ones decide where to split."""
-    labels = "|".join(map(re.escape, sorted(known, key=len, reverse=True)))
-    before, *parts = re.split(rf"(?:^|,)\s*({labels})\s*=", typed)
+def _read_renaming(typed: str, known: list[str]) -> dict[str, str]:
+    """Read OLD=NEW, or several with commas.
+
+    A label may hold `=` and commas itself, so the known ones decide where to split.
+    """
+    longest_first = sorted(known, key=len, reverse=True)
+    any_label = "|".join(map(re.escape, longest_first))
+    before, *parts = re.split(rf"(?:^|,)\s*({any_label})\s*=", typed)  # old, new, old, new, ...
     if before or not parts:
-        raise unknown_name(
-            "method or task", typed.rpartition("=")[0] or typed, known, "in --rename OLD=NEW"
-        )
-    return [(old, new.strip()) for old, new in zip(parts[::2], parts[1::2], strict=True)]
+        unknown = typed.rpartition("=")[0] or typed
+        raise unknown_name("method or task", unknown, known, "in --rename OLD=NEW")
+    olds = parts[::2]
+    news = parts[1::2]
+    return {old: new.strip() for old, new in zip(olds, news, strict=True)}
