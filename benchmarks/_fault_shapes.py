@@ -1,7 +1,7 @@
 """Fault shapes drawn at random: products, rings, waves, boxes and planes in 2 to 5 of 20 inputs.
 
 A shape's number decides all of it. Any 30 numbers in a row hold each kind of shape once with each
-fault and each law of the inputs. The rest is random: which inputs, where, and how large.
+fault and each distribution of the inputs. The rest is random: which inputs, where, and how large.
 """
 
 import itertools
@@ -95,13 +95,13 @@ def correlated(rng: Generator, rows: int) -> Array:
 
 KINDS = (product, ring, wave, box, plane)
 FAULTS = ("bias", "sd")
-LAWS = (normal, uniform, correlated)  # each has mean 0 and sd 1
-_COMBINATIONS = list(itertools.product(LAWS, FAULTS, KINDS))
+INPUT_DISTRIBUTIONS = (normal, uniform, correlated)  # each has mean 0 and sd 1
+_COMBINATIONS = list(itertools.product(INPUT_DISTRIBUTIONS, FAULTS, KINDS))
 
 
 @dataclass(frozen=True)
 class FaultyRows:
-    """`true` is the law of y. It differs from `predicted` where a row `is_bad`."""
+    """`true` is the distribution of y. It differs from `predicted` where a row `is_bad`."""
 
     x: Array
     y: Array
@@ -115,10 +115,10 @@ class FaultShape:
 
     def __init__(self, number: int) -> None:
         self._rng = rng = np.random.default_rng(derive_seed(number, "fault shape"))
-        self.law, self.fault, self.kind = _COMBINATIONS[number % len(_COMBINATIONS)]
+        self.distribution, self.fault, self.kind = _COMBINATIONS[number % len(_COMBINATIONS)]
         self.inputs = rng.choice(INPUTS, rng.integers(2, 6), replace=False)
         self.share = rng.uniform(0.1, 0.3)
-        reference = self.law(rng, _REFERENCE_ROWS)[:, self.inputs]
+        reference = self.distribution(rng, _REFERENCE_ROWS)[:, self.inputs]
         self._contains = self.kind(rng, reference, self.share)
         self._bias = BIAS * rng.choice([-1, 1]) if self.fault == "bias" else 0.0
         self._sd_ratio = SD_RATIO if self.fault == "sd" else 1.0
@@ -127,7 +127,7 @@ class FaultShape:
         self._log_sd_slopes = 0.3 * _direction(rng, INPUTS)
 
     def draw(self, rows: int) -> FaultyRows:
-        x = self.law(self._rng, rows)
+        x = self.distribution(self._rng, rows)
         is_bad = self._contains(x[:, self.inputs])
         mean = x @ self._mean_slopes
         sd = np.exp(x @ self._log_sd_slopes)

@@ -38,13 +38,15 @@ def quantiles(rng: Generator, x: Array) -> Simulated:
 
 
 def student(rng: Generator, x: Array) -> Simulated:
-    law = stats.t(4, loc=x[:, 0], scale=1 + x[:, 1])
-    return Simulated(x, law.rvs(random_state=rng), harness.Distribution(law))
+    distribution = stats.t(4, loc=x[:, 0], scale=1 + x[:, 1])
+    return Simulated(x, distribution.rvs(random_state=rng), harness.Distribution(distribution))
 
 
 def counts(rng: Generator, x: Array) -> Simulated:
-    law = stats.poisson(0.1 + 2 * x[:, 0])
-    return Simulated(x, law.rvs(random_state=rng) * 1.0, harness.Distribution(law))
+    distribution = stats.poisson(0.1 + 2 * x[:, 0])
+    return Simulated(
+        x, distribution.rvs(random_state=rng) * 1.0, harness.Distribution(distribution)
+    )
 
 
 def classes(count: int, sharpness: float = 1.0) -> Simulator:

@@ -38,7 +38,7 @@ def measure(number: int) -> dict[str, str | float]:
     return {
         "kind": shape.kind.__name__,
         "fault": shape.fault,
-        "inputs": f"{len(shape.inputs)} {shape.law.__name__}",
+        "inputs": f"{len(shape.inputs)} {shape.distribution.__name__}",
         "bad rows": np.mean(fresh.is_bad),
         "lookup: bad trusted": np.mean(is_trusted[fresh.is_bad]),
         "good trusted": np.mean(is_trusted[~fresh.is_bad]),

@@ -2,7 +2,7 @@
 
     python -m benchmarks.repaired_verdicts
 
-The true law of each row is known, so each fresh row is known to be good or bad after repair. It is
+Each fresh row is known to be good or bad after repair, since its true distribution is known. It is
 bad where the true share of targets below its median, or within its 50% or 90% interval, is beyond
 what the tolerance allows. A gate is wrong where that holds of the mean over a region's trusted
 rows, which is the claim that has an error rate.
@@ -34,7 +34,7 @@ _TOLERANCE = Settings().tolerance
 _FEWEST_IN_A_REGION = 40
 
 # SciPy has no public type for a distribution with its parameters set.
-Law = Any
+Distribution = Any
 
 
 def standard_normal(rows: int, rng: Generator) -> harness.Predictive:
@@ -53,10 +53,10 @@ def quantiles(rows: int, rng: Generator) -> harness.Predictive:
 
 @dataclass(frozen=True)
 class Scenario:
-    """`truth` gives the law of y at x. `share_of_runs` makes the slow ones run less often."""
+    """`truth` gives the distribution of y at x. Slow ones get a smaller `share_of_runs`."""
 
     rows: int
-    truth: Callable[[Array], Law]
+    truth: Callable[[Array], Distribution]
     form: Callable[[int, Generator], harness.Predictive] = standard_normal
     group_size: int = 1
     autocorrelation: float = 0.0
@@ -135,42 +135,42 @@ class TwoClasses(Scenario):
         return ((claimed - true) / allowed_gap(_TOLERANCE, rarer))[:, None]
 
 
-def uniformly_off(x: Array) -> Law:
+def uniformly_off(x: Array) -> Distribution:
     return stats.norm(np.ones(len(x)), 2)
 
 
-def log_normal(x: Array) -> Law:
+def log_normal(x: Array) -> Distribution:
     return stats.lognorm(np.full(len(x), 0.8))
 
 
-def beyond_a_plane(x: Array) -> Law:
+def beyond_a_plane(x: Array) -> Distribution:
     return stats.norm(0, np.where(x[:, 0] + x[:, 1] > 1.2, 2, 1))
 
 
-def smooth(x: Array) -> Law:
+def smooth(x: Array) -> Distribution:
     return stats.norm(0.3 * np.sin(2 * x[:, 0]), np.exp(x[:, 1] / 3))
 
 
-def small_corner(x: Array) -> Law:
+def small_corner(x: Array) -> Distribution:
     return stats.norm(0.5, np.where((x[:, :2] > 1.15).all(axis=1), 3, 1))
 
 
-def two_peaks_in_a_fifth(x: Array) -> Law:
+def two_peaks_in_a_fifth(x: Array) -> Distribution:
     """The mean and the sd are the same everywhere, so the learner has nothing to learn."""
     shape = np.where(x[:, 0] > 0.84, 0.25, 50)
     sd = stats.beta(shape, shape).std()
     return stats.beta(shape, shape, loc=-1 / sd, scale=2 / sd)
 
 
-def opposite_skews(x: Array) -> Law:
+def opposite_skews(x: Array) -> Distribution:
     return stats.pearson3(np.where(x[:, 0] > 0, 2, -2), scale=2)
 
 
-def along_an_input(x: Array) -> Law:
+def along_an_input(x: Array) -> Distribution:
     return stats.norm(x[:, 0], 1)
 
 
-def odds_in_a_corner(x: Array) -> Law:
+def odds_in_a_corner(x: Array) -> Distribution:
     return stats.bernoulli(expit(x[:, 4] + 1.5 * (x[:, :2] > 0).all(axis=1)))
 
 

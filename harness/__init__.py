@@ -18,7 +18,8 @@ if TYPE_CHECKING:
     from harness.core.model import Model
     from harness.core.networks.noise import Noise
     from harness.core.problem import Problem
-    from harness.core.task import Repeat, Task
+    from harness.core.repeat import Repeat
+    from harness.core.task import Task
     from harness.predictives import (
         Bernoulli,
         Categorical,
@@ -79,7 +80,8 @@ _HOMES = {
     "core.problem": ("Problem",),
     "core.model": ("Model",),
     "core.networks.noise": ("Noise",),
-    "core.task": ("Repeat", "Task"),
+    "core.repeat": ("Repeat",),
+    "core.task": ("Task",),
     "workflows.load": ("Results", "load"),
     "workflows.compare": ("Comparison", "compare"),
     "workflows.gate.gate": ("Gate",),

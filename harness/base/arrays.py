@@ -12,6 +12,8 @@ from harness.base.errors import InputError
 
 Array = NDArray[Any]
 
+SINGLE_PRECISION = 2e-7  # a number may differ by this share after a trip through float32
+
 _NOT_REAL_KINDS = "cmM"  # NumPy's letters for complex numbers, durations and dates
 _VALUES_PER_BLOCK = 32_768  # a block and its temporaries stay in the processor's cache
 

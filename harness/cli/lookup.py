@@ -55,7 +55,7 @@ def command(
       harness lookup reports/mine new.csv --method nuts
     """
     from harness.tabular.files.reader import read_table
-    from harness.tabular.printing import beside, rows_as_csv
+    from harness.tabular.printing import columns_to_add, rows_as_csv
     from harness.workflows.gate.files import look_up_file
     from harness.workflows.load import load
 
@@ -78,7 +78,7 @@ def command(
         table = read_table(file, encoding, as_text=True, empty_rows=True)
         found = results.lookup(table, task=task, method=method, repeat=repeat, strict=strict)
 
-    added, notes = beside(table, found)
+    added, notes = columns_to_add(table, found)
     for note in [*table.notes, *notes]:
         print(note, file=sys.stderr)
     if json:

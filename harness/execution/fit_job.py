@@ -21,7 +21,7 @@ from harness.execution.fits.shifted_scoring import score_on_every_set
 from harness.execution.fits.task_archive import task_from_bytes
 from harness.execution.inputs.listen import inputs_so_far
 from harness.execution.job import Channel
-from harness.execution.protocols.interface import Protocol
+from harness.execution.protocols.interface import LearningProtocol
 from harness.plugins.source import Source
 from harness.predictives.univariates import NotStorable
 from harness.scoring.accuracy.reference import Reference
@@ -58,7 +58,7 @@ class FitJob:
     options: dict[str, Any] = field(default_factory=dict)
     seed: int = 0
     timeout: float | None = None
-    protocol: Protocol | None = None
+    protocol: LearningProtocol | None = None
     resets_globals: bool = False
     keeps_draws: bool = False
     is_of_file: bool = False

@@ -18,7 +18,7 @@ from harness.base.wording import listed_quoted
 from harness.predictives.bernoulli import Bernoulli, as_probabilities, rounding_slack
 from harness.predictives.interface import Predictive
 from harness.predictives.parts.distances import CompactClasses
-from harness.predictives.parts.names import bare, order_by_name, stated_names
+from harness.predictives.parts.names import distinguishing_parts, order_by_name, stated_names
 from harness.predictives.parts.ownership import sealed
 from harness.predictives.parts.summary import Summary
 from harness.predictives.parts.uncertainty import entropy
@@ -138,7 +138,7 @@ class Categorical(Predictive):
     def for_one_output(self) -> Predictive:
         if len(self.classes) > 2:
             return self
-        class_one = 0 if bare(self.classes) == ["1", "0"] else 1
+        class_one = 0 if distinguishing_parts(self.classes) == ["1", "0"] else 1
         return Bernoulli(self.p[:, class_one] / self.p.sum(axis=1))
 
     def for_classes(self, labels: Sequence[str]) -> Self:
@@ -147,7 +147,7 @@ class Categorical(Predictive):
         A class that the method never saw in training, and so left out, has probability 0.
         """
         position_of = {str(position): position for position in range(len(labels))}
-        names = bare(self.classes)
+        names = distinguishing_parts(self.classes)
         if all(name in position_of for name in names):
             p = np.zeros((len(self), len(labels)))
             p[:, [position_of[name] for name in names]] = self.probabilities(slice(None))

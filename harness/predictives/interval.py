@@ -139,7 +139,7 @@ class Interval(Predictive):
     def with_moved_quantiles(self, moves: QuantileMoves, target: TargetValues) -> "Interval":
         ends = np.column_stack([self.low, self.high])
         moved = self._curve(target).value_at(moves.scores)
-        moved = target.bounded(moved, ends)
+        moved = target.kept_non_negative(moved, ends)
         low, high = np.where(np.isfinite(ends), moved, ends).T
         return Interval(low, high, self.level)
 

@@ -139,7 +139,7 @@ class Quantiles(Predictive):
 
     def with_moved_quantiles(self, moves: QuantileMoves, target: TargetValues) -> "Quantiles":
         moved = self._curve(target).value_at(moves.scores)
-        return Quantiles(target.bounded(moved, self.values), self.levels)
+        return Quantiles(target.kept_non_negative(moved, self.values), self.levels)
 
     def _clipped(self, bounds: Sequence[Bounds]) -> dict[str, Array]:
         return {"values": sealed(bounds[0].clip(self.values))}

@@ -184,7 +184,7 @@ class Samples(Predictive):
             moved = QuantileCurve.of_target(draws, draw_scores, target).value_at(scores_in(rows))
             if target.is_whole:
                 moved = _rounded_like(draws, moved)
-            np.put_along_axis(values[rows], order, target.bounded(moved, draws), axis=1)
+            np.put_along_axis(values[rows], order, target.kept_non_negative(moved, draws), axis=1)
         return Samples(sealed(values))
 
     def _clipped(self, bounds: Sequence[Bounds]) -> dict[str, Array]:

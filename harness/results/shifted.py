@@ -15,7 +15,7 @@ from harness.stats.dependence import Dependence
 _DIGEST_LENGTH = 16  # characters
 
 
-def record_of(
+def shifted_record(
     name: str, repeat: int, rows: ShiftedSet, size: ShiftSize, plain_error: float | None
 ) -> ShiftedRecord:
     """What `run.json` says of one shifted set in one repeat."""

@@ -19,12 +19,11 @@ from functools import cached_property
 import numpy as np
 from scipy.stats import iqr, rankdata
 
-from harness.base.arrays import Array
+from harness.base.arrays import SINGLE_PRECISION, Array
 
 _FEWEST_ROWS = 8
 _FEWEST_ON_A_CURVE = 8  # distinct points
 _NO_NOISE = 1e-5  # of the interquartile range
-_SINGLE_PRECISION = 2e-7  # the relative step of values that show no rounding of their own
 _MOST_DIGITS = 7
 _WHOLE_WITHIN = 1e-12  # relatively
 _STEPS_OUT_OF_ORDER = 3  # of rounding, by which two rows may change places
@@ -118,7 +117,7 @@ def rounding_of(values: Array) -> float:
             return 10.0**-digits
         if _are_whole(values / units * 10**digits):  # so many digits after the first
             return typical * 10.0**-digits
-    return typical * _SINGLE_PRECISION
+    return typical * SINGLE_PRECISION
 
 
 def _are_whole(values: Array) -> bool:

@@ -31,20 +31,20 @@ _NEIGHBOURS_RATE = 0.001  # how often independent rows may pass for a series by 
 
 
 @dataclass(frozen=True)
-class Ties:
+class ShownDependence:
     """How the rows depend on each other, and the markers that were `found` to show it."""
 
     dependence: Dependence
     found: tuple[Marker, ...] = ()
 
 
-def shown_ties(
+def find_dependence(
     given: Dependence,
     markers: Sequence[Marker],
     residuals: Sequence[Array],
     error_rate: float,
     ordinary_rows: Callable[[Marker], Array] | None = None,
-) -> Ties:
+) -> ShownDependence:
     """The `given` dependence, with the groups and the time that it lacks and the markers show.
 
     Args:
@@ -55,13 +55,13 @@ def shown_ties(
     """
     candidates = [marker for marker in markers if marker.may_tie]
     rows_of = ordinary_rows or _all_rows
-    ties = Ties(given)
+    ties = ShownDependence(given)
 
     if given.groups is None:
         labellings = [marker for marker in candidates if isinstance(marker, Labelling)]
         strongest = _strongest_labelling(labellings, residuals, rows_of, error_rate)
         if strongest is not None:
-            ties = Ties(replace(given, groups=strongest.values), found=(strongest,))
+            ties = ShownDependence(replace(given, groups=strongest.values), found=(strongest,))
 
     if given.time is None:
         timelines = [marker for marker in candidates if isinstance(marker, Timeline)]
@@ -73,7 +73,7 @@ def shown_ties(
             rows = rows_of(timeline)
             if _is_series(timeline, residuals, rows, error_rate, has_groups=groups is not None):
                 dependence = replace(ties.dependence, time=timeline.steps)
-                return Ties(dependence, found=(*ties.found, timeline))
+                return ShownDependence(dependence, found=(*ties.found, timeline))
     return ties
 
 

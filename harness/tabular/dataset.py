@@ -12,7 +12,7 @@ from harness.stats.leaks import Secret
 from harness.stats.markers import Labelling, Marker
 from harness.tabular.features.encoding import Encoding
 from harness.tabular.features.groups_and_time import read_ties, tie_note
-from harness.tabular.features.leaks import leak_notes, leaking_columns, rows_compared
+from harness.tabular.features.leaks import leak_notes, leaking_columns, rows_to_compare
 from harness.tabular.features.markers import find_markers
 from harness.tabular.features.patterns import match_columns
 from harness.tabular.features.selection import find_columns
@@ -146,7 +146,7 @@ def _copies_of_targets(
     x: Array, encoding: Encoding, targets: dict[str, Array], *, are_classes: bool
 ) -> dict[str, Secret]:
     """By name, the input columns that were computed from a target, each with that target."""
-    rows = rows_compared(len(x))
+    rows = rows_to_compare(len(x))
     secrets = []
     for name, values in targets.items():
         meaning = f"the target {quoted(name)}" if len(targets) > 1 else "the target"

@@ -9,7 +9,7 @@ from scipy.stats import rankdata
 from harness.base.arrays import Array
 from harness.stats.dependence import Dependence
 from harness.stats.markers import Labelling, Marker
-from harness.stats.shown_dependence import Ties, shown_ties
+from harness.stats.shown_dependence import ShownDependence, find_dependence
 from harness.stats.splits import at_most
 
 # Only strong dependence can leak, so little is lost by asking for much.
@@ -22,24 +22,24 @@ _SMALLEST_SD = 1e-300  # spares a constant input a division by 0
 
 def ties_for_folds(
     x: Array, y: Array, given: Dependence, markers: Sequence[Marker], *, are_classes: bool
-) -> Ties:
+) -> ShownDependence:
     """The groups and the time that folds must follow, so that no method can look a test row up.
 
     An input is never one of them: the model is meant to know it.
     """
     candidates = [marker for marker in markers if marker.may_tie and not marker.is_input]
     if not candidates:
-        return Ties(given)
+        return ShownDependence(given)
     targets = _as_columns(y, are_classes)
     residuals = _linear_residuals(x, targets)
 
     # A line can learn the groups from inputs that are constant in each, so the targets count too.
     labellings = [marker for marker in candidates if isinstance(marker, Labelling)]
-    grouped = shown_ties(given, labellings, [*residuals.T, *targets.T], _ERROR_RATE)
+    grouped = find_dependence(given, labellings, [*residuals.T, *targets.T], _ERROR_RATE)
 
     timelines = [marker for marker in candidates if marker not in labellings]
-    ordered = shown_ties(grouped.dependence, timelines, list(residuals.T), _ERROR_RATE)
-    return Ties(ordered.dependence, (*grouped.found, *ordered.found))
+    ordered = find_dependence(grouped.dependence, timelines, list(residuals.T), _ERROR_RATE)
+    return ShownDependence(ordered.dependence, (*grouped.found, *ordered.found))
 
 
 def _as_columns(y: Array, are_classes: bool) -> Array:

@@ -14,7 +14,7 @@ from harness.tabular.files.table import Table
 _TWO_READINGS = re.compile(r"\s*[-+]?[1-9]\d{0,2}[.,]\d{3}\s*")  # "1.234" or "-12,345"
 
 
-def beside(table: Table, added: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+def columns_to_add(table: Table, added: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     """The `added` columns, ready to stand beside the table's, and a note on each renamed one.
 
     They get the table's index, and names that it does not have.

@@ -18,7 +18,7 @@ from harness.predictives.parts.views import View
 from harness.stats.corrections import benjamini_hochberg
 from harness.stats.dependence import neighbour_correlation
 from harness.stats.row_sets import RowSets
-from harness.trust.evidence.all_views import AllViews, Weighed
+from harness.trust.evidence.all_views import AllViews, JointTests
 from harness.trust.faults import Fault
 from harness.trust.held_out import HeldOut
 from harness.trust.places import Place, SingleRows
@@ -134,7 +134,7 @@ def judge_each(members: list[Array], evidence: AllViews, rate: float) -> list[Ju
 
 
 def judge_sets(
-    tests: Weighed, sizes: Array, rate: float, chosen: list[int], found: Found | None = None
+    tests: JointTests, sizes: Array, rate: float, chosen: list[int], found: Found | None = None
 ) -> list[Judgement]:
     """The judgements of the `chosen` among some tested sets, which have these `sizes`.
 
@@ -183,7 +183,7 @@ def _verdict(*, is_within: bool, is_off: bool) -> str:
 
 
 def _judge_regions_and_whole(
-    tests: Weighed, sets: RowSets, held_out: HeldOut, rate: float
+    tests: JointTests, sets: RowSets, held_out: HeldOut, rate: float
 ) -> tuple[list[Judgement], Judgement]:
     """Judge the regions, and apart from them all points. `sets` begin with `held_out.members`."""
     n_regions = held_out.partition.n_regions

@@ -17,25 +17,25 @@ def bayesian_linear(inputs, units):
 class Net(PyroModule):
     """By default it equals `Model(inputs=inputs, hidden=hidden)`.
 
-    `law` takes the last layer's sums, and gives the distribution of y. `between` follows each ReLU.
+    `distribution` gives that of y from the last layer's sums. `between` follows each ReLU.
     """
 
-    def __init__(self, inputs, hidden, outputs=1, law=None, between=None):
+    def __init__(self, inputs, hidden, outputs=1, distribution=None, between=None):
         super().__init__()
         layers = []
         for fan_in, units in zip((inputs, *hidden), hidden, strict=False):
             layers += [bayesian_linear(fan_in, units), nn.ReLU(), between or nn.Identity()]
         self.layers = PyroModule[nn.Sequential](*layers, bayesian_linear(hidden[-1], outputs))
-        self.law = law
+        self.distribution = distribution
 
     def forward(self, x, y=None):
         sums = self.layers(x)
-        if self.law is None:
-            law = dist.Normal(sums.squeeze(-1), pyro.sample("sd", dist.HalfNormal(1.0)))
+        if self.distribution is None:
+            distribution = dist.Normal(sums.squeeze(-1), pyro.sample("sd", dist.HalfNormal(1.0)))
         else:
-            law = self.law(sums)
+            distribution = self.distribution(sums)
         with pyro.plate("rows", len(x)):
-            pyro.sample("y", law, obs=y)
+            pyro.sample("y", distribution, obs=y)
 
 
 def as_built_in(model, theta):

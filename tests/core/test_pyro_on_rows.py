@@ -55,7 +55,7 @@ def test_a_module_that_equals_the_built_in_network_has_its_density_and_predictio
     assert np.array(ours.uncertainty(NEW)) == pytest.approx(np.array(built_in.uncertainty(NEW)))
 
 
-LAWS = {
+INPUT_DISTRIBUTIONS = {
     "learned noise": (2, Y, lambda s: dist.Normal(s[:, 0], nn.functional.softplus(s[:, 1]))),
     "heavy tails": (1, Y, lambda s: dist.StudentT(8.0, s[:, 0], 0.5)),
     "counts": (1, CODES, lambda s: dist.Poisson(s[:, 0].exp())),
@@ -66,10 +66,10 @@ LAWS = {
 }
 
 
-@pytest.mark.parametrize("name", LAWS)
+@pytest.mark.parametrize("name", INPUT_DISTRIBUTIONS)
 def test_it_predicts_as_pyros_predictive_does(name):
-    outputs, y, law = LAWS[name]
-    net = Net(2, (3,), outputs, law)
+    outputs, y, distribution = INPUT_DISTRIBUTIONS[name]
+    net = Net(2, (3,), outputs, distribution)
     model = bound(net, y)
     theta = draws_of(model)
     fit = Fit.from_draws(model, theta)

@@ -112,42 +112,44 @@ def test_no_split_parts_a_group_or_a_step_of_time():
         assert 0.3 < part.mean() < 0.7
 
 
-def test_a_ladder_of_normal_quantiles_is_that_normal_far_beyond_its_ends():
+def test_a_curve_through_normal_quantiles_is_that_normal_far_beyond_its_ends():
     scores, y = ndtri([0.1, 0.3, 0.5, 0.9]), np.array([-40, 2.0, 3.0, 3.1, 90])
-    ladder = QuantileCurve(np.tile(3 + 2 * scores, (5, 1)), scores, 1.0)
-    assert ladder.score_of(y, 0) == pytest.approx((y - 3) / 2)
-    assert ladder.value_at((y[:, None] - 3) / 2)[:, 0] == pytest.approx(y)
+    curve = QuantileCurve(np.tile(3 + 2 * scores, (5, 1)), scores, 1.0)
+    assert curve.score_of(y, 0) == pytest.approx((y - 3) / 2)
+    assert curve.value_at((y[:, None] - 3) / 2)[:, 0] == pytest.approx(y)
 
 
 def moves(count):
     return QuantileMoves(ENDS, np.tile(0.4 + 1.5 * ndtri(ENDS), (count, 1)))
 
 
-def test_a_warped_density_integrates_to_its_cdf():
-    law = (
+def test_a_moved_density_integrates_to_its_cdf():
+    distribution = (
         harness.Distribution(stats.gamma([2.0]))
         .with_moved_quantiles(moves(1), TargetValues())
         .univariate
     )
-    area = integrate.quad(lambda y: np.exp(law.log_density(np.array([y])))[0], 0, 3)[0]
+    area = integrate.quad(lambda y: np.exp(distribution.log_density(np.array([y])))[0], 0, 3)[0]
     expected = ndtr((ndtri(stats.gamma(2).cdf(3)) - 0.4) / 1.5)
-    assert [area, law.cdf(np.array([3.0]))[0]] == pytest.approx([expected] * 2)
-    assert law.quantiles(np.array([expected]))[0] == pytest.approx(3)
+    assert [area, distribution.cdf(np.array([3.0]))[0]] == pytest.approx([expected] * 2)
+    assert distribution.quantiles(np.array([expected]))[0] == pytest.approx(3)
 
 
-def test_warped_counts_are_counts_whose_probabilities_sum_to_their_cdf():
-    law = (
+def test_moved_counts_are_counts_whose_probabilities_sum_to_their_cdf():
+    distribution = (
         harness.Distribution(stats.poisson([3.0] * 40))
         .with_moved_quantiles(moves(40), TargetValues())
         .univariate
     )
     counts = np.arange(40.0)
-    assert np.exp(law.log_density(counts)).cumsum() == pytest.approx(law.cdf(counts))
-    assert np.exp(law.log_density(counts)).sum() == pytest.approx(1)
-    assert (law.log_density(counts + 0.5) == -np.inf).all()
+    assert np.exp(distribution.log_density(counts)).cumsum() == pytest.approx(
+        distribution.cdf(counts)
+    )
+    assert np.exp(distribution.log_density(counts)).sum() == pytest.approx(1)
+    assert (distribution.log_density(counts + 0.5) == -np.inf).all()
 
 
-def test_a_warped_mixture_has_its_interval_where_it_was_told_to():
+def test_a_moved_mixture_has_its_interval_where_it_was_told_to():
     means, sds = np.array([[-1.0, 0, 4]]), np.array([[0.3, 1, 2]])
     moved = harness.NormalMixture(means, sds).with_moved_quantiles(moves(1), TargetValues())
     grid = np.linspace(-20, 30, 50_001)

@@ -83,8 +83,8 @@ def test_a_normal_that_is_right_before_the_bound_is_only_trusted_once_repaired()
 def test_draws_that_are_nearly_all_0_do_not_make_a_positive_target_look_wild():
     scores = ndtri(np.arange(1, 201) / 201)
     draws = np.maximum(scores - 1.8, 0)[None, :]
-    ladder = QuantileCurve.of_target(draws, scores, TargetValues(unit=1.0, low=0.0))
-    assert ladder.score_of(np.array([1.5]), seed=0) == pytest.approx(1.8 + 1.5, abs=0.1)
+    curve = QuantileCurve.of_target(draws, scores, TargetValues(unit=1.0, low=0.0))
+    assert curve.score_of(np.array([1.5]), seed=0) == pytest.approx(1.8 + 1.5, abs=0.1)
 
 
 @pytest.mark.parametrize(("bias", "unsure"), [(0.0, []), (0.5, [0])])

@@ -21,8 +21,8 @@ def draws(mean, error, rng):
 
 
 def counts(mean, error, rng):
-    law = stats.poisson(np.exp(mean - 1.5))
-    return law.ppf(ndtr(np.clip(error, -6, 6))), harness.Distribution(law)
+    distribution = stats.poisson(np.exp(mean - 1.5))
+    return distribution.ppf(ndtr(np.clip(error, -6, 6))), harness.Distribution(distribution)
 
 
 def interval(mean, error, rng):

@@ -42,12 +42,14 @@ def test_an_interval_may_cover_what_the_edge_of_the_tolerance_gives():
 
 def test_a_count_pays_the_mean_over_its_step():
     counts = np.arange(25)
-    law = stats.poisson(2.0)
-    scores = Scores.of_steps(law.cdf(counts - 1), law.cdf(counts))
+    distribution = stats.poisson(2.0)
+    scores = Scores.of_steps(distribution.cdf(counts - 1), distribution.cdf(counts))
     payoffs = np.array([each.payoff for each in score_payouts(BETS, scores, 0.25)])
-    assert_allclose(payoffs @ law.pmf(counts), mean_payoffs(NORMAL), atol=1e-4)
-    square, _ = integrate.quad(lambda u: stats.norm.ppf(u) ** 2, law.cdf(2), law.cdf(3))
-    assert scores.mean_of(np.square)[3] == pytest.approx(square / law.pmf(3), rel=1e-4)
+    assert_allclose(payoffs @ distribution.pmf(counts), mean_payoffs(NORMAL), atol=1e-4)
+    square, _ = integrate.quad(
+        lambda u: stats.norm.ppf(u) ** 2, distribution.cdf(2), distribution.cdf(3)
+    )
+    assert scores.mean_of(np.square)[3] == pytest.approx(square / distribution.pmf(3), rel=1e-4)
 
 
 def test_the_wealth_is_that_of_a_bet_started_in_every_round():

@@ -1,4 +1,4 @@
-"""Smoothed importance weights, where the ratios' law is known."""
+"""Smoothed importance weights, where the ratios' distribution is known."""
 
 import math
 

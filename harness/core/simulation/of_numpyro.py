@@ -166,7 +166,7 @@ def _checked_observed_sites(traces: list[Trace]) -> list[str]:
 def _check_site(site: Site) -> None:
     """Raise unless the site's density is that of a distribution that can be drawn from."""
     name = site["name"]
-    distribution = tracing.bare(site["fn"])
+    distribution = tracing.unwrapped(site["fn"])
     if isinstance(distribution, distributions.Unit | distributions.Delta):
         raise bare_term(name)
     if tracing.is_latent(site):

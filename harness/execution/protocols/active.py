@@ -12,7 +12,7 @@ from harness.base.arrays import Array, join_columns
 from harness.base.errors import InputError, Unsupported
 from harness.core.candidates import Candidates
 from harness.execution.fits.fitting import Fitted
-from harness.execution.protocols.interface import Protocol
+from harness.execution.protocols.interface import LearningProtocol
 from harness.execution.protocols.learner import Learner
 from harness.plugins.load import activate
 from harness.plugins.select import Selected
@@ -26,7 +26,7 @@ _SHOWN_POSITIONS = 8  # a rule's answer that is longer is cut short in a message
 
 
 @dataclass(frozen=True, kw_only=True)
-class Active(Protocol):
+class Active(LearningProtocol):
     """Active learning, in which the test rows are scored after each batch.
 
     rule: the plugin whose `choose` picks the rows to buy.

@@ -14,7 +14,7 @@ _USUAL_START = 20  # rows of the first fit
 
 
 @dataclass(frozen=True, kw_only=True)
-class Protocol(ABC):
+class LearningProtocol(ABC):
     """A way to hand a method its training rows in batches. A subclass says how, in `_teach`.
 
     start, batch: the rows of the first fit, and of each later step. None stands for a default that

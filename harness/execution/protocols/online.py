@@ -10,7 +10,7 @@ from harness.base.arrays import Array
 from harness.base.errors import Unsupported
 from harness.core.task import Task
 from harness.execution.fits.fitting import Fitted
-from harness.execution.protocols.interface import Protocol
+from harness.execution.protocols.interface import LearningProtocol
 from harness.execution.protocols.learner import Learner
 from harness.scoring.metrics.curves import AREA, RUNNING, curve_terms
 from harness.scoring.metrics.registry import METRICS
@@ -28,7 +28,7 @@ class _Step(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Online(Protocol):
+class Online(LearningProtocol):
     """Online learning, in which every row but the first few is a test row before it is learned."""
 
     name = "online"

@@ -79,7 +79,10 @@ def matched(given: Sequence[str], wanted: Sequence[str]) -> Array | None:
     """As `order_by_name`, but None unless every name has its match."""
     if not given or not wanted:
         return None
-    for ours, theirs in ((list(given), list(wanted)), (bare(given), bare(wanted))):
+    for ours, theirs in (
+        (list(given), list(wanted)),
+        (distinguishing_parts(given), distinguishing_parts(wanted)),
+    ):
         positions = {name: position for position, name in enumerate(ours)}
         if len(positions) == len(ours) and sorted(ours) == sorted(theirs):
             return np.array([positions[name] for name in theirs])
@@ -101,7 +104,7 @@ def readings(names: Sequence[str]) -> Iterator[list[str]]:
             yield ["".join(pieces[from_start : len(pieces) - from_end]) for pieces in split_names]
 
 
-def bare(names: Sequence[str]) -> list[str]:
+def distinguishing_parts(names: Sequence[str]) -> list[str]:
     """What tells the names apart, spelled in one way."""
     barest = list(readings(names))[-1]
     return [_normalised(name) for name in barest]
@@ -127,11 +130,11 @@ def _go_by_position(given: Sequence[str], wanted: Sequence[str]) -> bool:
     """Whether the names say nothing of each other. A wrong number of them is refused elsewhere."""
     if len(given) == len(wanted) == 1 or (_are_numbered(given) and _are_numbered(wanted)):
         return True
-    is_any_shared = bool(set(bare(given)) & set(bare(wanted)))
+    is_any_shared = bool(set(distinguishing_parts(given)) & set(distinguishing_parts(wanted)))
     return (_are_numbered(given) or _are_numbered(wanted)) and not is_any_shared
 
 
 def _are_numbered(names: Sequence[str]) -> bool:
     """Whether they only count up, from 0 or from 1."""
     numbers = [str(number) for number in range(len(names) + 1)]
-    return bare(names) in (numbers[:-1], numbers[1:])
+    return distinguishing_parts(names) in (numbers[:-1], numbers[1:])

@@ -32,7 +32,7 @@ class TargetValues(Record):
     unit: their spread, which stands in where a prediction has none of its own.
     is_whole: repaired draws stay so.
     low, high: the range that no repaired quantile leaves, or None.
-    is_never_negative: stands in for the range in a gate of version 1. See `bounded`.
+    is_never_negative: stands in for the range in a gate of version 1.
     """
 
     unit: float = 1.0
@@ -60,7 +60,7 @@ class TargetValues(Record):
         high = math.inf if self.high is None else self.high
         return Bounds(low, high)
 
-    def bounded(self, repaired: Array, original: Array) -> Array:
+    def kept_non_negative(self, repaired: Array, original: Array) -> Array:
         """The `repaired` values, kept from being negative in rows whose `original` ones were not.
 
         This is the rule of a gate of version 1, and changes nothing for others. Both arrays have

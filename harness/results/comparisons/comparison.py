@@ -21,7 +21,7 @@ from harness.scoring.metrics.registry import TIE_MARGIN, describe_metric
 from harness.scoring.metrics.scores import MAIN_SCORES
 from harness.stats.corrections import adjusted_for_false_discoveries
 from harness.stats.dependence import Dependence
-from harness.stats.shown_dependence import Ties, shown_ties
+from harness.stats.shown_dependence import ShownDependence, find_dependence
 from harness.tabular.features.groups_and_time import tie_note
 
 _INTERVALS_ALONE = "The verdict is about the intervals alone, since they share no other score."
@@ -69,7 +69,7 @@ def compare_rows(old: RowScores, new: RowScores) -> ComparisonRecord:
     )
 
 
-def _notes(main: str, n_rows: int, ties: Ties) -> list[str]:
+def _notes(main: str, n_rows: int, ties: ShownDependence) -> list[str]:
     """Sentences on how the rows were paired, and on what the verdict does not cover."""
     units = [_PAIRED_BY[name] for name in ties.dependence.arrays()] or ["row"]
     notes = [f"The {counted(n_rows, 'row')} are paired by {listing(units)}."]
@@ -191,16 +191,16 @@ def _match_one_to_one(first: Array, second: Array) -> bool:
     return len(np.unique(first)) == len(np.unique(second)) == n_pairs
 
 
-def _ties(old: RowScores, new: RowScores, differences: Array | None) -> Ties:
+def _ties(old: RowScores, new: RowScores, differences: Array | None) -> ShownDependence:
     """How the rows depend on each other, for a test of the two models.
 
     What ties either evaluation's rows holds for both. The `differences` may show more.
     """
     known = Dependence.from_arrays(old.dependence.arrays() | new.dependence.arrays())
     if differences is None:
-        return Ties(known)
+        return ShownDependence(known)
     markers = {marker.key: marker for marker in (*old.markers, *new.markers)}
-    return shown_ties(known, list(markers.values()), [differences], _ERROR_RATE_OF_TIES)
+    return find_dependence(known, list(markers.values()), [differences], _ERROR_RATE_OF_TIES)
 
 
 def _difference(test: Paired, rate: float, place: str = "") -> Difference:

@@ -34,11 +34,15 @@ _OVERRULED_BY = {
 
 @dataclass(frozen=True)
 class Denial:
-    """The best `verdict` that the `rows` of this mask can get, and why."""
+    """The best `verdict` that the `rows` of this mask can get, and why.
+
+    `column` is the one that puts them outside, if one does.
+    """
 
     rows: Array
     verdict: str
     reason: str
+    column: str = ""
 
 
 class _Membership(NamedTuple):
@@ -111,7 +115,7 @@ class LeftOut(Record):
             if table.has(constant.column):
                 differs = ~rows_holding(table, table.find(constant.column), constant.value)
                 reason = f"{constant.column} is not {constant.value}, as in all evaluated rows"
-                denials.append(Denial(differs, "outside", reason))
+                denials.append(Denial(differs, "outside", reason, constant.column))
         return denials
 
     def _unreadable_times(self, table: Table) -> list[Denial]:
@@ -121,7 +125,8 @@ class LeftOut(Record):
         for period in periods:
             if table.has(period.names[0]):
                 is_unreadable = _times(period, table).is_word
-                denials.append(Denial(is_unreadable, "outside", f"{period.names[0]} is no time"))
+                column = period.names[0]
+                denials.append(Denial(is_unreadable, "outside", f"{column} is no time", column))
         return denials
 
     def _table_in(self, data: object, rows: int) -> Table | None:

@@ -12,7 +12,7 @@ from harness.scoring.accuracy.one_fit import FitAccuracy
 from harness.scoring.accuracy.picture import Picture
 from harness.scoring.accuracy.reference import Reference
 from harness.scoring.accuracy.verdicts import VERDICTS
-from harness.stats.posteriors.true_ess import Calibration, Worth, true_ess
+from harness.stats.posteriors.true_ess import Calibration, TrueEss, true_ess
 
 # Against N draws, n right ones read 1/(1/n + 1/N). From this share of N on, that is a fifth low.
 _NEAR_CEILING = 0.2
@@ -113,7 +113,7 @@ def _distinct(fits: Iterable[FitAccuracy]) -> list[FitAccuracy]:
 
 def _worths_of_prefixes(
     fits: Sequence[FitAccuracy], names: Sequence[str], reference: Reference
-) -> list[Worth]:
+) -> list[TrueEss]:
     """The pooled `true_ess`, up to the ceiling, of each prefix that all fits have, rising."""
     calibration = Calibration(reference.own_scores(np.arange(len(names))))
     positions = [np.array(positions_of(names, fit.compared)) for fit in fits]
@@ -124,11 +124,11 @@ def _worths_of_prefixes(
         errors = [fit.errors[prefix].take(kept) for fit, kept in zip(fits, positions, strict=True)]
         worth = true_ess(errors, calibration)
         capped = np.minimum([worth.value, worth.low, worth.high], reference.ceiling)
-        worths.append(Worth(*capped.tolist()))
+        worths.append(TrueEss(*capped.tolist()))
     return worths
 
 
-def _curve(fits: Sequence[FitAccuracy], worths: Sequence[Worth]) -> dict[str, Array]:
+def _curve(fits: Sequence[FitAccuracy], worths: Sequence[TrueEss]) -> dict[str, Array]:
     """The columns of `Accuracy.curve`. They are empty unless every fit's cost is known."""
     costs = np.empty(0)
     if all(fit.prefix_costs for fit in fits):

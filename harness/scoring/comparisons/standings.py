@@ -23,7 +23,7 @@ from harness.stats.corrections import adjusted_for_false_discoveries
 from harness.stats.dependence import Dependence
 from harness.stats.estimates import MIN_REPEATS, Estimate, sd_between_neighbours
 from harness.stats.markers import Marker
-from harness.stats.shown_dependence import shown_ties
+from harness.stats.shown_dependence import find_dependence
 
 Outcome = Literal["best", "tied", "undecided", "worse"]
 
@@ -293,7 +293,7 @@ def rank_by_row(
             standings.append(Standing("worse"))
             continue
         # The differences may show that an id or a date ties the rows together.
-        ties = shown_ties(dependence, markers, [rival - best], settings.error_rate)
+        ties = find_dependence(dependence, markers, [rival - best], settings.error_rate)
         test = paired(metric, best, rival, ties.dependence, settings.level)
         test = test.corrected(min(test.p_value * (len(terms) - 1), 1.0))
         outcome = outcomes.get(test.verdict(settings.error_rate), "undecided")

@@ -103,7 +103,7 @@ def distances(marginals: Marginals, reference: Marginals) -> Array:
     return marginals.quantiles.distance(reference.quantiles) / reference.units
 
 
-def own_metrics(marginals: Marginals) -> dict[str, float]:
+def moment_metrics(marginals: Marginals) -> dict[str, float]:
     """Each parameter's mean and sd, under names such as `posterior_mean[tau]`."""
     return _by_name(marginals.names, {MEAN: marginals.means, SD: marginals.sds})
 

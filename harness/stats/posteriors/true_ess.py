@@ -69,7 +69,7 @@ class ScoreErrors(Record):
 
 
 @dataclass(frozen=True)
-class Worth:
+class TrueEss:
     """A `true_ess`, with the ends of its interval. They are NaN for a single chain."""
 
     value: float
@@ -115,7 +115,7 @@ class Calibration:
         return is_other.astype(np.float32) @ self._squares / count
 
 
-def true_ess(fits: Sequence[ScoreErrors], calibration: Calibration) -> Worth:
+def true_ess(fits: Sequence[ScoreErrors], calibration: Calibration) -> TrueEss:
     """What one of these fits is worth, pooled over all of them before the largest error is taken.
 
     With R repeats of C chains, each squared error is
@@ -133,12 +133,12 @@ def true_ess(fits: Sequence[ScoreErrors], calibration: Calibration) -> Worth:
 
     worst = np.unravel_index(np.argmax(errors), errors.shape)
     if not errors[worst]:
-        return Worth(math.inf, math.nan, math.nan)
+        return TrueEss(math.inf, math.nan, math.nan)
     value = calibration.typical_error(repeats, chains) / float(errors[worst])
     if not degrees[worst]:
-        return Worth(value, math.nan, math.nan)
+        return TrueEss(value, math.nan, math.nan)
     low, high = _interval_factors(bias[worst], variance[worst], degrees[worst], repeats)
-    return Worth(value, value * low, value * high)
+    return TrueEss(value, value * low, value * high)
 
 
 def _variance_of_one_fit(fits: Sequence[ScoreErrors], chains: int) -> tuple[Array, Array]:

@@ -4,13 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from harness.base.arrays import Array
+from harness.base.arrays import SINGLE_PRECISION, Array
 from harness.base.records import Record
 from harness.tabular.features.columns import read_labels, read_numbers
 from harness.tabular.files.spelling import TRUTH_AS_DIGIT, label_key, parse_number
 from harness.tabular.files.table import Table
-
-_SINGLE_PRECISION = 2e-7  # a fraction may differ by this share after a trip through float32
 
 
 @dataclass(frozen=True)
@@ -30,7 +28,7 @@ def rows_holding(table: Table, name: str, value: str) -> Array:
     number = parse_number(value, ".")
     if number is not None:
         numbers = read_numbers(table, name, strict=False).values
-        tolerance = 0 if number.is_integer() else _SINGLE_PRECISION
+        tolerance = 0 if number.is_integer() else SINGLE_PRECISION
         holds |= np.isclose(numbers, number, rtol=tolerance, atol=0)
     return holds
 

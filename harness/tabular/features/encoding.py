@@ -115,11 +115,13 @@ class InputColumn:
 class EncodedRows:
     """New rows as `x`, of shape (rows, features).
 
-    `unseen` says in words why a row is unlike the evaluated ones; it is '' for the others.
+    unseen: in words, why a row is unlike the evaluated ones; '' for the others.
+    unseen_by_column: for each column with such a cell, the rows whose words are about it.
     """
 
     x: Array
     unseen: Array
+    unseen_by_column: dict[str, Array]
 
 
 @dataclass(frozen=True)
@@ -165,14 +167,19 @@ class Encoding:
         unseen = np.full(len(table.frame), "", dtype=object)
         typed = table.typed_numbers(names_in_table)
         values = []
-        # Backwards, so that the first column has the last word in `unseen`.
-        for column, name in zip(reversed(self.columns), reversed(names_in_table), strict=True):
+        unseen_by_column = {}
+        for column, name in zip(self.columns, names_in_table, strict=True):
             if column.kind == "number" and name in typed and np.isfinite(typed[name]).all():
                 values.append(typed[name])
-            else:
-                values.append(column.read_new(table, name, unseen, strict=strict))
-        values.reverse()
-        return EncodedRows(self._as_features(values), unseen)
+                continue
+            words = np.full(len(unseen), "", dtype=object)
+            values.append(column.read_new(table, name, words, strict=strict))
+            rows = np.flatnonzero(words)
+            rows = rows[unseen[rows] == ""]  # a row's first odd cell speaks for it
+            if len(rows):
+                unseen[rows] = words[rows]
+                unseen_by_column[column.name] = rows
+        return EncodedRows(self._as_features(values), unseen, unseen_by_column)
 
     def _with_constants(self, table: Table) -> Table:
         """The table with any constant input that it lacks: new rows need not state those."""

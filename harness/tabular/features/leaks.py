@@ -17,7 +17,7 @@ from harness.tabular.features.encoding import Encoding
 _MOST_ROWS = 2000
 
 
-def rows_compared(count: int) -> Array:
+def rows_to_compare(count: int) -> Array:
     """The rows, out of `count`, that the search looks at. More would tell no more."""
     return at_most(np.arange(count), _MOST_ROWS, np.random.default_rng(0))
 

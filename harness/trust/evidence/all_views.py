@@ -43,7 +43,7 @@ _NEED_PER_LOG_VIEW = 0.3
 
 
 @dataclass(frozen=True, kw_only=True)
-class Weighed:
+class JointTests:
     """What all views say of some sets. Each array holds one value a set.
 
     off, within, beyond: the log p-values of showing the predictions to be off, to be within the
@@ -140,7 +140,7 @@ class AllViews:
             log_p.append(_any_test(evidence.off(sets), inflation))
         return self._any_view(log_p)
 
-    def weigh(self, sets: RowSets) -> Weighed:
+    def weigh(self, sets: RowSets) -> JointTests:
         """Make all tests of all views in each set, and say which view is to blame."""
         views = self._summary.views
         inflations = self._inflations(sets)
@@ -172,7 +172,7 @@ class AllViews:
 
         is_aside = [[view.is_aside] for view in views]
         measured_view = np.argmax(np.where(is_aside, -1, sizes), axis=0)
-        return Weighed(
+        return JointTests(
             off=self._any_view(off),
             within=np.max(within, axis=0),
             beyond=self._any_view(beyond),

@@ -16,7 +16,7 @@ _SHARE_OF_ALL_ROWS = 0.5  # of the wealth
 
 
 @dataclass(frozen=True)
-class Side:
+class ColumnEnd:
     """The rows whose value in one of the gate's columns is above a `cut`, or up to it."""
 
     column: int
@@ -30,7 +30,9 @@ class Side:
         return describe_side(self.feature, -math.inf, self.cut)
 
 
-def outer_quartiles(column: int, feature: Feature, quartiles: Array, values: Array) -> list[Side]:
+def outer_quartiles(
+    column: int, feature: Feature, quartiles: Array, values: Array
+) -> list[ColumnEnd]:
     """The lowest and the highest quarter of a column, as nearly as ties allow.
 
     `values` are some of the column's quantiles, from near its least to near its largest.
@@ -46,8 +48,8 @@ def outer_quartiles(column: int, feature: Feature, quartiles: Array, values: Arr
         unrounded = np.minimum(quartiles, below_largest.max()).tolist()
         cuts = [roundest(cut, min(cut + room, float(values.max()))) for cut in unrounded]
     return [
-        Side(column, feature, cuts[0], is_above=False),
-        Side(column, feature, cuts[1], is_above=True),
+        ColumnEnd(column, feature, cuts[0], is_above=False),
+        ColumnEnd(column, feature, cuts[1], is_above=True),
     ]
 
 
@@ -58,7 +60,7 @@ class Cells:
     A gate with one region has none here, since that is all rows.
     """
 
-    sides: Sequence[Side]
+    sides: Sequence[ColumnEnd]
     regions: Sequence[str]
 
     @property

@@ -12,7 +12,7 @@ from itertools import combinations, pairwise
 import numpy as np
 from scipy.special import ndtr
 
-from harness.base.arrays import Array, row_blocks
+from harness.base.arrays import SINGLE_PRECISION, Array, row_blocks
 from harness.base.wording import exact_percent, quoted
 from harness.predictives import (
     Bernoulli,
@@ -55,7 +55,6 @@ _TINY = 1e-300  # keeps a division finite
 
 # A draw ties with a target that differs only by rounding: by this share of the target's size, where
 # that size counts as at most so many times the range of the draws.
-_SINGLE_PRECISION = 2e-7
 _LARGEST_SIZE = 1e3
 
 
@@ -207,7 +206,7 @@ def _rank_among(draws: Array, y: Array) -> Scores:
 
     Under calibration, y is as likely to take any one place among the draws as any other.
     """
-    rounding = _SINGLE_PRECISION * np.minimum(np.abs(y), _LARGEST_SIZE * np.ptp(draws, axis=1))
+    rounding = SINGLE_PRECISION * np.minimum(np.abs(y), _LARGEST_SIZE * np.ptp(draws, axis=1))
     below = np.sum(draws < (y - rounding)[:, None], axis=1)
     at_most = np.sum(draws <= (y + rounding)[:, None], axis=1)
     places = draws.shape[1] + 1

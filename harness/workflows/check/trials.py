@@ -15,7 +15,7 @@ from harness.execution.fits.fit_scoring import RepeatRegions, ScoredFit
 from harness.execution.fits.fitting import Fitted
 from harness.execution.fits.task_archive import task_bytes
 from harness.execution.job import Job
-from harness.execution.protocols.interface import Protocol
+from harness.execution.protocols.interface import LearningProtocol
 from harness.plugins.select import Selected
 from harness.predictives.parts.views import Points
 from harness.workflows.check.clock import Clock
@@ -74,7 +74,7 @@ class Fitter:
         self._clock = clock
         self._worker = TimedWorker(clock)
 
-    def fit(self, task: Task, seed: int = 1, protocol: Protocol | None = None) -> Trial:
+    def fit(self, task: Task, seed: int = 1, protocol: LearningProtocol | None = None) -> Trial:
         """Fit and score the method on a task. Raises `NoFit` or `OutOfTime` where that fails."""
         features = [Feature(name) for name in task.features]
         job = FitJob(

@@ -94,7 +94,7 @@ def predictions_in_memory(
     return replace(given, markers=ties.among(found))
 
 
-def _read_targets(y: object, predictive: Predictive, positive: object) -> Array:
+def _read_targets(y: Any, predictive: Predictive, positive: object) -> Array:
     """y as numbers, in the way that the kind of prediction asks. `positive` is class 1's label."""
     if predictive.task_kind == "classification":
         return labels_to_binary(y, positive, *predictive.column_names)

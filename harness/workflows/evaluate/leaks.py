@@ -14,7 +14,7 @@ from harness.base.arrays import Array
 from harness.predictives.parts.summary import Summary
 from harness.predictives.parts.views import Points
 from harness.stats.leaks import Secret, follows_exactly, rounding_of
-from harness.tabular.features.leaks import leak_notes, leaking_columns, rows_compared
+from harness.tabular.features.leaks import leak_notes, leaking_columns, rows_to_compare
 from harness.tabular.predictions import Predictions, prediction_as_inputs
 
 _MOST_OUTPUTS = 8  # whose secrets are looked for
@@ -30,7 +30,7 @@ def without_leaks(given: Predictions, summary: Summary) -> Predictions:
     """
     if not given.has_inputs:
         return given
-    rows = rows_compared(len(given.y))
+    rows = rows_to_compare(len(given.y))
     columns = given.encoding.column_values(given.x[rows])
     leaks = _leaks_among(columns, given, summary.take(rows))
     notes = [*given.notes, *leak_notes(leaks, are_kept=given.are_inputs_chosen)]

@@ -5,7 +5,12 @@ import pandas as pd
 from harness.base.errors import InputError
 from harness.base.wording import listed_quoted
 from harness.predictives import Categorical, Predictive
-from harness.predictives.parts.names import bare, column_names, order_by_name, readings
+from harness.predictives.parts.names import (
+    column_names,
+    distinguishing_parts,
+    order_by_name,
+    readings,
+)
 from harness.tabular.features.frames import as_cells
 from harness.tabular.features.labels import class_positions
 
@@ -57,7 +62,9 @@ def _matched_classes(predictive: Categorical, y: object) -> Categorical:
 
     labels = [str(label) for label in pd.Series(cells.ravel()).dropna().unique()]
     candidates = list(readings(predictive.column_names))
-    is_any_numbered = any(name.lstrip("-").isdecimal() for name in bare(predictive.column_names))
+    is_any_numbered = any(
+        name.lstrip("-").isdecimal() for name in distinguishing_parts(predictive.column_names)
+    )
     if not is_any_numbered:
         # Labels 0, 1, 2, ... beside columns that are named in words count those columns.
         candidates.append([str(position) for position in range(len(predictive.classes))])

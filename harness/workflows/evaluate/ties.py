@@ -16,7 +16,7 @@ from harness.predictives.parts.summary import Summary
 from harness.stats.dependence import neighbour_correlation
 from harness.stats.markers import Marker, Timeline
 from harness.stats.row_sets import RowSets
-from harness.stats.shown_dependence import shown_ties
+from harness.stats.shown_dependence import find_dependence
 from harness.tabular.features.groups_and_time import tie_note
 from harness.tabular.predictions import Predictions
 from harness.trust.evidence.all_views import AllViews
@@ -79,7 +79,7 @@ def _with_marked_ties(given: Predictions, summary: Summary, settings: Settings) 
         return given
 
     search = MarkerSearch(summary, given.markers, settings)
-    ties = shown_ties(
+    ties = find_dependence(
         given.dependence, candidates, search.residuals, _ERROR_RATE, search.ordinary_rows
     )
     if ties.found and _faults_explain(ties.found, given, summary, search, settings):
@@ -114,7 +114,7 @@ def _faults_explain(
     def sound_rows(marker: Marker) -> Array:
         return is_sound & search.ordinary_rows(marker)
 
-    retest = shown_ties(given.dependence, found, search.residuals, _RATE_OF_RETEST, sound_rows)
+    retest = find_dependence(given.dependence, found, search.residuals, _RATE_OF_RETEST, sound_rows)
     return not retest.found
 
 

@@ -81,7 +81,7 @@ class WatchedGate:
         judged = JudgedRows(
             values=rows.values,
             region=decided.region,
-            cause=self._causes(rows, decided, answers, said["reason"]),
+            cause=self._causes(rows, decided, answers),
             reason=np.where(is_outside, said["reason"], ""),
             is_rejected=is_rejected,
             is_too_wide=self._harmlessly_wide(said["direction"], is_rejected),
@@ -112,11 +112,8 @@ class WatchedGate:
             is_too_wide &= ~is_rejected  # another output may be rejected for a harmful fault
         return np.asarray(is_too_wide)
 
-    def _causes(self, rows: NewRows, decided: Decisions, answers: Answers, words: Array) -> Array:
-        """What puts each row outside, as a position in the promise's causes.
-
-        `words` are each row's reason, as `lookup` gives it.
-        """
+    def _causes(self, rows: NewRows, decided: Decisions, answers: Answers) -> Array:
+        """What puts each row outside, as a position in the promise's causes."""
         causes = self.promise.causes
         cause = np.full(len(rows), INSIDE)
         for reason, positions in answers.rows_by_reason().items():
@@ -124,9 +121,13 @@ class WatchedGate:
                 features = self._gate.learned.columns.features
                 by_feature = np.array([causes.index(feature.column) for feature in features])
                 cause[positions] = by_feature[decided.beyond[positions]]
-            elif reason in (Reason.UNKNOWN_INPUT, Reason.OTHER_CONSTANT):
-                for text in set(words[positions].tolist()):
-                    cause[positions[words[positions] == text]] = self._column_named_in(text)
+            elif reason is Reason.UNKNOWN_INPUT:
+                for column, odd_rows in rows.unseen_by_column.items():
+                    cause[np.intersect1d(positions, odd_rows)] = self._cause_of(column)
+            elif reason is Reason.OTHER_CONSTANT:
+                for denial in reversed(answers.denials):  # the first has the last word
+                    if denial.column:
+                        cause[positions[denial.rows[positions]]] = self._cause_of(denial.column)
             elif VERDICT_BY_REASON[reason] == OUTSIDE:
                 cause[positions] = causes.index(_TOGETHER)
 
@@ -134,10 +135,9 @@ class WatchedGate:
         cause[rows.is_invalid | has_crossed] = causes.index(_PREDICTION)
         return cause
 
-    def _column_named_in(self, text: str) -> int:
-        """The cause for an odd cell, which comes with words alone. They begin with its column."""
-        named = [name for name in self._columns if text.startswith((f"{name} is", f"{name} has"))]
-        return self.promise.causes.index(max(named, key=len, default=_TOGETHER))
+    def _cause_of(self, column: str) -> int:
+        """The position of a column among the promise's causes. A date's has none of its own."""
+        return self.promise.causes.index(column if column in self._columns else _TOGETHER)
 
     def _cells(self) -> Cells:
         """The rows that the monitor bets on: each column's outer quartiles, and each region."""

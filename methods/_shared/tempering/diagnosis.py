@@ -66,7 +66,7 @@ def diagnosed_fit(problem: Problem, reference: Reference, islands: list[Island])
     if not evidence_error <= _LARGEST_EVIDENCE_ERROR:
         faults.append(f"The islands' log evidences differ by {np.ptp(log_evidences):,.1f}.")
     if not reference.covers(draws):
-        faults.append("The posterior lies beyond the law from which tempering began.")
+        faults.append("The posterior lies beyond the distribution from which tempering began.")
     if acceptance < _LEAST_ACCEPTANCE:
         faults.append(f"An island accepted only {acceptance:.0%} of its last moves.")
     signs = _signs_of_a_missed_region(problem, reference, islands, divergences / len(draws))

@@ -26,12 +26,12 @@ from harness.core.programs.numpyro.bound import BoundFunction
 from harness.core.programs.numpyro.tracing import (
     Distribution,
     Trace,
-    bare,
     counted_elements,
     is_latent,
     is_observed,
     leading_part,
     log_probability,
+    unwrapped,
 )
 from harness.core.programs.row_refusals import POSTERIORS_ALONE
 from harness.core.programs.rows import are_close
@@ -65,7 +65,7 @@ def distribution_of_y(bound: BoundFunction, trace: Trace, n_rows: int) -> Distri
 
     A mask or a scale says what training learns from, and is no part of it.
     """
-    distribution = bare(trace[bound.sites.observed]["fn"])
+    distribution = unwrapped(trace[bound.sites.observed]["fn"])
     shape = (n_rows, *bound.sites.target_kind.shape)
     try:
         return distribution.expand(shape[: len(shape) - len(distribution.event_shape)])
@@ -110,7 +110,7 @@ def check_new_rows(bound: BoundFunction, theta: Array, x: Array) -> None:
 
 def _require_a_sampler(bound: BoundFunction, trace: Trace) -> None:
     """Raise if y's distribution cannot be drawn from."""
-    family = type(bare(trace[bound.sites.observed]["fn"]))
+    family = type(unwrapped(trace[bound.sites.observed]["fn"]))
     if family.sample is distributions.Distribution.sample:
         raise row_refusals.no_sampler(bound.sites.observed, family)
 
@@ -134,8 +134,8 @@ def _require_the_same_priors(names: list[str], fitted: Trace, predicting: Trace)
     for name in names:
         if name not in fitted:
             continue
-        when_fitted = bare(fitted[name]["fn"]).log_prob(fitted[name]["value"])
-        later = bare(predicting[name]["fn"]).log_prob(predicting[name]["value"])
+        when_fitted = unwrapped(fitted[name]["fn"]).log_prob(fitted[name]["value"])
+        later = unwrapped(predicting[name]["fn"]).log_prob(predicting[name]["value"])
         of_fitted_elements = np.asarray(later)[leading_part(np.shape(when_fitted))]
         if not are_close(when_fitted, of_fitted_elements):
             raise InputError(
@@ -193,7 +193,7 @@ def _require_no_other_evidence(
                 f"ignore it. State them given x, as in Normal(x, sd); or {POSTERIORS_ALONE}."
             )
         # A factor that grows with the rows, such as a truncation's, reshapes each row's y.
-        is_factor = isinstance(bare(predicting[name]["fn"]), distributions.Unit)
+        is_factor = isinstance(unwrapped(predicting[name]["fn"]), distributions.Unit)
         if is_factor and not are_close(log_probabilities.sum(), np.sum(when_fitted.get(name, 0))):
             raise row_refusals.part_of_the_likelihood(name, bound.sites.observed)
 

@@ -15,7 +15,7 @@ from harness.base.arrays import Array
 from harness.base.tensors import Key, Tensor
 from harness.core.programs.numpyro import new_rows
 from harness.core.programs.numpyro.bound import BoundFunction
-from harness.core.programs.numpyro.tracing import Distribution, bare, without_validation
+from harness.core.programs.numpyro.tracing import Distribution, unwrapped, without_validation
 from harness.core.programs.predictor import ProgramPredictor
 
 _DRAWS_PER_BLOCK = 250
@@ -157,5 +157,5 @@ def _log_odds(distribution: Distribution, _: Key) -> Tensor:
 
 
 def _class_probabilities(distribution: Distribution, _: Key) -> Tensor:
-    p = bare(distribution).probs
+    p = unwrapped(distribution).probs
     return jnp.broadcast_to(p, (*distribution.batch_shape, p.shape[-1]))

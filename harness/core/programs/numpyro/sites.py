@@ -16,10 +16,10 @@ from harness.core.programs.numpyro.latents import Latents
 from harness.core.programs.numpyro.tracing import (
     Distribution,
     Trace,
-    bare,
     by_element,
     first_run,
     is_observed,
+    unwrapped,
 )
 from harness.core.programs.rows import broadcasts_to
 from harness.core.targets import TargetKind, target_kind_of
@@ -74,7 +74,7 @@ def inspect_sites(function: Function, x: Array, y: Array) -> Sites:
     latents = Latents.of(trace)
 
     observed = by_element(trace[name]["fn"])
-    family = type(bare(observed))
+    family = type(unwrapped(observed))
     if observed.support.is_discrete:
         require(y == np.rint(y), y, f"y must hold whole numbers for {family.__name__}")
     if not broadcasts_to(observed.shape(), y.shape):
@@ -88,8 +88,9 @@ def inspect_sites(function: Function, x: Array, y: Array) -> Sites:
         with_a_further_row=_shapes_with_a_further_row(function, x, typed_y) or latents.shapes,
         observed=name,
         family=family,
-        target_kind=_target_kind(bare(observed), y),
-        is_rowwise=len(bare(observed).event_shape) < y.ndim and len(observed.event_shape) < y.ndim,
+        target_kind=_target_kind(unwrapped(observed), y),
+        is_rowwise=len(unwrapped(observed).event_shape) < y.ndim
+        and len(observed.event_shape) < y.ndim,
     )
 
 

@@ -15,9 +15,9 @@ from harness.base.errors import InputError
 from harness.core.programs.numpyro.tracing import (
     Site,
     Trace,
-    bare,
     counted_elements,
     is_observed,
+    unwrapped,
     without_validation,
 )
 from harness.core.programs.refusals import TRIED_VALUES
@@ -41,7 +41,7 @@ def check_supports(trace_at: Callable[[Array], Trace], size: int) -> None:
 
     for name, tried in allowed.items():
         values = np.asarray(trace[name]["value"])
-        family = type(bare(trace[name]["fn"])).__name__
+        family = type(unwrapped(trace[name]["fn"])).__name__
         depends_on_theta = np.any(tried, axis=0) != np.all(tried, axis=0)
         if np.any(depends_on_theta):
             raise InputError(
@@ -55,13 +55,13 @@ def check_supports(trace_at: Callable[[Array], Trace], size: int) -> None:
 
 def _limits(site: Site) -> list[Array]:
     """The bounds of its support that are arrays, and so may be parameters."""
-    return jax.tree.leaves(bare(site["fn"]).support)
+    return jax.tree.leaves(unwrapped(site["fn"]).support)
 
 
 def _is_allowed(site: Site) -> Array:
     """For each element of the site's value, whether it lies in the support or under a mask."""
     value = np.asarray(site["value"])
-    support = bare(site["fn"]).support
+    support = unwrapped(site["fn"]).support
     # A support may judge the last axes together, as that of a simplex does.
     is_inside = np.asarray(support(value))
     is_inside = is_inside.reshape(is_inside.shape + (1,) * support.event_dim)

@@ -86,7 +86,7 @@ def _type_of_values(site: Site) -> type:
 def _extended(site: Site, free: Tensor, larger_shape: tuple[int, ...]) -> Tensor:
     """The site's value: the known elements first, and draws from its prior after them."""
     independent_axes = len(site["fn"].shape(site["kwargs"]["sample_shape"]))
-    independent_axes -= len(bare(site["fn"]).event_shape)
+    independent_axes -= len(unwrapped(site["fn"]).event_shape)
     if free.shape[independent_axes:] != tuple(larger_shape[independent_axes:]):
         raise InputError(
             f"New rows enlarge the site '{site['name']}', whose elements are not independent, so "
@@ -171,7 +171,7 @@ def by_element(distribution: Distribution) -> Distribution:
     return distribution
 
 
-def bare(distribution: Distribution) -> Distribution:
+def unwrapped(distribution: Distribution) -> Distribution:
     """The distribution without any `expand`, `to_event` or `mask`."""
     while isinstance(distribution, _WRAPPERS):
         distribution = distribution.base_dist

@@ -17,9 +17,9 @@ from harness.core.programs.pyro.sites import (
     Distribution,
     Site,
     Sites,
-    bare,
     is_data,
     log_density,
+    unwrapped,
     value_of,
     weights_of_terms,
 )
@@ -66,21 +66,21 @@ class BoundFunction(PyroFunction):
     @property
     def family(self) -> type:
         """The class of its distribution, such as `Normal`."""
-        return type(bare(self._site_of_y["fn"]))
+        return type(unwrapped(self._site_of_y["fn"]))
 
     @property
     def is_rowwise(self) -> bool:
         """Whether there is one such site, and it has a term for each row."""
         if len(self._sites_of_y) != 1:
             return False
-        return len(bare(self._site_of_y["fn"]).event_shape) < value_of(self._site_of_y).ndim
+        return len(unwrapped(self._site_of_y["fn"]).event_shape) < value_of(self._site_of_y).ndim
 
     @cached_property
     def target_kind(self) -> TargetKind:
         """What y is, by its site's distribution. Without one such site, it counts as numbers."""
         if len(self._sites_of_y) != 1:
             return target_kind_of(self.y, is_discrete=False)
-        distribution = bare(self._site_of_y["fn"])
+        distribution = unwrapped(self._site_of_y["fn"])
         n_classes = 2 if isinstance(distribution, dist.Bernoulli) else 0
         if isinstance(distribution, dist.Categorical):
             n_classes = distribution.param_shape[-1]
@@ -98,7 +98,7 @@ class BoundFunction(PyroFunction):
         """
         if self.observed not in sites:
             raise row_refusals.skipped_site(self.observed)
-        distribution = bare(sites[self.observed]["fn"])
+        distribution = unwrapped(sites[self.observed]["fn"])
         shape = (n_rows, *value_of(self._site_of_y).shape[1:])
         if not broadcasts_to(distribution.shape(), shape):
             raise row_refusals.fixed_shape(self.observed, tuple(distribution.shape()))
@@ -117,7 +117,7 @@ class BoundFunction(PyroFunction):
         with in_double_precision():
             site = self.run(theta, rows).sites[self.observed]
             weights = weights_of_terms(site)
-            terms = bare(site["fn"]).log_prob(value_of(site))
+            terms = unwrapped(site["fn"]).log_prob(value_of(site))
             terms = torch.where(weights > 0, weights * terms, 0.0)
             return terms.reshape(len(terms), -1).sum(dim=1)
 

@@ -24,10 +24,10 @@ from harness.core.programs.pyro.bound import BoundFunction
 from harness.core.programs.pyro.sites import (
     Distribution,
     Sites,
-    bare,
     is_data,
     is_latent,
     log_probability,
+    unwrapped,
     weights_of_terms,
 )
 from harness.core.programs.row_refusals import POSTERIORS_ALONE
@@ -122,7 +122,7 @@ def _require_the_whole_likelihood(
         site = fitted.get(name) or predicting[name]
         if name == bound.observed or not is_data(site):
             continue
-        is_factor = isinstance(bare(site["fn"]), dist.Unit)
+        is_factor = isinstance(unwrapped(site["fn"]), dist.Unit)
         others = [without_y, predicting] if is_factor else [without_y]
         if not all(are_close(_term(fitted, name), _term(sites, name)) for sites in others):
             raise row_refusals.part_of_the_likelihood(name, bound.observed)
@@ -137,7 +137,7 @@ def _require_a_sampler(bound: BoundFunction, sites: Sites) -> None:
     """Raise if y's distribution cannot be drawn from."""
     try:
         with torch.random.fork_rng([]):
-            bare(sites[bound.observed]["fn"]).sample()
+            unwrapped(sites[bound.observed]["fn"]).sample()
     except NotImplementedError:
         raise row_refusals.no_sampler(bound.observed, bound.family) from None
     except RuntimeError:  # it has one, and these values are too wild for it

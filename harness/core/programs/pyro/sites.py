@@ -51,7 +51,7 @@ def log_density(sites: Sites, without: str | None = None) -> Tensor:
     return sum(log_probability(site) for site in counted if site["name"] != without)
 
 
-def bare(distribution: Distribution) -> Distribution:
+def unwrapped(distribution: Distribution) -> Distribution:
     """The distribution without any `expand`, `to_event` or `mask`."""
     while isinstance(distribution, _WRAPPERS):
         distribution = distribution.base_dist
@@ -59,9 +59,9 @@ def bare(distribution: Distribution) -> Distribution:
 
 
 def weights_of_terms(site: Site) -> Tensor:
-    """The site's scale, or 0 under a mask. It broadcasts to the `bare` distribution's terms."""
+    """The site's scale, or 0 under a mask. It broadcasts to the `unwrapped` distribution's terms."""
     distribution = site["fn"]
-    own_axes = len(bare(distribution).event_shape)
+    own_axes = len(unwrapped(distribution).event_shape)
 
     def by_term(given: Tensor, wrapper: Distribution) -> Tensor:
         """`given` has the wrapper's batch shape, which lacks the axes that `to_event` took."""

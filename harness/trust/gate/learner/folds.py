@@ -40,6 +40,13 @@ class Boosted:
 class Fold:
     """What is learned from the rows that are not held: a trend, and boosters.
 
+    Args:
+        x: the inputs as normal scores, shape (rows, inputs).
+        is_held: the mask of the rows that are held out.
+        target: what the `loss` is about in each row, such as its normal score.
+        start: each row's estimate so far, to which the trend and the trees add.
+        inflation: so many dependent rows count as one.
+
     Attributes:
         slopes: of the trend, one an input.
         trend: its value in every row, without the intercept.

@@ -60,7 +60,8 @@ class Answers:
         self._output = _filled(len(rows), "")
         self._add_texts(Reason.INVALID_PREDICTION, rows.invalid)
         self._add_texts(Reason.UNKNOWN_INPUT, rows.unseen)
-        self._add_denials(gate.left_out.denials(rows.x, len(rows)), len(rows))
+        self.denials = gate.left_out.denials(rows.x, len(rows))
+        self._add_denials(self.denials, len(rows))
 
     def add_foreign_repairs(self, is_foreign: Array) -> None:
         """Add the rows whose repair another gate made, or that was made for other inputs."""

@@ -11,6 +11,7 @@ from harness.base.wording import listed_quoted
 from harness.predictives import Predictive
 from harness.predictives.interface import require_form
 from harness.predictives.parts.flaws import stand_ins
+from harness.tabular.features.encoding import EncodedRows
 from harness.tabular.row_order import refuse_shuffled_rows
 from harness.workflows.gate.contents import GateContents
 
@@ -25,6 +26,7 @@ class NewRows:
     x: as it was passed, with any columns that are no inputs.
     values: the gate's columns.
     unseen: for each row, words for a cell that is unlike the evaluated ones, or ''.
+    unseen_by_column: for each column with such a cell, the rows whose words are about it.
     invalid: for each row, words for what makes its prediction invalid, or ''. Such a row holds
         another row's prediction instead, unless none is valid.
     predictive: before any repair by this gate, with its classes or outputs in the gate's order.
@@ -34,6 +36,7 @@ class NewRows:
     x: object
     values: Array
     unseen: Array
+    unseen_by_column: dict[str, Array]
     invalid: Array
     predictive: Predictive
     order: Array
@@ -78,7 +81,8 @@ def read_new_rows(gate: GateContents, x: object, given: object, *, strict: bool)
         given.require_valid()
     unrepaired = gate.form.before_repair(given)
     predictive, order = gate.form.matched(unrepaired, gate.learned.outputs)
-    inputs, unseen = _inputs(gate, x, given, strict=strict)
+    encoded = _inputs(gate, x, given, strict=strict)
+    inputs = encoded.x
     if len(inputs) != len(predictive) or not len(inputs):
         raise InputError(
             f"x has {len(inputs)} rows and the predictive has {len(predictive)}; give one "
@@ -94,7 +98,13 @@ def read_new_rows(gate: GateContents, x: object, given: object, *, strict: bool)
         predictive = predictive.take(stand_ins(is_invalid))
     values = _values(gate, inputs, predictive, is_invalid)
     rows = NewRows(
-        x=x, values=values, unseen=unseen, invalid=invalid, predictive=predictive, order=order
+        x=x,
+        values=values,
+        unseen=encoded.unseen,
+        unseen_by_column=encoded.unseen_by_column,
+        invalid=invalid,
+        predictive=predictive,
+        order=order,
     )
 
     predicted = values[:, inputs.shape[1] :]
@@ -104,18 +114,16 @@ def read_new_rows(gate: GateContents, x: object, given: object, *, strict: bool)
     return rows
 
 
-def _inputs(
-    gate: GateContents, x: object, given: Predictive, *, strict: bool
-) -> tuple[Array, Array]:
+def _inputs(gate: GateContents, x: object, given: Predictive, *, strict: bool) -> EncodedRows:
     """The encoded inputs, and what in each row is unlike the evaluated ones."""
     if not gate.encoding:
-        return np.empty((len(given), 0)), np.full(len(given), "", dtype=object)
+        none_unseen = np.full(len(given), "", dtype=object)
+        return EncodedRows(np.empty((len(given), 0)), none_unseen, unseen_by_column={})
     if x is None:
         names = listed_quoted([column.name for column in gate.encoding.columns])
         raise InputError(f"This gate was made with inputs. Pass them as x: {names}.")
     refuse_shuffled_rows({"x": x, "the predictive": given})
-    encoded = gate.encoding.read(x, strict=strict)
-    return encoded.x, encoded.unseen
+    return gate.encoding.read(x, strict=strict)
 
 
 def _values(gate: GateContents, inputs: Array, predictive: Predictive, is_invalid: Array) -> Array:

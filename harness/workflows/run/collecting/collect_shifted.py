@@ -7,7 +7,7 @@ from harness.base.set_names import on_set
 from harness.core.task import Task
 from harness.execution.fits.fit_scoring import RepeatRegions, ScoredFit, ScoredSet
 from harness.predictives.parts.views import Points
-from harness.results.shifted import data_arrays, record_of
+from harness.results.shifted import data_arrays, shifted_record
 from harness.results.storage.schema import ShiftedRecord, shifted_group
 from harness.results.trust.map_rows import Row, map_rows
 from harness.scoring.metrics.registry import FLOOR, compute_metrics
@@ -23,7 +23,7 @@ class ShiftedSets:
         self._sets = task.shifted
         self._sizes = {name: rows.size_from(task.x_train) for name, rows in task.shifted.items()}
         self.records = [
-            record_of(name, repeat, rows, self._sizes[name], _plain_error(task, name))
+            shifted_record(name, repeat, rows, self._sizes[name], _plain_error(task, name))
             for name, rows in task.shifted.items()
         ]
         self._regions = regions.shifted

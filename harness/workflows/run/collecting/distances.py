@@ -43,7 +43,7 @@ def posterior_metrics(fit: ScoredFit, references: Mapping[str, ScoredFit]) -> di
     """The metrics that need no test rows. A reference gets the floors of the distances to it."""
     metrics = fit.of_curves | fit.against_truth
     if fit.marginals is not None:
-        metrics.update(parameters.own_metrics(fit.marginals))
+        metrics.update(parameters.moment_metrics(fit.marginals))
 
     for name, reference in references.items():
         if reference is fit:

@@ -13,13 +13,13 @@ from typing import Any
 from harness.base.errors import InputError, unknown_name
 from harness.base.settings import whole_number
 from harness.execution.protocols.active import Active
-from harness.execution.protocols.interface import Protocol
+from harness.execution.protocols.interface import LearningProtocol
 from harness.execution.protocols.online import Online
 from harness.plugins.choices import Choice, parse_choices
 from harness.plugins.select import Selected, Typed, select
 from harness.results.storage.schema import BASELINE_RULE
 
-_PROTOCOLS: dict[str, type[Protocol]] = {"online": Online, "active": Active}
+_PROTOCOLS: dict[str, type[LearningProtocol]] = {"online": Online, "active": Active}
 _USUAL_RULES = "variance,diverse,map"
 
 
@@ -28,10 +28,10 @@ class MethodRow(Selected):
     """A method as one row of a run. `method_label` is its label without the protocol's variant."""
 
     method_label: str
-    protocol: Protocol | None = None
+    protocol: LearningProtocol | None = None
 
 
-def read_protocols(typed: Typed | None, folder: Path) -> list[Protocol]:
+def read_protocols(typed: Typed | None, folder: Path) -> list[LearningProtocol]:
     """The variants of the protocol that was typed, each once. A rule's file is found in `folder`.
 
     Active learning always gets the random rule too, which the others are measured against.
@@ -49,7 +49,9 @@ def read_protocols(typed: Typed | None, folder: Path) -> list[Protocol]:
     return list(by_description.values())
 
 
-def method_rows(methods: Sequence[Selected], protocols: Sequence[Protocol]) -> list[MethodRow]:
+def method_rows(
+    methods: Sequence[Selected], protocols: Sequence[LearningProtocol]
+) -> list[MethodRow]:
     """One row for each method and variant of the protocol, with a label such as `gp/diverse`."""
     plain_rows = [MethodRow(**vars(method), method_label=method.label) for method in methods]
     if not protocols:
@@ -75,7 +77,7 @@ def _label_ending(variant: Mapping[str, Any], all_variants: Sequence[Mapping[str
     return "/" + ",".join(parts) if parts else ""
 
 
-def _variants(choice: Choice, folder: Path) -> list[Protocol]:
+def _variants(choice: Choice, folder: Path) -> list[LearningProtocol]:
     """The protocol with its options checked: once, or for active learning once for each rule."""
     kind = _PROTOCOLS.get(choice.target)
     if kind is None:

@@ -11,7 +11,8 @@ from typing import NamedTuple
 from harness.base.arrays import Array
 from harness.base.errors import InputError
 from harness.base.seeds import digest
-from harness.core.task import Repeat, Task
+from harness.core.repeat import Repeat
+from harness.core.task import Task
 from harness.execution.fits.file_fit import fit_of_file
 from harness.execution.fits.fitting import FitFacts, Fitted
 from harness.execution.fits.task_archive import pack_task

@@ -14,7 +14,8 @@ from harness.base.seeds import derive_seed, digest
 from harness.base.settings import Settings
 from harness.base.user_code import explain
 from harness.base.wording import storable
-from harness.core.task import Repeat, Task
+from harness.core.repeat import Repeat
+from harness.core.task import Task
 from harness.execution.cache import Cache
 from harness.execution.fits.fit_scoring import RepeatRegions
 from harness.execution.fits.fitting import Fitted

@@ -14,7 +14,8 @@ from harness.base.seeds import derive_seed
 from harness.base.wording import file_name, listed_quoted, storable
 from harness.core.gaps import Shift
 from harness.core.networks.choices import NetworkChoices
-from harness.core.task import Repeat, Task
+from harness.core.repeat import Repeat
+from harness.core.task import Task
 from harness.plugins.load import activate, forget
 from harness.plugins.select import Selected
 from harness.stats.markers import Marker

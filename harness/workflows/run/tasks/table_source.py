@@ -12,7 +12,8 @@ from harness.core.cross_validation import default_model
 from harness.core.folds import FOLDS
 from harness.core.gaps import Shift
 from harness.core.model import Model
-from harness.core.task import Repeat, Task
+from harness.core.repeat import Repeat
+from harness.core.task import Task
 from harness.tabular.dataset import Dataset, load_dataset
 from harness.workflows.run.tasks.model_file import ModelFile
 from harness.workflows.run.tasks.model_table import as_model_takes_it, refuse_unordered_labels
