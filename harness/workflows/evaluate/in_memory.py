@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from numpy.typing import ArrayLike
+
 from harness.base.arrays import Array, as_vector
 from harness.base.errors import InputError
 from harness.base.wording import listed_quoted
@@ -94,7 +96,7 @@ def predictions_in_memory(
     return replace(given, markers=ties.among(found))
 
 
-def _read_targets(y: Any, predictive: Predictive, positive: object) -> Array:
+def _read_targets(y: ArrayLike, predictive: Predictive, positive: object) -> Array:
     """y as numbers, in the way that the kind of prediction asks. `positive` is class 1's label."""
     if predictive.task_kind == "classification":
         return labels_to_binary(y, positive, *predictive.column_names)

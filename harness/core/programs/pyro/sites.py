@@ -59,7 +59,7 @@ def unwrapped(distribution: Distribution) -> Distribution:
 
 
 def weights_of_terms(site: Site) -> Tensor:
-    """The site's scale, or 0 under a mask. It broadcasts to the `unwrapped` distribution's terms."""
+    """The site's scale, or 0 under a mask. It broadcasts to the terms of `unwrapped`."""
     distribution = site["fn"]
     own_axes = len(unwrapped(distribution).event_shape)
 
