@@ -1,15 +1,15 @@
-"""The whole report, in the order in which it is read."""
+"""The whole report, in the order in which it is read. `compose` makes it from a run folder."""
 
 import json
 from collections import Counter
-from dataclasses import asdict, dataclass
-from itertools import chain
-from typing import Any
+from dataclasses import dataclass
+from typing import NamedTuple
 
-from harness.base.wording import counted, exact_percent, sentence
-from harness.report.content.common.blocks import Cell, Section, TableColumn, TextTable
+from harness.base.wording import counted, sentence
+from harness.report.content.common.blocks import Section, TextTable, table_of_pairs
 from harness.report.content.common.legend import legend
 from harness.report.content.common.scores import TaskScores, score_tasks
+from harness.report.content.comparison.fit_notes import fit_notes
 from harness.report.content.comparison.leaders import standings_in_words
 from harness.report.content.comparison.learning import learning_tables
 from harness.report.content.comparison.overview import ratio_tables
@@ -17,13 +17,13 @@ from harness.report.content.comparison.paired import comparison_section, merged_
 from harness.report.content.comparison.parameters import parameter_tables
 from harness.report.content.comparison.published import published_tables
 from harness.report.content.comparison.score_tables import (
-    fit_notes,
     full_tables,
     further_tables,
     output_tables,
 )
 from harness.report.content.comparison.variants import variant_sections
 from harness.report.content.inference.nearness import inference_tables
+from harness.report.content.repetition import options_in_words, repetition_section
 from harness.report.content.run_answer import run_answer, trust_answer, undecided_notes
 from harness.report.content.shift.answer import task_shift_answer
 from harness.report.content.shift.gaps import held_out_in_words
@@ -35,7 +35,7 @@ from harness.report.content.trust.trust_tables import evaluation_tables, joint_t
 from harness.report.content.truth import tables as truth_tables
 from harness.report.content.truth.answer import verdicts_in_words
 from harness.results.storage.folder import RunFolder
-from harness.results.storage.schema import TRUTH, Manifest, MethodRecord, TaskRecord
+from harness.results.storage.schema import TRUTH, Manifest, TaskRecord
 from harness.scoring.metrics.registry import describe_metric
 
 OVERVIEW = "Overview"
@@ -44,10 +44,13 @@ AGAINST_TRUTH = "Against the truth"
 
 @dataclass(frozen=True)
 class Document:
-    """`further` holds, by task, the metrics that its section leaves out.
+    """All that a report says, for any medium to set.
 
-    `comparisons` are those of its sections that set merged evaluations, or the variants of a task,
-    against each other.
+    answer: the few sentences that it opens with.
+    further: by task, tables of the metrics that its section leaves out.
+    repetition: the last section, on how to repeat the run.
+    comparisons: those of its sections that set merged evaluations, or the variants of a task,
+        against each other.
     """
 
     manifest: Manifest
@@ -61,8 +64,11 @@ class Document:
     comparisons: list[Section]
 
     def across_tasks(self, title: str) -> Section | None:
-        """A task may have the same name as such a section."""
-        return next((s for s in self.sections if s.task is None and s.title == title), None)
+        """The section with this title that is no task's, since a task may have the same name."""
+        for section in self.sections:
+            if section.task is None and section.title == title:
+                return section
+        return None
 
     @property
     def overview(self) -> list[TextTable]:
@@ -87,7 +93,7 @@ class Document:
         return [table for section in self.sections for table in section.tables]
 
     def in_brief(self) -> Section:
-        """The answer, and the first tables."""
+        """The answer and the first tables as one section, for a notebook."""
         tables = self.sections[0].tables if self.sections else []
         if self.against_truth:
             tables = [*tables, *self.overview]
@@ -95,73 +101,114 @@ class Document:
         return Section(self.title, self.answer, tables, [key] if key else [])
 
 
+class _Body(NamedTuple):
+    """The fields of a `Document` that differ between an evaluation and a run of methods."""
+
+    title: str
+    answer: list[str]
+    sections: list[Section]
+    further: dict[str, list[TextTable]]
+    comparisons: list[Section]
+
+
 def compose(folder: RunFolder) -> Document:
-    manifest, study = folder.manifest, folder.manifest.study
+    """The report of a run folder, without its figures."""
+    manifest = folder.manifest
+    study = manifest.study
     tasks = score_tasks(folder)
     maps = {task.label: shown_map(folder, task) for task in manifest.tasks}
-    shown = [each for each in maps.values() if each]
-    further, paired = {}, []
-    if manifest.kind == "evaluate" and shown:
-        title = f"Where the predictions of {shown[0].task.target} can be trusted"
-        answer, sections = evaluation_answer(shown[0]), [evaluation_section(tasks[0], shown[0])]
-        sections += further_sections(manifest)
-        answer += [section.paragraphs[0] for section in sections[1:]]
+    first_map = next((shown for shown in maps.values() if shown), None)
+    if manifest.kind == "evaluate" and first_map:
+        body = _of_evaluation(tasks[0], first_map)
     else:
-        methods = {method for scores in tasks for method in scores.methods} - {TRUTH}
-        title = f"{counted(len(methods), 'method')} on {counted(len(tasks), 'task')}"
-        answer = run_answer(tasks)
-        sections = [_task_section(scores, maps[scores.task.label], tasks) for scores in tasks]
-        further = {
-            scores.task.label: further_tables(scores, [t for t in section.tables if t.keys == 1])
-            for scores, section in zip(tasks, sections, strict=True)
-        }
-        if paired := [section for scores in tasks for section in merged_sections(scores)]:
-            answer = [section.paragraphs[0] for section in paired] + trust_answer(tasks)
-            sections += paired
-        variants = variant_sections(folder, tasks)
-        sections[:0] = variants
-        paired += variants
-        if overview := [*ratio_tables(tasks), *inference_tables(tasks)]:
-            sections.insert(0, Section(OVERVIEW, tables=overview))
-        if with_truth := truth_tables.judged(tasks):
-            sections.insert(0, _truth_section(with_truth))
+        body = _of_run(folder, tasks, maps)
+
+    sections = list(body.sections)
     if study and study.differences:
         sections.append(Section("Differences from the published results", study.differences))
     if manifest.kind == "run":
-        sections += _glossary([*(t for s in sections for t in s.tables), *chain(*further.values())])
+        tables = [table for section in sections for table in section.tables]
+        tables += [table for further in body.further.values() for table in further]
+        sections += _glossary(tables)
     return Document(
-        manifest,
-        tasks,
-        study.title if study and study.title else title,
-        study.description if study else "",
-        answer,
-        sections,
-        further,
-        _repetition(manifest),
-        paired,
+        manifest=manifest,
+        tasks=tasks,
+        title=study.title if study and study.title else body.title,
+        description=study.description if study else "",
+        answer=body.answer,
+        sections=sections,
+        further=body.further,
+        repetition=repetition_section(manifest),
+        comparisons=body.comparisons,
     )
 
 
-def further_sections(manifest: Manifest) -> list[Section]:
-    """Of an evaluation: its comparison with a baseline, and its gate."""
-    sections = [comparison_section(manifest.comparison)] if manifest.comparison else []
-    return sections + ([gate_section(manifest.gate)] if manifest.gate else [])
+def _of_evaluation(scores: TaskScores, shown: ShownMap) -> _Body:
+    """The report on one model: its own section, its comparison with a baseline, and its gate."""
+    manifest = scores.manifest
+    later_sections = []
+    if manifest.comparison:
+        later_sections.append(comparison_section(manifest.comparison))
+    if manifest.gate:
+        later_sections.append(gate_section(manifest.gate))
+    return _Body(
+        title=f"Where the predictions of {shown.task.target} can be trusted",
+        answer=evaluation_answer(shown) + _openings(later_sections),
+        sections=[_evaluation_section(scores, shown), *later_sections],
+        further={},
+        comparisons=[],
+    )
+
+
+def _of_run(folder: RunFolder, tasks: list[TaskScores], maps: dict[str, ShownMap | None]) -> _Body:
+    """The report on several methods: the sections across tasks, and then one for each task."""
+    with_truth = truth_tables.judged(tasks)
+    task_sections = []
+    further = {}
+    for scores in tasks:
+        label = scores.task.label
+        section = _task_section(scores, maps[label], n_with_truth=len(with_truth))
+        task_sections.append(section)
+        of_methods = [table for table in section.tables if table.keys == 1]
+        further[label] = further_tables(scores, shown=of_methods)
+
+    opening_sections = []
+    if with_truth:
+        opening_sections.append(_truth_section(with_truth))
+    if overview := [*ratio_tables(tasks), *inference_tables(tasks)]:
+        opening_sections.append(Section(OVERVIEW, tables=overview))
+    variants = variant_sections(folder, tasks)
+    merged = [section for scores in tasks for section in merged_sections(scores)]
+
+    methods = {method for scores in tasks for method in scores.methods} - {TRUTH}
+    return _Body(
+        title=f"{counted(len(methods), 'method')} on {counted(len(tasks), 'task')}",
+        answer=_openings(merged) + trust_answer(tasks) if merged else run_answer(tasks),
+        sections=[*opening_sections, *variants, *task_sections, *merged],
+        further=further,
+        comparisons=[*merged, *variants],
+    )
+
+
+def _openings(sections: list[Section]) -> list[str]:
+    """The first paragraph of each section, which gives its verdict."""
+    return [section.paragraphs[0] for section in sections]
 
 
 def task_facts(scores: TaskScores) -> str:
+    """A task's kind and sizes, as in "regression, 2 inputs, 50 training and 400 test points"."""
     task = scores.task
     if task.kind == "posterior":
         return _posterior_facts(scores)
-    facts = [task.kind, "no inputs" if task.read_by else counted(len(task.features), "input")]
+    inputs = "no inputs" if task.read_by else counted(len(task.features), "input")
     if scores.manifest.kind == "evaluate" or scores.by_row:
-        return ", ".join(
-            [*facts, counted(task.n_test, "row") + _ties(task), f"target {task.target}"]
-        )
+        rows = counted(task.n_test, "row") + _dependence(task)
+        return f"{task.kind}, {inputs}, {rows}, target {task.target}"
+
     training = f"{task.n_train:,} training and " if task.n_train else ""
     tested = counted(task.n_test, "test point") if task.n_test else "no test points"
-    facts.append(training + tested + _ties(task))
-    facts.append(counted(len(scores.repeats), "repeat"))
-    return ", ".join(facts)
+    repeats = counted(len(scores.repeats), "repeat")
+    return f"{task.kind}, {inputs}, {training}{tested}{_dependence(task)}, {repeats}"
 
 
 def _posterior_facts(scores: TaskScores) -> str:
@@ -184,25 +231,35 @@ def _truth_section(tasks: list[TaskScores]) -> Section:
     )
 
 
-def _ties(task: TaskRecord) -> str:
-    groups = "" if task.n_groups is None else f" in {counted(task.n_groups, 'group')}"
-    return groups + " in a series" * task.is_series
+def _dependence(task: TaskRecord) -> str:
+    """How the rows belong together, in words that follow their count: " in 20 groups"."""
+    words = ""
+    if task.n_groups is not None:
+        words += f" in {counted(task.n_groups, 'group')}"
+    if task.is_series:
+        words += " in a series"
+    return words
 
 
-def evaluation_section(scores: TaskScores, shown: ShownMap) -> Section:
-    advice = shown.whole(shown.methods[0])["advice"]
-    evidence = []
-    if effective := shown.whole(shown.methods[0]).get("n_effective"):
-        groups = scores.task.n_groups
-        units = f"The evidence is {counted(groups, 'group')}: the" if groups else "The"
-        count = f"count as about {effective:,.0f} independent ones"
-        evidence = [f"{units} rows depend on each other, and {count}."]
+def _evaluation_section(scores: TaskScores, shown: ShownMap) -> Section:
+    """The section on one model's predictions."""
+    task = scores.task
+    whole = shown.whole(shown.methods[0])
+    paragraphs = [_facts_sentence(scores)]
+    if n_effective := whole.get("n_effective"):
+        opening = "The"
+        if task.n_groups:
+            opening = f"The evidence is {counted(task.n_groups, 'group')}: the"
+        paragraphs.append(
+            f"{opening} rows depend on each other, and count as about {n_effective:,.0f} "
+            "independent ones."
+        )
     return Section(
-        scores.task.label,
-        [_facts_sentence(scores), *evidence, *scores.task.notes],
-        evaluation_tables(scores, shown),
-        [advice] if advice else [],
-        scores.task.label,
+        title=task.label,
+        paragraphs=[*paragraphs, *task.notes],
+        tables=evaluation_tables(scores, shown),
+        notes=[whole["advice"]] if whole["advice"] else [],
+        task=task.label,
     )
 
 
@@ -211,84 +268,68 @@ def _facts_sentence(scores: TaskScores) -> str:
     return f"{facts[0].upper()}{facts[1:]}."
 
 
-def _task_section(scores: TaskScores, shown: ShownMap | None, tasks: list[TaskScores]) -> Section:
+def _task_section(scores: TaskScores, shown: ShownMap | None, *, n_with_truth: int) -> Section:
+    """The section on one task of a run, in which `n_with_truth` tasks have a stored truth."""
     task = scores.task
-    about = [sentence(task.summary)] * bool(task.summary) + [_facts_sentence(scores)]
-    about += held_out_in_words(scores)
-    tables = full_tables(scores)
-    tables[1:1] = [*published_tables(scores), *parameter_tables(scores), *output_tables(scores)]
-    tables[:0] = [*learning_tables(scores), *shift_tables(scores)]
+    about = [sentence(task.summary)] if task.summary else []
+    about += [_facts_sentence(scores), *held_out_in_words(scores)]
+    paragraphs = [
+        " ".join(about),
+        *task.notes,
+        *standings_in_words(scores, scores.headline),
+        *task_shift_answer(scores),
+    ]
+
+    tables = _task_tables(scores, shown)
+    if task.truth and n_with_truth > 1:  # or else the report opens with this
+        paragraphs += verdicts_in_words(scores)
+        against_truth = truth_tables.task_table(scores)
+        if against_truth.rows:
+            tables.insert(0, against_truth)
+
+    notes = [*undecided_notes(scores), *fit_notes(scores), *_tuning_notes(scores)]
+    return Section(task.label, paragraphs, tables, notes, task=task.label)
+
+
+def _task_tables(scores: TaskScores, shown: ShownMap | None) -> list[TextTable]:
+    """A task's tables in their order. Most of them are there only for some tasks."""
+    score_tables = full_tables(scores)
+    tables = [
+        *learning_tables(scores),
+        *shift_tables(scores),
+        *score_tables[:1],
+        *published_tables(scores),
+        *parameter_tables(scores),
+        *output_tables(scores),
+        *score_tables[1:],
+    ]
     if shown:
         tables += [verdict_table(scores, shown), *joint_tables(scores)]
-    notes = fit_notes(scores) or ["No fit finished."] * (not scores.methods)
-    notes = [*undecided_notes(scores), *notes, *_tuning_notes(scores)]
-    paragraphs = [" ".join(about), *task.notes, *standings_in_words(scores, scores.headline)]
-    paragraphs += task_shift_answer(scores)
-    if task.truth and len(truth_tables.judged(tasks)) > 1:  # or else the report opens with this
-        paragraphs += verdicts_in_words(scores)
-        tables[:0] = [table for table in [truth_tables.task_table(scores)] if table.rows]
-    return Section(task.label, paragraphs, tables, notes, task.label)
+    return tables
 
 
 def _tuning_notes(scores: TaskScores) -> list[str]:
+    """A note on each method with `tune(...)`: the values that it chose, and how often."""
     notes = []
     for method, fits in scores.fits.items():
-        chosen = Counter(_options(json.loads(row["tuned"])) for row in fits.done if row["tuned"])
+        tuned = [json.loads(row["tuned"]) for row in fits.done if row["tuned"]]
+        chosen = Counter(options_in_words(options) for options in tuned)
         tallies = [f"{values} in {counted(n, 'repeat')}" for values, n in chosen.most_common()]
-        notes += [f"{method} chose {'; '.join(tallies)}."] * bool(tallies)
+        if tallies:
+            notes.append(f"{method} chose {'; '.join(tallies)}.")
     return notes
 
 
 def _glossary(tables: list[TextTable]) -> list[Section]:
+    """The section that explains each metric in the tables, if they have any."""
+    columns = [column for table in tables for column in table.columns if column.meaning]
     meanings = {}
-    for column in (each for table in tables for each in table.columns if each.meaning):
+    for column in columns:
         about = describe_metric(column.metric)
         if about.shifted_set:  # one entry serves for all sets
             plain = describe_metric(about.plain_name)
             meanings[plain.heading] = plain.meaning
         else:
             meanings[column.heading] = column.meaning
-    table = _pairs("What each column means", ("Column", "Meaning"), meanings)
+    table = table_of_pairs("What each column means", ("Column", "Meaning"), meanings)
     return [Section("Metrics", tables=[table])] if meanings else []
-
-
-def _repetition(manifest: Manifest) -> Section:
-    settings = manifest.settings
-    facts = {
-        "seed": str(manifest.seed),
-        "repeats": str(manifest.repeats),
-        "settings": _options(asdict(settings)),
-        "references": ", ".join(manifest.references),
-        "versions": ", ".join(f"{name} {version}" for name, version in manifest.versions.items()),
-        "platform": manifest.platform,
-    }
-    tables = [_pairs("Run", ("Item", "Value"), {k: v for k, v in facts.items() if v})]
-    records: dict[str, list[MethodRecord] | list[TaskRecord]] = {
-        "Method": manifest.methods,
-        "Task": manifest.tasks,
-    }
-    for kind, entries in records.items():
-        if options := {entry.label: _options(entry.options) for entry in entries if entry.options}:
-            tables.append(_pairs(f"{kind} options, defaults included", (kind, "Options"), options))
-    if protocols := {e.label: _options(e.protocol) for e in manifest.methods if e.protocol}:
-        tables.append(
-            _pairs("Protocol; null depends on the task's size", ("Row", "Options"), protocols)
-        )
-    note = (
-        f"Intervals are central {exact_percent(settings.level)} intervals. Verdicts hold an "
-        f"error rate of {exact_percent(settings.error_rate)} across the regions of a map."
-    )
-    has_maps = any(task.n_test for task in manifest.tasks)
-    return Section("How to repeat this run", tables=tables, notes=[note] if has_maps else [])
-
-
-def _pairs(title: str, headings: tuple[str, str], pairs: dict[str, str]) -> TextTable:
-    columns = [TableColumn(heading, is_text=True) for heading in headings]
-    return TextTable(title, columns, [[Cell(key), Cell(value)] for key, value in pairs.items()])
-
-
-def _options(options: dict[str, Any]) -> str:
-    return ", ".join(
-        f"{name}={value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
-        for name, value in options.items()
-    )

@@ -1,4 +1,7 @@
-"""Choose the figures that suit a task, and turn them into files' bytes."""
+"""Choose the figures that suit a task, and turn them into the bytes of PNG and PDF files.
+
+Each figure has a module of its own, whose `draw` yields nothing where the figure does not apply.
+"""
 
 import io
 import re
@@ -52,12 +55,19 @@ _TASK_FIGURES = (
     trade_offs.draw,
 )
 
-_LONGEST_STEM = 60
+_LONGEST_STEM = 60  # characters of a name that go into a file's name
+_HASH_LENGTH = 6
+_NEARLY_WHITE = 250  # of 255, in each of red, green and blue
+_PDF_DPI = 300  # for the parts of a PDF that are images
 
 
 @dataclass(frozen=True)
 class RenderedFigure(Record):
-    """`name` is a file stem, unique in the run. No `task` means a figure across tasks."""
+    """A figure as the bytes of its files, with the words that go with it in the report.
+
+    name: the stem of its files, unique in the run.
+    task: its task's label, or None for a figure across tasks.
+    """
 
     name: str
     task: str | None
@@ -68,39 +78,48 @@ class RenderedFigure(Record):
 
 
 def draw_figures(folder: RunFolder, task: str | None, *, pdf: bool) -> list[RenderedFigure]:
-    """One task's figures or, with None, those across tasks."""
+    """Render one task's figures or, with None, those across tasks."""
     prefix = "" if task is None else f"{_stem(task)}_"
     with house_style():
         return [
             RenderedFigure(
-                prefix + _stem(drawing.name),
-                task,
-                drawing.title,
-                drawing.caption,
-                png_of(drawing.figure),
-                _pdf(drawing) if pdf else None,
+                name=prefix + _stem(drawing.name),
+                task=task,
+                title=drawing.title,
+                caption=drawing.caption,
+                png=png_of(drawing.figure),
+                pdf=_pdf_of(drawing.figure) if pdf else None,
             )
             for drawing in drawings(folder, task)
         ]
 
 
 def drawings(folder: RunFolder, task: str | None, metric: str | None = None) -> Iterator[Drawing]:
-    """As Matplotlib figures. Call it, and save them, within `house_style()`.
+    """Draw one task's figures or, with None, those across tasks, as Matplotlib figures.
 
-    `metric` replaces that of the sweeps.
+    Call it, and save them, within `house_style()`. `metric` replaces that of the sweeps.
     """
     if task is None:
-        tasks = score_tasks(folder)
-        yield from truth_verdicts.draw(judged(tasks))
-        yield from costs.draw(judged(tasks))
-        yield from ratios.draw(tasks)
-        yield from sweeps.draw(tasks, metric)
-        yield from distances.draw(tasks)
-        return
-    record = next(record for record in folder.manifest.tasks if record.label == task)
-    scores = TaskScores(folder, record)
+        yield from _across_tasks(folder, metric)
+    else:
+        yield from _of_task(folder, task)
+
+
+def _across_tasks(folder: RunFolder, metric: str | None) -> Iterator[Drawing]:
+    tasks = score_tasks(folder)
+    with_truth = judged(tasks)
+    yield from truth_verdicts.draw(with_truth)
+    yield from costs.draw(with_truth)
+    yield from ratios.draw(tasks)
+    yield from sweeps.draw(tasks, metric)
+    yield from distances.draw(tasks)
+
+
+def _of_task(folder: RunFolder, label: str) -> Iterator[Drawing]:
+    task = next(task for task in folder.manifest.tasks if task.label == label)
+    scores = TaskScores(folder, task)
     yield from parameters.draw(scores)
-    if shown := shown_map(folder, record):
+    if shown := shown_map(folder, task):
         data = MapData(shown, scores)
         for draw in _TASK_FIGURES:
             yield from draw(data)
@@ -110,26 +129,35 @@ def drawings(folder: RunFolder, task: str | None, metric: str | None = None) -> 
 
 
 def _stem(text: str) -> str:
-    """Readable on every file system. A hash keeps apart names that differ in what was dropped."""
-    stem = re.sub("[^a-z0-9]+", "-", text.lower())[:_LONGEST_STEM].strip("-")
-    return stem if stem == text else f"{stem}-{digest(text)[:6]}".lstrip("-")
+    """`text` as a name that every file system takes.
+
+    A hash keeps apart names that differ only in what was dropped.
+    """
+    stem = re.sub("[^a-z0-9]+", "-", text.lower())
+    stem = stem[:_LONGEST_STEM].strip("-")
+    if stem == text:
+        return stem
+    return f"{stem}-{digest(text)[:_HASH_LENGTH]}".lstrip("-")
 
 
 def png_of(figure: Figure) -> bytes:
-    """With a palette, which takes a third of the space."""
+    """The figure as a PNG with a palette, which takes a third of the space."""
     canvas = FigureCanvasAgg(figure)
     canvas.draw()
     image = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
+
     image = image.quantize(method=Image.Quantize.FASTOCTREE)
     palette = np.array(image.getpalette(), dtype=np.uint8).reshape(-1, 3)
-    palette[palette.min(axis=1) > 250] = 255  # averaging greys the paper
+    palette[palette.min(axis=1) > _NEARLY_WHITE] = 255  # averaging greys the paper
     image.putpalette(palette.tobytes())
+
     buffer = io.BytesIO()
     image.save(buffer, "png", dpi=(DPI, DPI))
     return buffer.getvalue()
 
 
-def _pdf(drawing: Drawing) -> bytes:
+def _pdf_of(figure: Figure) -> bytes:
+    """The figure as a PDF. It has no date, so that the same figure gives the same bytes."""
     buffer = io.BytesIO()
-    drawing.figure.savefig(buffer, format="pdf", dpi=300, metadata={"CreationDate": None})
+    figure.savefig(buffer, format="pdf", dpi=_PDF_DPI, metadata={"CreationDate": None})
     return buffer.getvalue()

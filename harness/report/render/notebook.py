@@ -10,7 +10,8 @@ if TYPE_CHECKING:
 
 
 def notebook_html(section: Section, figure: "Figure | None" = None) -> str:
-    from harness.report.figures.draw import png_of
+    """The section's HTML, with the figure inside it as an image."""
+    from harness.report.figures.draw import png_of  # Matplotlib is slow to import
 
     png = None if figure is None else png_of(figure)
     return templates().get_template("notebook.html.jinja").render(section=section, png=png)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from harness.base.wording import exact_percent
 from harness.report.content.common.blocks import Basis
-from harness.report.content.common.scores import TaskScores
+from harness.report.content.common.scores import TaskScores, any_tested
 from harness.results.comparisons.contests import Contest, Unit
 from harness.results.comparisons.repeats import Repeats
 from harness.scoring.metrics.registry import describe_metric
@@ -19,15 +19,16 @@ def basis_of(scores: TaskScores, metric: str, *, contest: bool = True) -> Basis:
 
 
 def basis_of_contest(scores: TaskScores, metric: str, contest: Contest) -> Basis:
-    """For a contest on the task's rows, among its methods or its variants."""
+    """What a caption must say of a contest on the task's rows, among its methods or variants."""
     basis = _basis_of_errors(scores, metric)
-    if not any(standing.is_tested for standing in contest.standings.values()):
+    if not any_tested(contest):
         return replace(basis, no_test=why_untested(scores, metric))
     margin = describe_metric(metric).margin_in_words()
     return replace(basis, test=_test_in_words(scores, metric, contest.unit), margin=margin)
 
 
 def _basis_of_errors(scores: TaskScores, metric: str) -> Basis:
+    """The basis of a cell that has a standard error and no mark."""
     task = scores.task
     if not scores.has_errors_over_rows:
         error = error_is_over(scores.sampling_of(metric))
@@ -36,11 +37,12 @@ def _basis_of_errors(scores: TaskScores, metric: str) -> Basis:
     else:
         error = "the rows"
     about = describe_metric(metric)
-    return Basis(task.label, error, shifted_heading=about.heading if about.shifted_set else "")
+    shifted_heading = about.heading if about.shifted_set else ""
+    return Basis(task=task.label, error=error, shifted_heading=shifted_heading)
 
 
 def error_is_over(repeats: Repeats) -> str:
-    """Completes "standard error over ..."."""
+    """The words that complete "standard error over ..."."""
     if repeats.shifted_set and repeats.distinct == 1:
         return "the repeats, which all have the same shifted rows"
     if repeats.shifted_set:
@@ -53,7 +55,7 @@ def error_is_over(repeats: Repeats) -> str:
 
 
 def why_untested(scores: TaskScores, metric: str = "") -> str:
-    """Completes "the lead may be chance: ..."."""
+    """The words that complete "the lead may be chance: ..."."""
     repeats = scores.sampling_of(metric)
     if scores.by_row:
         return "it is no mean over the rows"
@@ -65,6 +67,7 @@ def why_untested(scores: TaskScores, metric: str = "") -> str:
 
 
 def _test_in_words(scores: TaskScores, metric: str, unit: Unit) -> str:
+    """The name of the test whose independent observations are the `unit`, with its error rate."""
     rate = exact_percent(scores.manifest.settings.error_rate)
     if unit == "rows":
         return f"paired by row or by group, at {rate}"

@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
+from harness.scoring.comparisons.standings import Outcome
 from harness.scoring.metrics.registry import describe_metric
 
 Mark = Literal["best", "tied", ""]
 
+# Footnote signs. legend.py has their meanings.
 NOT_CONVERGED = "†"
 OWN_MODEL = "‡"
 FEWER_REPEATS = "§"
@@ -19,14 +21,22 @@ WITHIN_NOISE = "≈"
 OFF = "✗"
 NOT_SHOWN_ACCURATE = "u"
 BY_TOTAL = "t"
+
+# What stands in place of a number, or before it.
 ABSENT = "–"
 FLOOR_SIGN = "floor "
 AT_LEAST = "≥"
 
 
 def signs(applies: Mapping[str, bool]) -> str:
-    """Those of the footnote signs that apply."""
+    """The footnote signs that apply, in the order given, as one string."""
     return "".join(sign for sign, does_apply in applies.items() if does_apply)
+
+
+def mark_of(outcome: Outcome) -> Mark:
+    """The mark that a standing earns in a table. A worse or an undecided one earns none."""
+    marks: dict[Outcome, Mark] = {"best": "best", "tied": "tied"}
+    return marks.get(outcome, "")
 
 
 @dataclass(frozen=True)
@@ -49,38 +59,60 @@ class Basis:
 
 @dataclass(frozen=True)
 class Cell:
-    """`flags` are footnote signs. A `verdict` cell is coloured where the medium has colour."""
+    """One cell of a table.
+
+    text: a number or words.
+    error: the number's standard error, which follows a ±.
+    mark: its standing in its column, which each medium shows in its own way.
+    flags: footnote signs.
+    verdict: colours the cell, where the medium has colour.
+    spread: in brackets: an interval, or a publication's own error.
+    basis: what the legend must say of its error and its mark.
+    """
 
     text: str
     error: str = ""
     mark: Mark = ""
     flags: str = ""
     verdict: str = ""
-    spread: str = ""  # in brackets: an interval, or a publication's own error
+    spread: str = ""
     basis: Basis = Basis()
 
     @property
     def flagged(self) -> str:
+        """The text with its footnote signs."""
         return f"{self.text} {self.flags}".rstrip()
 
     @property
     def uncertainty(self) -> str:
-        return f" ± {self.error}" if self.error else f" ({self.spread})" if self.spread else ""
+        """What follows the text: its error, or else its spread, with a space before it."""
+        if self.error:
+            return f" ± {self.error}"
+        if self.spread:
+            return f" ({self.spread})"
+        return ""
 
     @property
     def plain(self) -> str:
+        """The text with its uncertainty, and without marks or signs."""
         return self.text + self.uncertainty
 
 
 @dataclass(frozen=True)
 class TableColumn:
-    """Text is set left and may wrap; numbers are set right and never do."""
+    """The head of a column.
+
+    direction: an arrow that says which values are better.
+    is_text: text is set left and may wrap; numbers are set right and never do.
+    metric: the one that it shows, if any, for the glossary.
+    flags: the signs of the method that it is about. They stand in its heading too.
+    """
 
     heading: str
     direction: str = ""
     is_text: bool = False
     metric: str = ""
-    flags: str = ""  # of the method that it is about; they stand in its heading too
+    flags: str = ""
 
     @property
     def meaning(self) -> str:
@@ -96,7 +128,12 @@ METHOD = TableColumn("Method", is_text=True)
 
 @dataclass(frozen=True)
 class TextTable:
-    """The first `keys` columns name a row. `label` is for LaTeX, where the title would not do."""
+    """A table whose cells are already text.
+
+    notes: the sentences below it.
+    keys: how many of the first columns name a row.
+    label: its name in LaTeX, where the title would not do.
+    """
 
     title: str
     columns: list[TableColumn]
@@ -107,27 +144,37 @@ class TextTable:
 
     @property
     def has_prose(self) -> bool:
-        """Such a table wraps its text, and is never split into blocks."""
+        """Whether it has text beyond its keys. Then it wraps, and is never split into blocks."""
         return any(column.is_text for column in self.columns[self.keys :])
 
     def cells(self, column: int) -> list[Cell]:
         return [row[column] for row in self.rows]
 
     def split(self, widths: Sequence[int], limit: int) -> list["TextTable"]:
-        """The fewest and most even blocks of columns that fit, each with the keys before it."""
+        """The fewest and most even blocks of columns that fit, each with the keys before it.
+
+        `widths` has that of each column, and `limit` is the width of a line.
+        """
         room = limit - sum(widths[: self.keys])
+        blocks = self._packed(widths, room)
+        for less_room in range(room):  # the least that takes no further block evens them out
+            tighter = self._packed(widths, less_room)
+            if len(tighter) == len(blocks):
+                blocks = tighter
+                break
+        return [self._select([*range(self.keys), *block]) for block in blocks]
 
-        def pack(size: int) -> list[list[int]]:
-            blocks: list[list[int]] = [[]]
-            for index in range(self.keys, len(widths)):
-                if blocks[-1] and sum(widths[i] for i in (*blocks[-1], index)) > size:
-                    blocks.append([])
-                blocks[-1].append(index)
-            return blocks
-
-        fewest = len(pack(room))
-        size = next((size for size in range(room) if len(pack(size)) == fewest), room)
-        return [self._select([*range(self.keys), *block]) for block in pack(size)]
+    def _packed(self, widths: Sequence[int], room: int) -> list[list[int]]:
+        """The columns after the keys, in blocks that each take as many as fit into `room`."""
+        blocks: list[list[int]] = [[]]
+        taken = 0
+        for index in range(self.keys, len(widths)):
+            if blocks[-1] and taken + widths[index] > room:
+                blocks.append([])
+                taken = 0
+            blocks[-1].append(index)
+            taken += widths[index]
+        return blocks
 
     def _select(self, columns: list[int]) -> "TextTable":
         return replace(
@@ -137,11 +184,41 @@ class TextTable:
         )
 
 
+class MethodColumn(NamedTuple):
+    """A column that is yet to be put into a table: its head, and its cells by method."""
+
+    head: TableColumn
+    cells: Mapping[str, Cell]
+
+
+def table_of_methods(
+    title: str,
+    names: Sequence[Cell],
+    columns: Sequence[MethodColumn],
+    notes: Sequence[str] = (),
+    label: str = "",
+) -> TextTable:
+    """A table with a row for each method in `names`. A column that lacks one has a dash there."""
+    rows = []
+    for name in names:
+        cells = [column.cells.get(name.text, Cell(ABSENT)) for column in columns]
+        rows.append([name, *cells])
+    heads = [METHOD, *(column.head for column in columns)]
+    return TextTable(title, heads, rows, list(notes), label=label)
+
+
+def table_of_pairs(title: str, headings: tuple[str, str], pairs: Mapping[str, str]) -> TextTable:
+    """A table of two columns of text, with a row for each key and its value."""
+    columns = [TableColumn(heading, is_text=True) for heading in headings]
+    return TextTable(title, columns, [[Cell(key), Cell(value)] for key, value in pairs.items()])
+
+
 @dataclass(frozen=True)
 class Section:
-    """`task` is set where the section is one task's, so that its figures can follow it.
+    """A part of a report: paragraphs, then tables, then notes.
 
-    `figures` names those, of a task or across tasks, that belong to this section instead.
+    task: set where the section is one task's, so that its figures can follow it.
+    figures: the names of those, of a task or across tasks, that belong to this section instead.
     """
 
     title: str

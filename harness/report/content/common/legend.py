@@ -1,6 +1,6 @@
 """What the signs in tables and figures mean, told from what their cells hold."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 
 from harness.base.wording import listing
 from harness.report.content.common.blocks import (
@@ -49,9 +49,12 @@ _DIRECTIONS = {"↓": "↓ lower is better", "↑": "↑ higher is better", "→
 
 def legend(tables: Sequence[TextTable], best: str, tied: str) -> list[str]:
     """Sentences on the signs in `tables`. `best` and `tied` name the medium's two marks."""
-    cells = [cell for table in tables for row in table.rows for cell in row]
+    rows = [row for table in tables for row in table.rows]
+    cells = [cell for row in rows for cell in row]
     columns = [column for table in tables for column in table.columns]
-    lines = _verdicts_meaning(cells) + errors_meaning(c.basis for c in cells if c.error)
+
+    lines = _verdicts_meaning(cells)
+    lines += _errors_meaning(cells)
     arrows = {column.direction[:1] for column in columns}
     if senses := [sense for arrow, sense in _DIRECTIONS.items() if arrow in arrows]:
         lines.append(f"{'; '.join(senses)}.")
@@ -60,32 +63,38 @@ def legend(tables: Sequence[TextTable], best: str, tied: str) -> list[str]:
     lines += marks_meaning(cells, best, tied)
     if any(cell.text.startswith(FLOOR_SIGN) for cell in cells):
         lines.append("A floor is the distance between two halves of the reference's own draws.")
-    flags = [*(cell.flags for cell in cells), *(column.flags for column in columns)]
-    lines += flag_meanings("".join(flags))
-    if any(row[0].text == TRUTH for table in tables for row in table.rows):
+
+    flags = "".join(cell.flags for cell in cells)
+    flags += "".join(column.flags for column in columns)
+    lines += flag_meanings(flags)
+    if any(row[0].text == TRUTH for row in rows):
         lines.append(f"The row {TRUTH} shows what perfect scores, and does not compete.")
     return lines
 
 
 def _verdicts_meaning(cells: Sequence[Cell]) -> list[str]:
-    """Of the verdicts on posteriors, and of the figures that go with them."""
+    """Sentences on the verdicts on posteriors, and on the figures that go with them."""
     judged = [cell for cell in cells if cell.verdict in _VERDICTS]
     present = {cell.verdict for cell in judged}
     lines = [f"{meaning}." for verdict, meaning in _VERDICTS.items() if verdict in present]
     if any("/" in cell.text for cell in judged):
         lines.append("A verdict is the gravest of the repeats; 2/5 means in 2 of 5.")
-    if any((cell.spread if cell.verdict else cell.text).startswith(AT_LEAST) for cell in cells):
+    # Beside a verdict, a figure stands in brackets.
+    figures = [cell.spread if cell.verdict else cell.text for cell in cells]
+    if any(figure.startswith(AT_LEAST) for figure in figures):
         lines.append(f"{AT_LEAST} near the most that can be measured, so it may be far more.")
     return lines
 
 
-def errors_meaning(bases: Iterable[Basis]) -> list[str]:
-    ways = _by_rows([basis for basis in bases if basis.error], lambda basis: f"over {basis.error}")
-    return [f"Mean ± standard error {ways}."] if ways else []
+def _errors_meaning(cells: Sequence[Cell]) -> list[str]:
+    """A sentence on what the standard errors are over, if any cell has one."""
+    bases = [cell.basis for cell in cells if cell.error and cell.basis.error]
+    over = _by_rows(bases, wording=lambda basis: f"over {basis.error}")
+    return [f"Mean ± standard error {over}."] if over else []
 
 
 def marks_meaning(cells: Sequence[Cell], best: str, tied: str) -> list[str]:
-    """Names a test only where one was made."""
+    """Sentences on the marks for best and tied. They name a test only where one was made."""
     tested = [cell.basis for cell in cells if cell.basis.test]
     untested = [cell.basis for cell in cells if cell.basis.no_test and cell.mark == "best"]
     lines = []
@@ -98,7 +107,7 @@ def marks_meaning(cells: Sequence[Cell], best: str, tied: str) -> list[str]:
         tests = _by_rows(tested, lambda basis: basis.test)
         lines.append(f"Unmarked: worse, or not tested. Tests: {tests}.")
     if untested:
-        tasks = list(dict.fromkeys(map(_place, untested)))
+        tasks = list(dict.fromkeys(_untested_column(basis) for basis in untested))
         where = f"On {listing(tasks)} the" if tested else "The"
         reasons = "; ".join(dict.fromkeys(basis.no_test for basis in untested))
         lines.append(f"{where} lead is untested, and may be chance: {reasons}.")
@@ -106,18 +115,21 @@ def marks_meaning(cells: Sequence[Cell], best: str, tied: str) -> list[str]:
 
 
 def flag_meanings(flags: str) -> list[str]:
+    """A sentence for each of the footnote signs in `flags`, in a fixed order."""
     return [f"{flag} {meaning}." for flag, meaning in _FLAGS.items() if flag in flags]
 
 
-def _place(basis: Basis) -> str:
-    """A task's other columns on a shifted set may well be tested, so this one is named."""
+def _untested_column(basis: Basis) -> str:
+    """The task of an untested lead. On a shifted set, where others may be tested, its column."""
     return f"{basis.shifted_heading} of {basis.task}" if basis.shifted_heading else basis.task
 
 
 def _by_rows(bases: Sequence[Basis], wording: Callable[[Basis], str]) -> str:
-    """The different wordings. Those of shifted sets come last, and say so if there are others."""
-    ordinary = "; ".join(_by_task([basis for basis in bases if not basis.shifted_heading], wording))
-    shifted = "; ".join(_by_task([basis for basis in bases if basis.shifted_heading], wording))
+    """The different wordings of the bases, joined: of the ordinary rows, then of shifted sets."""
+    of_ordinary = [basis for basis in bases if not basis.shifted_heading]
+    of_shifted = [basis for basis in bases if basis.shifted_heading]
+    ordinary = "; ".join(_by_task(of_ordinary, wording))
+    shifted = "; ".join(_by_task(of_shifted, wording))
     if ordinary and shifted:
         return f"{ordinary}. On shifted sets: {shifted}"
     return ordinary or shifted
@@ -125,9 +137,11 @@ def _by_rows(bases: Sequence[Basis], wording: Callable[[Basis], str]) -> str:
 
 def _by_task(bases: Sequence[Basis], wording: Callable[[Basis], str]) -> list[str]:
     """The different wordings, each with its tasks unless there is just one of either."""
-    tasks: dict[str, list[str]] = {}
-    for basis in dict.fromkeys(bases):
-        tasks.setdefault(wording(basis), []).append(basis.task)
-    if len(tasks) == 1 or len({basis.task for basis in bases}) == 1:
-        return list(tasks)
-    return [f"{text} ({listing(list(dict.fromkeys(where)))})" for text, where in tasks.items()]
+    tasks_by_text: dict[str, list[str]] = {}
+    for basis in bases:
+        tasks = tasks_by_text.setdefault(wording(basis), [])
+        if basis.task not in tasks:
+            tasks.append(basis.task)
+    if len(tasks_by_text) == 1 or len({basis.task for basis in bases}) == 1:
+        return list(tasks_by_text)
+    return [f"{text} ({listing(tasks)})" for text, tasks in tasks_by_text.items()]

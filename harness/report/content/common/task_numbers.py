@@ -1,6 +1,7 @@
 """One task's fits and numbers, arranged by method and repeat."""
 
 import re
+from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
@@ -32,9 +33,20 @@ PER_SECOND = "true_ess_per_second"
 SQUARED_BIAS = "squared_bias"
 POOLED = (TRUE_ESS, PER_GRADIENTS, PER_SECOND)  # shown of all repeats together, not as a mean
 
+_Values = dict[str, dict[str, Array]]  # by metric and method: one number a repeat, or NaN
+
 
 class TaskNumbers:
-    """`methods` lists those with a row on this task, in the run's order and with `truth` last."""
+    """One task's fits and metrics, to be looked up by metric and method.
+
+    A method is known by its label, which is also called its row, since it names one in each table.
+
+    methods: those with a fit of this task, in the run's order and with `truth` last.
+    fits: by method, how its fits ended.
+    repeats: the numbers of the repeats that were run.
+    sampling: how far those are independent.
+    curves: the task's rows of curves.csv.
+    """
 
     def __init__(self, folder: RunFolder, task: TaskRecord) -> None:
         self._folder = folder
@@ -44,12 +56,15 @@ class TaskNumbers:
         fits = folder.table("fits")
         rows = fits[fits["task"] == task.label].to_dict("records")
         self.methods = in_run_order(self.manifest, {row["method"] for row in rows})
-        self.fits = {m: Fits([row for row in rows if row["method"] == m]) for m in self.methods}
+        self.fits = {
+            method: Fits([row for row in rows if row["method"] == method])
+            for method in self.methods
+        }
         self.repeats = sorted({row["repeat"] for row in rows})
 
         self.sampling = Repeats(task, self.repeats)
         self._set_sampling = {name: Repeats(task, self.repeats, name) for name in task.shifted_sets}
-        self._values = self._arrange(folder)
+        self._values = self._arranged_values()
         self._row_errors = _errors_over_rows(folder, task)
         self._accuracies: dict[str, Accuracy | None] = {}
         curves = folder.table("curves")
@@ -66,10 +81,9 @@ class TaskNumbers:
 
     def by_repeat(self, metric: str) -> dict[str, Array]:
         """By method, one number for each of `repeats`; NaN where there is none."""
-        derived = describe_metric(metric).derived
-        if derived and metric not in self._values:
-            return {m: derived[1](v) for m, v in self._values.get(derived[0], {}).items()}
-        return self._values.get(metric, {})
+        if metric in self._values:
+            return self._values[metric]
+        return _derive(metric, self._values)
 
     def values(self, metric: str, method: str) -> Array:
         """The numbers of the repeats that have one."""
@@ -91,6 +105,11 @@ class TaskNumbers:
             return mean, self._row_errors[metric, method]
         return mean, self.sampling_of(metric).standard_error(values)
 
+    def mean(self, metric: str, method: str) -> float:
+        """The mean over repeats, as `estimate` gives it."""
+        mean, _ = self.estimate(metric, method)
+        return mean
+
     def sampling_of(self, metric: str) -> Repeats:
         """How far the repeats are independent on the rows that the metric is measured on."""
         return self._set_sampling.get(describe_metric(metric).shifted_set, self.sampling)
@@ -103,12 +122,15 @@ class TaskNumbers:
     @cached_property
     def short_label(self) -> str:
         """`arK-arK` for `posteriordb[name=arK-arK]`, if that tells it from the run's others."""
-        short = [_without_collection(task.label) for task in self.manifest.tasks]
-        own = _without_collection(self.task.label)
-        return own if short.count(own) == 1 else self.task.label
+        all_short = [_without_collection(task.label) for task in self.manifest.tasks]
+        short = _without_collection(self.task.label)
+        return short if all_short.count(short) == 1 else self.task.label
 
     def accuracy(self, method: str) -> Accuracy | None:
-        """Against the stored truth. None in a folder that was passed on without its points."""
+        """A method's fits against the stored truth.
+
+        None without one, or in a folder that was passed on without its points.
+        """
         if method not in self._accuracies:
             label = self.task.label
             is_stored = (self._folder.path / accuracy_file(label, method)).is_file()
@@ -117,7 +139,10 @@ class TaskNumbers:
         return self._accuracies[method]
 
     def pooled(self, metric: str, method: str) -> Estimate | None:
-        """One of `POOLED`. A method that is off has no speed: wrong draws are no bargain."""
+        """One of the `POOLED` figures, where the method has it.
+
+        A method that is off has no speed: wrong draws are no bargain.
+        """
         accuracy = self.accuracy(method)
         if accuracy is None:
             return None
@@ -136,11 +161,13 @@ class TaskNumbers:
 
     @property
     def has_errors_over_rows(self) -> bool:
+        """Whether the standard errors are over test rows, as in an evaluation, not over repeats."""
         return bool(self._row_errors)
 
     def noise(self, metric: str, method: str) -> float:
         """What its distance would be by the chance of draws alone. 0 for any other metric."""
-        if len(stored := self.values(NOISE + metric, method)):
+        stored = self.values(NOISE + metric, method)
+        if len(stored):
             return float(stored.mean())
         about = describe_metric(metric)
         floors = self.values(about.floor, self.reference_row(metric) or "")
@@ -155,33 +182,37 @@ class TaskNumbers:
 
     @property
     def headline(self) -> str:
-        """The proper score that most methods have here; sampled predictions lack an NLL.
+        """The metric that the methods are ranked by. As a rule it is the `main_score`.
 
         Without test rows it is the true ESS or, with no stored truth, the distance to the
-        reference's posterior. Under a protocol it is the area under that score's curve.
+        reference's posterior. Under a protocol it is the area under the main score's curve.
         """
         if self.is_judged_by_truth_alone:
             return TRUE_ESS
         if not self.task.n_test:
             return self.distance_metric
-        return AREA + self.main_score if AREA + self.main_score in self._values else self.main_score
+        area = AREA + self.main_score
+        return area if area in self._values else self.main_score
 
     @property
     def main_score(self) -> str:
+        """The proper score that most methods have here; sampled predictions lack an NLL."""
         rivals = set(self.competitors)
         return max(MAIN_SCORES, key=lambda name: len(rivals & set(self._values.get(name, ()))))
 
     @property
     def exact_reference(self) -> str | None:
         """The first reference that has inferred this task's own model."""
-        rows = self.task.reference_rows.items()
-        having = (name for name, row in rows if row in self.competitors)
-        own = {name: self.fits[self.task.reference_rows[name]] for name in having}
-        return next((name for name, fits in own.items() if not fits.any_done("own_model")), None)
+        return next(filter(self.has_exact_reference, self.task.reference_rows), None)
+
+    def has_exact_reference(self, reference: str) -> bool:
+        """Whether the reference of this name has a result here, and for the task's own model."""
+        row = self.task.reference_rows.get(reference)
+        return row in self.competitors and not self.fits[row].any_done("own_model")
 
     @property
     def distance_metric(self) -> str:
-        """To that reference: between the predictions or, without test rows, the posteriors."""
+        """The distance to the exact reference: of predictions or, without test rows, posteriors."""
         reference = self.exact_reference or "nuts"
         if self.task.n_test:
             return f"wasserstein_{reference}"
@@ -191,12 +222,15 @@ class TaskNumbers:
 
     @cached_property
     def parameter_names(self) -> list[str]:
-        """Those by which the posteriors are compared. A network's weights have none."""
+        """The names by which the posteriors are compared. A network's weights have none."""
         described = map(describe_metric, self.metrics)
         return [about.part for about in described if about.family == MEAN]
 
     def is_of_one_parameter(self, metric: str) -> bool:
-        """As `mean_error_nuts[tau]` is. A reference's own label may end in brackets too."""
+        """Whether the metric is about a single parameter, as `mean_error_nuts[tau]` is.
+
+        The brackets alone do not tell, since a reference's own label may end in some too.
+        """
         about = describe_metric(metric)
         if about.family in (MEAN_ERROR + "_{}", SD_RATIO + "_{}"):
             return about.reference != TRUTH and self.reference_row(metric) is None
@@ -211,64 +245,83 @@ class TaskNumbers:
         about = describe_metric(metric)
         if about.plain_name != SHIFT_AUROC:
             return False
-        return not self.values(on_set(SHIFT_AUROC_IS_EPISTEMIC, about.shifted_set), method).all()
+        is_epistemic = self.values(on_set(SHIFT_AUROC_IS_EPISTEMIC, about.shifted_set), method)
+        return not is_epistemic.all()
 
     def curve(self, metric: str, method: str) -> pd.DataFrame:
-        """Repeats × training rows, at the sizes that all repeats have."""
+        """A learning curve as repeats × training rows, at the sizes that all repeats have."""
         rows = self.curves[(self.curves["method"] == method) & (self.curves["metric"] == metric)]
         table = rows.pivot(index="repeat", columns="n_train", values="value").astype(float)
         shared = table.dropna(axis=1)
-        if table.empty or shared.shape[1] >= table.count(axis=1).min() - 1:
+        n_sizes = table.count(axis=1)  # of each repeat
+        if table.empty or shared.shape[1] >= n_sizes.min() - 1:
             return shared
-        # Folds of unequal size have steps of unequal size.
-        sizes = table.iloc[table.count(axis=1).argmin()].dropna().index
+
+        # Folds of unequal size have steps of unequal size. All take those of the shortest curve.
+        sizes = table.iloc[n_sizes.argmin()].dropna().index
         table.columns = table.columns.astype(float)
-        return table.interpolate("index", axis=1, limit_direction="both")[sizes.astype(float)]
+        filled = table.interpolate("index", axis=1, limit_direction="both")
+        return filled[sizes.astype(float)]
 
     def has_own_model(self, method: str) -> bool:
         return method != TRUTH and self.fits[method].any_done("own_model")
 
     def is_partial(self, method: str) -> bool:
+        """Whether the method has results for some of the repeats, but not for all."""
         return 0 < len(self.fits[method].done) < len(self.repeats)
 
-    def _arrange(self, folder: RunFolder) -> dict[str, dict[str, Array]]:
-        table = folder.table("metrics")
-        table = table[table["task"] == self.task.label]
-        columns = (table[name].tolist() for name in ("metric", "method", "repeat", "value"))
-        numbers = list(zip(*columns, strict=True))
-        numbers += [
-            (time, method, row["repeat"], row[time])
-            for time in TIMES
-            for method in self.competitors
-            for row in self.fits[method].done
-        ]
+    def _arranged_values(self) -> _Values:
+        """All stored numbers, and the derived ones that a study asks for."""
         position = {repeat: index for index, repeat in enumerate(self.repeats)}
-        values: dict[str, dict[str, Array]] = {}
-        for metric, method, repeat, value in numbers:
-            if value == value and repeat in position:  # NaN differs from itself
-                by_method = values.setdefault(metric, {})
-                if method not in by_method:
-                    by_method[method] = np.full(len(position), np.nan)
-                by_method[method][position[repeat]] = value
-        for name in sorted(_asked_for(self.manifest)):
-            derived = describe_metric(name).derived
-            if derived and derived[0] in values:
-                values[name] = {m: derived[1](array) for m, array in values[derived[0]].items()}
+        values: _Values = {}
+        for metric, method, repeat, value in self._stored_numbers():
+            if value != value or repeat not in position:  # NaN differs from itself
+                continue
+            by_method = values.setdefault(metric, {})
+            if method not in by_method:
+                by_method[method] = np.full(len(position), np.nan)
+            by_method[method][position[repeat]] = value
+
+        for metric in sorted(_asked_for(self.manifest)):
+            if derived := _derive(metric, values):
+                values[metric] = derived
         return values
+
+    def _stored_numbers(self) -> Iterator[tuple[str, str, int, float]]:
+        """Each number as (metric, method, repeat, value): the metrics, and then the fits' times."""
+        table = self._folder.table("metrics")
+        table = table[table["task"] == self.task.label]
+        columns = [table[name].tolist() for name in ("metric", "method", "repeat", "value")]
+        yield from zip(*columns, strict=True)
+        for time in TIMES:
+            for method in self.competitors:
+                for row in self.fits[method].done:
+                    yield time, method, row["repeat"], row[time]
 
 
 def in_run_order(manifest: Manifest, methods: set[str]) -> list[str]:
+    """The methods in the order in which the run lists them, with `truth` last."""
     order = {method.label: index for index, method in enumerate(manifest.methods)}
-    return sorted(methods, key=lambda m: (m == TRUTH, order.get(m, len(order)), m))
+    return sorted(methods, key=lambda name: (name == TRUTH, order.get(name, len(order)), name))
+
+
+def _derive(metric: str, values: _Values) -> dict[str, Array]:
+    """By method, a metric that follows from a stored one, as MSE from RMSE. Else it is empty."""
+    derived = describe_metric(metric).derived
+    if not derived:
+        return {}
+    source, formula = derived
+    return {method: formula(array) for method, array in values.get(source, {}).items()}
 
 
 def _without_collection(label: str) -> str:
+    """`b` for a label of the form `a[name=b]`. Any other stays as it is."""
     picked = re.fullmatch(r"[^\[]+\[name=([^,\]]+)\]", label)
     return picked[1] if picked else label
 
 
 def _errors_over_rows(folder: RunFolder, task: TaskRecord) -> dict[tuple[str, str], float]:
-    """By metric and method. An evaluation has no repeats, so it stores these."""
+    """The stored standard errors, by metric and method. Only an evaluation has them."""
     rows = folder.table("metrics")
     if "standard_error" not in rows:
         return {}
@@ -277,7 +330,10 @@ def _errors_over_rows(folder: RunFolder, task: TaskRecord) -> dict[tuple[str, st
 
 
 def _asked_for(manifest: Manifest) -> set[str]:
+    """The metrics that the run's study names anywhere."""
     study = manifest.study
     if study is None:
         return set()
-    return {*study.metrics, *(s.metric for s in study.sweeps), *(p.metric for p in study.published)}
+    swept = {sweep.metric for sweep in study.sweeps}
+    published = {entry.metric for entry in study.published}
+    return {*study.metrics, *swept, *published}

@@ -3,17 +3,21 @@
 from harness.base.wording import listing
 from harness.report.content.common.basis import why_untested
 from harness.report.content.common.scores import TaskScores
-from harness.report.content.comparison.score_tables import metric_cells
+from harness.report.content.comparison.cells import metric_cells
 from harness.scoring.metrics.registry import describe_metric
 
 
 def standings_in_words(scores: TaskScores, metric: str, most: int = 6) -> list[str]:
-    """Who leads, and where the others stand. Empty without a contest."""
+    """A sentence on who leads and where the others stand, or none without a contest.
+
+    Each of its lists of methods is cut short after `most`.
+    """
     by_outcome: dict[str, list[str]] = {}
     for method, standing in scores.standings(metric).items():
         by_outcome.setdefault(standing.outcome, []).append(method)
     if "best" not in by_outcome:
         return []
+
     best = by_outcome.pop("best")
     who = listing([with_caveats(scores, method) for method in best], most)
     verb = "has" if len(best) == 1 else "share"
@@ -23,30 +27,35 @@ def standings_in_words(scores: TaskScores, metric: str, most: int = 6) -> list[s
         return [f"{lead}."]
     if not scores.is_tested(metric):
         return [f"{lead}, which may be chance: {why_untested(scores, metric)}."]
-    others = [
-        who_are(by_outcome[outcome], outcome, most)
-        for outcome in ("tied", "undecided", "worse")
-        if outcome in by_outcome
-    ]
-    return [f"{'; '.join([lead, *others])}."]
+
+    clauses = [lead]
+    for outcome in ("tied", "undecided", "worse"):
+        if outcome in by_outcome:
+            clauses.append(who_are(by_outcome[outcome], outcome, most))
+    return [f"{'; '.join(clauses)}."]
 
 
 def who_are(methods: list[str], outcome: str, most: int = 6) -> str:
+    """A clause such as "a is tied" or "a and b are worse"."""
     verb = "is" if len(methods) == 1 else "are"
     return f"{listing(methods, most)} {verb} {outcome}"
 
 
 def methods_by_task(methods: dict[str, list[str]]) -> str:
-    tasks: dict[str, list[str]] = {}
-    for task, named in methods.items():
-        if named:
-            tasks.setdefault(listing(named, 5), []).append(task)
-    return "; ".join(f"{who} on {listing(where, 4)}" for who, where in tasks.items())
+    """Each task's methods in words, as in "a and b on hinge and softplus; c on quartic"."""
+    tasks_by_who: dict[str, list[str]] = {}
+    for task, names in methods.items():
+        if names:
+            tasks_by_who.setdefault(listing(names, most=5), []).append(task)
+    return "; ".join(f"{who} on {listing(tasks, most=4)}" for who, tasks in tasks_by_who.items())
 
 
 def with_caveats(scores: TaskScores, method: str) -> str:
+    """A method's name, followed in brackets by what a reader of its score should know."""
     fits = scores.fits[method]
-    caveats = ["not converged"] * bool(fits.not_converged)
+    caveats = []
+    if fits.not_converged:
+        caveats.append("not converged")
     if scores.has_own_model(method):
         caveats.append("its own model")
     if scores.is_partial(method):

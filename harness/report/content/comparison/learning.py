@@ -1,6 +1,7 @@
 """Learning curves in numbers: their areas, and what a rule gains over buying labels at random."""
 
 import math
+from collections import Counter
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,14 +9,15 @@ import numpy as np
 from harness.base.wording import exact_percent, listing
 from harness.report.content.common.blocks import (
     ABSENT,
-    METHOD,
     UNDECIDED,
     Cell,
+    MethodColumn,
     TableColumn,
     TextTable,
+    table_of_methods,
 )
 from harness.report.content.common.scores import TaskScores
-from harness.report.content.comparison.score_tables import method_cell, metric_cells, metric_column
+from harness.report.content.comparison.cells import method_cell, metric_cells, metric_column
 from harness.results.storage.schema import BASELINE_RULE, MethodRecord
 from harness.scoring.comparisons.gains import Change, LabelsNeeded, change_in_area, labels_to_match
 from harness.scoring.metrics.curves import AREA
@@ -26,7 +28,11 @@ _VERDICT_WORDS = {"better": "wins", "worse": "loses"}
 
 @dataclass(frozen=True)
 class Gain:
-    """Of a rule over the random one, with the same method, first rows and repeats."""
+    """What a rule gains over buying at random, with the same method, first rows and repeats.
+
+    change: in the area under the learning curve.
+    labels: how many it takes to reach the random rule's final score.
+    """
 
     change: Change
     labels: LabelsNeeded
@@ -34,52 +40,63 @@ class Gain:
 
 def records_of(scores: TaskScores) -> dict[str, MethodRecord]:
     """By label: the rows that ran under a protocol, or were meant to."""
-    return {e.label: e for e in scores.manifest.methods if e.protocol and e.label in scores.methods}
+    return {
+        record.label: record
+        for record in scores.manifest.methods
+        if record.protocol and record.label in scores.methods
+    }
 
 
 def baselines(scores: TaskScores) -> dict[str, str]:
     """For each row with a rule: the row that differs from it only in buying at random."""
-    records = [each for each in records_of(scores).values() if each.label in scores.competitors]
-    return {
-        own.label: other.label
-        for own in records
-        for other in records
-        if own is not other
-        and (other.method_label, other.protocol)
-        == (own.method_label, own.protocol | {"rule": BASELINE_RULE})
-    }
+    records = [record for row, record in records_of(scores).items() if row in scores.competitors]
+    baseline_of = {}
+    for record in records:
+        at_random = record.protocol | {"rule": BASELINE_RULE}
+        for other in records:
+            is_same_method = other.method_label == record.method_label
+            if other is not record and is_same_method and other.protocol == at_random:
+                baseline_of[record.label] = other.label
+    return baseline_of
 
 
 def gains(scores: TaskScores) -> dict[str, Gain]:
-    pairs = baselines(scores)
-    rivals = list(pairs.values())
-    found = {row: _gain(scores, row, other, rivals.count(other)) for row, other in pairs.items()}
-    return {row: gain for row, gain in found.items() if gain}
+    """The gain of each row that has a baseline, and a curve to compare with it."""
+    baseline_of = baselines(scores)
+    n_rules = Counter(baseline_of.values())
+    by_row = {}
+    for row, baseline in baseline_of.items():
+        if gain := _gain(scores, row, baseline, n_rules[baseline]):
+            by_row[row] = gain
+    return by_row
 
 
-def _gain(scores: TaskScores, row: str, baseline: str, rules: int) -> Gain | None:
-    """`rules` is the number of rows that are set against this baseline."""
-    own = scores.curve(scores.main_score, row)
-    own, random = own.align(scores.curve(scores.main_score, baseline), join="inner")
-    if own.empty:
+def _gain(scores: TaskScores, row: str, baseline: str, n_rules: int) -> Gain | None:
+    """One row's gain over its baseline, against which `n_rules` rows are set in all."""
+    curves = scores.curve(scores.main_score, row)
+    random_curves = scores.curve(scores.main_score, baseline)
+    curves, random_curves = curves.align(random_curves, join="inner")
+    if curves.empty:
         return None
+
     areas = scores.by_repeat(scores.headline)
     is_shared = ~np.isnan(areas[row] + areas[baseline])
     differences = scores.sampling.by_data(areas[row] - areas[baseline])
     differences = differences[~np.isnan(differences)]
+
     overlap = scores.sampling.overlap
     error_rate = scores.manifest.settings.error_rate
     change = change_in_area(
         differences,
         random_area=areas[baseline][is_shared].mean(),
         overlap=overlap,
-        rules=rules,
+        rules=n_rules,
         error_rate=error_rate,
     )
     labels = labels_to_match(
-        sizes=own.columns.to_numpy(float),
-        curves=own.to_numpy(),
-        goals=random.to_numpy()[:, -1],
+        sizes=curves.columns.to_numpy(float),
+        curves=curves.to_numpy(),
+        goals=random_curves.to_numpy()[:, -1],
         distinct=len(differences),
         overlap=overlap,
         error_rate=error_rate,
@@ -88,44 +105,62 @@ def _gain(scores: TaskScores, row: str, baseline: str, rules: int) -> Gain | Non
 
 
 def learning_tables(scores: TaskScores) -> list[TextTable]:
-    methods = [m for m in records_of(scores) if scores.fits[m].done or scores.fits[m].failed]
+    """The table of a task that ran under a protocol, or none for any other."""
     if scores.curves.empty:
         return []
-    is_online = "update_seconds" in scores.metrics
+    methods = [row for row in records_of(scores) if scores.fits[row].were_tried]
+
+    # An area under a curve is headed as the curve's metric is.
     headed_as = {scores.headline: scores.main_score, AREA + "nll": "nll"}
-    if is_online:
-        headed_as |= {AREA + "coverage": "coverage", "update_seconds": "update_seconds"}
-    names = [name for name in headed_as if name in scores.metrics]
-    columns = []
-    for name in names:
-        heading = describe_metric(headed_as[name]).heading
-        columns.append(replace(metric_column(name, scores.manifest), heading=heading))
-    cells = [metric_cells(scores, name, contest=name == scores.headline) for name in names]
-    note = "Each batch is scored before it is learned."
-    if is_online:
-        columns.append(TableColumn("Learns by"))
-        cells.append({m: Cell(_way_of_learning(scores, m)) for m in methods})
+    if "update_seconds" in scores.metrics:  # it learned online
+        headed_as[AREA + "coverage"] = "coverage"
+        headed_as["update_seconds"] = "update_seconds"
+        ways = {method: Cell(_way_of_learning(scores, method)) for method in methods}
+        last_columns = [MethodColumn(TableColumn("Learns by"), ways)]
+        note = "Each batch is scored before it is learned."
     else:
-        found, heading = gains(scores), describe_metric(scores.main_score).heading
-        columns += [TableColumn("Against random"), TableColumn("Labels needed")]
-        cells.append({m: Cell(_change(gain.change)) for m, gain in found.items()})
-        cells.append({m: Cell(_labels(gain.labels)) for m, gain in found.items()})
-        confidence = exact_percent(1 - scores.manifest.settings.error_rate)
-        note = (
-            f"Against random: the change in {heading}, paired over the repeats, with an interval "
-            f"that holds at {confidence} for a method's rules together. Labels needed: for the "
-            f"mean curve to reach random's final {heading}, with its range over resampled repeats."
-        )
-    rows = [
-        [method_cell(scores, m), *(each.get(m, Cell(ABSENT)) for each in cells)] for m in methods
+        last_columns = _gain_columns(scores)
+        note = _gain_note(scores)
+
+    columns = []
+    for metric, shown_as in headed_as.items():
+        if metric in scores.metrics:
+            head = metric_column(metric, scores.manifest)
+            head = replace(head, heading=describe_metric(shown_as).heading)
+            cells = metric_cells(scores, metric, contest=metric == scores.headline)
+            columns.append(MethodColumn(head, cells))
+    columns += last_columns
+    names = [method_cell(scores, method) for method in methods]
+    return [table_of_methods("Means along the learning curve", names, columns, [note])]
+
+
+def _gain_columns(scores: TaskScores) -> list[MethodColumn]:
+    by_row = gains(scores)
+    changes = {row: Cell(_change_text(gain.change)) for row, gain in by_row.items()}
+    labels = {row: Cell(_labels_text(gain.labels)) for row, gain in by_row.items()}
+    return [
+        MethodColumn(TableColumn("Against random"), changes),
+        MethodColumn(TableColumn("Labels needed"), labels),
     ]
-    return [TextTable("Means along the learning curve", [METHOD, *columns], rows, [note])]
+
+
+def _gain_note(scores: TaskScores) -> str:
+    heading = describe_metric(scores.main_score).heading
+    confidence = exact_percent(1 - scores.manifest.settings.error_rate)
+    return (
+        f"Against random: the change in {heading}, paired over the repeats, with an interval "
+        f"that holds at {confidence} for a method's rules together. Labels needed: for the "
+        f"mean curve to reach random's final {heading}, with its range over resampled repeats."
+    )
 
 
 def learning_answer(tasks: list[TaskScores]) -> list[str]:
+    """For each task of active learning, a line on which rules beat buying at random."""
     lines = []
     for scores in tasks:
-        better, worse, undecided = [], [], []
+        better = []
+        worse = []
+        undecided = []
         for row, gain in gains(scores).items():
             change = f"{gain.change.share:+z.0%}"
             if gain.change.verdict == "better":
@@ -137,6 +172,7 @@ def learning_answer(tasks: list[TaskScores]) -> list[str]:
                 worse.append(f"{row} ({change})")
             else:
                 undecided.append(f"{row} ({change})")
+
         groups = {
             "Better than random": better,
             "Worse" if better else "Worse than random": worse,
@@ -149,18 +185,24 @@ def learning_answer(tasks: list[TaskScores]) -> list[str]:
 
 
 def _way_of_learning(scores: TaskScores, method: str) -> str:
+    """Whether the method updates its fit with each batch, or must fit all rows again."""
     refits = scores.values("refits", method)
-    return ABSENT if not len(refits) else "refit" if refits.any() else "update"
+    if not len(refits):
+        return ABSENT
+    return "refit" if refits.any() else "update"
 
 
-def _change(change: Change) -> str:
+def _change_text(change: Change) -> str:
+    """As in "-4.2% ± 1.3% wins". Without an interval there is no verdict either."""
     share = f"{change.share:+z.1%}"
     if math.isnan(change.reach):
         return share
     return f"{share} ± {change.reach:.1%} {_VERDICT_WORDS.get(change.verdict, UNDECIDED)}"
 
 
-def _labels(labels: LabelsNeeded) -> str:
+def _labels_text(labels: LabelsNeeded) -> str:
+    """As in "120 (90 to >200)", where 200 is the budget."""
+
     def shown(count: float) -> str:
         return f">{labels.budget:,}" if math.isinf(count) else f"{count:,.0f}"
 

@@ -12,11 +12,11 @@ from harness.report.content.common.blocks import ABSENT, METHOD, Cell, TableColu
 from harness.report.content.common.fits import VERDICT
 from harness.report.content.common.scores import TaskScores, headline_names
 from harness.report.content.common.task_numbers import POOLED, SET_UP_TIMES, in_run_order
-from harness.report.content.comparison.score_tables import cell_across, metric_cells, name_across
+from harness.report.content.comparison.cells import cell_across, metric_cells, name_across
 from harness.report.content.truth import tables as truth_tables
-from harness.scoring.metrics.registry import METRICS, describe_metric
+from harness.scoring.metrics.registry import METRICS, Metric, describe_metric
 
-_OF_TRUTH = (VERDICT, *POOLED)
+_OF_TRUTH = (VERDICT, *POOLED)  # what can be asked only of a task with a stored truth
 
 
 class _Column(NamedTuple):
@@ -34,13 +34,17 @@ class _Column(NamedTuple):
 def metric_frame(
     tasks: list[TaskScores], metric: str | None, names: Mapping[str, str] | None = None
 ) -> pd.DataFrame:
-    """The means over the repeats, or the pooled figures. No `metric` means each task's main one."""
+    """One metric as a DataFrame: the means over the repeats, or the pooled figures.
+
+    No `metric` means each task's main one. `names` replaces the labels of methods and tasks.
+    """
     names = names or {}
     _refuse_unknown(tasks, metric)
     tasks = _tasks_for(tasks, metric)
     methods = _methods(tasks, metric)
+
     columns = {
-        column.heading(names): [_entry(column.scores, column.metric, method) for method in methods]
+        column.heading(names): [_entry(column, method) for method in methods]
         for column in _columns(tasks, metric)
     }
     index = pd.Index([names.get(method, method) for method in methods], name="method")
@@ -62,13 +66,25 @@ def metric_tables(
         return [truth_tables.matrix(judged, metric, methods, names)]
     if metric is not None or not methods:
         return [_table_of_means(tasks, metric, names)]
-    tables = [truth_tables.matrix(judged, each, methods, names) for each in truth_tables.LEADING]
-    others = [s for s in tasks if not s.is_judged_by_truth_alone and s.by_repeat(s.headline)]
-    return [_table_of_means(others, None, names), *tables] if others else tables
+
+    tables = []
+    others = [
+        scores
+        for scores in tasks
+        if not scores.is_judged_by_truth_alone and scores.by_repeat(scores.headline)
+    ]
+    if others:
+        tables.append(_table_of_means(others, metric=None, names=names))
+    for leading in truth_tables.LEADING:
+        tables.append(truth_tables.matrix(judged, leading, methods, names))
+    return tables
 
 
 def _tasks_for(tasks: list[TaskScores], metric: str | None) -> list[TaskScores]:
-    """A task without rows has no column in a table of predictions, nor the reverse."""
+    """The tasks that have a column in the metric's table.
+
+    A task without rows has none in a table of predictions, nor the reverse.
+    """
     if metric in _OF_TRUTH:
         judged = truth_tables.judged(tasks)
         if not judged:
@@ -79,12 +95,16 @@ def _tasks_for(tasks: list[TaskScores], metric: str | None) -> list[TaskScores]:
         if not truth_tables.ranked_methods(judged):
             raise InputError("No fit of this run has a verdict. See its fits.csv for the reasons.")
         return judged
-    kept = [s for s in tasks if metric is None or s.task.kind != "posterior" or s.by_repeat(metric)]
+    if metric is None:
+        return tasks
+    kept = [
+        scores for scores in tasks if scores.task.kind != "posterior" or scores.by_repeat(metric)
+    ]
     return kept or tasks
 
 
 def _columns(tasks: list[TaskScores], metric: str | None) -> list[_Column]:
-    """One a task, and beside it one for each of its shifted sets that has the metric."""
+    """A column a task, and beside it one for each of its shifted sets that has the metric."""
     columns = []
     for scores in tasks:
         plain = metric or scores.headline
@@ -96,15 +116,18 @@ def _columns(tasks: list[TaskScores], metric: str | None) -> list[_Column]:
     return columns
 
 
-def _entry(scores: TaskScores, metric: str, method: str) -> float | str | None:
-    if metric != VERDICT:
-        return scores.shown(metric, method).value
-    return (scores.fits[method].verdict or None) if method in scores.fits else None
+def _entry(column: _Column, method: str) -> float | str | None:
+    """A method's number in a column or, in one of verdicts, its verdict if it has one."""
+    if column.metric != VERDICT:
+        return column.scores.shown(column.metric, method).value
+    fits = column.scores.fits.get(method)
+    return fits.verdict if fits and fits.verdict else None
 
 
 def _table_of_means(
     tasks: list[TaskScores], metric: str | None, names: Mapping[str, str]
 ) -> TextTable:
+    """The table of a metric that is averaged over the repeats, with its errors and marks."""
     columns = _columns(tasks, metric)
     all_cells = [_cells(column, names) for column in columns]
     rows = []
@@ -115,6 +138,7 @@ def _table_of_means(
             for column, by_method in zip(columns, all_cells, strict=True)
         ]
         rows.append([replace(name, text=names.get(method, method)), *cells])
+
     about = describe_metric(metric or tasks[0].headline)
     heading = about.heading if metric else headline_names(tasks)
     title = f"{heading} {about.direction(tasks[0].manifest.settings.level)}".strip()
@@ -126,7 +150,7 @@ def _table_of_means(
 
 
 def _cells(column: _Column, names: Mapping[str, str]) -> dict[str, Cell]:
-    """By method. The caption may name their task, and must then use the name that is shown."""
+    """A column's cells, by method. The caption may name their task, and so gets its new name."""
     label = column.scores.task.label
     return {
         method: replace(cell, basis=replace(cell.basis, task=names.get(label, label)))
@@ -136,11 +160,12 @@ def _cells(column: _Column, names: Mapping[str, str]) -> dict[str, Cell]:
 
 def _notes(tasks: list[TaskScores], metric: str | None, names: Mapping[str, str]) -> list[str]:
     """What the title and the legend leave unsaid, once the table stands alone."""
-    notes = []
     by_heading: dict[str, list[str]] = {}
     for scores in tasks:
         heading = describe_metric(metric or scores.headline).heading
         by_heading.setdefault(heading, []).append(names.get(scores.task.label, scores.task.label))
+
+    notes = []
     if len(by_heading) > 1:
         notes += [f"{heading}: {', '.join(labels)}." for heading, labels in by_heading.items()]
     if metric in SET_UP_TIMES:
@@ -153,42 +178,63 @@ def _notes(tasks: list[TaskScores], metric: str | None, names: Mapping[str, str]
 
 
 def _has_signs(tasks: list[TaskScores], metric: str) -> bool:
+    """Whether the metric is one parameter's error, which may lie on either side."""
     is_of_one_parameter = all(scores.is_of_one_parameter(metric) for scores in tasks)
     return describe_metric(metric).has_sign and is_of_one_parameter
 
 
 def _refuse_unknown(tasks: list[TaskScores], metric: str | None) -> None:
-    known = list(dict.fromkeys(name for scores in tasks for name in scores.metrics))
-    if not known:
+    """Raise an `InputError` unless the run has the metric or, for None, some main score."""
+    stored = list(dict.fromkeys(name for scores in tasks for name in scores.metrics))
+    if not stored:
         raise InputError("No fit of this run succeeded, so there is no table. See its fits.csv.")
-    if metric is None and not any(s.by_repeat(s.headline) for s in tasks):
-        raise InputError(
-            "Without test rows or a reference there is no main score. Add nuts to the run, or "
-            f"choose a --metric such as '{known[0]}'."
-        )
-    known += [describe_metric(name).plain_name for name in known]
-    derived = [name for name, each in METRICS.items() if each.derived and each.derived[0] in known]
-    sets = dict.fromkeys(name for scores in tasks for name in scores.task.shifted_sets)
-    on_sets = [describe_metric(on_set(name, each)) for each in sets for name in derived]
-    derived += [each.name for each in on_sets if each.derived and each.derived[0] in known]
-    if metric is not None and metric not in (*known, *derived, *_OF_TRUTH):
+    if metric is None:
+        if not any(scores.by_repeat(scores.headline) for scores in tasks):
+            raise InputError(
+                "Without test rows or a reference there is no main score. Add nuts to the run, or "
+                f"choose a --metric such as '{stored[0]}'."
+            )
+        return
+
+    known = stored + [describe_metric(name).plain_name for name in stored]
+    known += _derived_metrics(tasks, known)
+    if metric not in known and metric not in _OF_TRUTH:
         verdicts = [VERDICT] if truth_tables.judged(tasks) else []
-        offered = dict.fromkeys([*verdicts, *known, *derived])
+        offered = dict.fromkeys([*verdicts, *known])
         raise unknown_name("metric", metric, offered, "in this run")
 
 
+def _derived_metrics(tasks: list[TaskScores], known: list[str]) -> list[str]:
+    """The metrics that follow from the `known` ones, on the ordinary rows and on shifted sets."""
+
+    def follows(about: Metric) -> bool:
+        if not about.derived:
+            return False
+        source, _ = about.derived
+        return source in known
+
+    plain = [name for name, about in METRICS.items() if follows(about)]
+    sets = dict.fromkeys(name for scores in tasks for name in scores.task.shifted_sets)
+    on_sets = [describe_metric(on_set(metric, name)) for name in sets for metric in plain]
+    return plain + [about.name for about in on_sets if follows(about)]
+
+
 def _methods(tasks: list[TaskScores], metric: str | None) -> list[str]:
-    """Those with the metric, or without a result. Of posteriors alone, the accurate first."""
+    """The methods that get a row: those with the metric, or without any result.
+
+    They come in the run's order or, where all tasks are posteriors, with the accurate first.
+    """
     if metric in _OF_TRUTH:
         return truth_tables.ranked_methods(tasks)
-    have = {
-        m
-        for column in _columns(tasks, metric)
-        for m in column.scores.methods
-        if len(column.scores.values(column.metric, m)) or not column.scores.fits[m].done
-    }
-    methods = in_run_order(tasks[0].manifest, have)
+    listed = set()
+    for column in _columns(tasks, metric):
+        for method, fits in column.scores.fits.items():
+            if len(column.scores.values(column.metric, method)) or not fits.done:
+                listed.add(method)
+    methods = in_run_order(tasks[0].manifest, listed)
     if not all(scores.is_judged_by_truth_alone for scores in tasks):
         return methods
-    fitted = [m for m in methods if any(m in scores.competitors for scores in tasks)]
-    return [m for m in dict.fromkeys([*truth_tables.ranked_methods(tasks), *fitted]) if m in have]
+
+    with_result = {method for scores in tasks for method in scores.competitors}
+    ranked = [method for method in truth_tables.ranked_methods(tasks) if method in listed]
+    return ranked + [method for method in methods if method in with_result - set(ranked)]

@@ -5,26 +5,31 @@ from dataclasses import replace
 
 import numpy as np
 
-from harness.base.wording import listing
 from harness.report.content.common.blocks import (
     ABSENT,
     FEWER_REPEATS,
-    METHOD,
     OWN_MODEL,
     Cell,
+    MethodColumn,
     TableColumn,
     TextTable,
+    signs,
+    table_of_methods,
 )
 from harness.report.content.common.scores import TaskScores, headline_names
 from harness.report.content.common.task_numbers import in_run_order
-from harness.report.content.comparison.score_tables import (
+from harness.report.content.comparison.cells import (
     cell_across,
     method_flags,
     metric_cells,
     name_across,
 )
 
-NEURONS, NETWORKS, UNSTATED = "single neurons", "networks", "all"
+# The kinds of model, in the words of the report. A program, for one, states no hidden layers.
+NEURONS = "single neurons"
+NETWORKS = "networks"
+UNSTATED = "all"
+_SINGULARS = {NEURONS: "single neuron", NETWORKS: "network"}
 _MEAN_HEADINGS = {NEURONS: "Neurons", NETWORKS: "Networks", UNSTATED: "Mean"}
 
 
@@ -33,104 +38,134 @@ def ratios(scores: TaskScores) -> dict[str, float]:
 
     Empty where there is no contest.
     """
-    standings, values = scores.standings(scores.headline), scores.by_repeat(scores.headline)
-    best = next((values[m] for m, each in standings.items() if each.outcome == "best"), None)
-    if best is None:
+    standings = scores.standings(scores.headline)
+    leaders = [method for method, standing in standings.items() if standing.outcome == "best"]
+    if not leaders:
         return {}
-    shared = {method: ~np.isnan(values[method] + best) for method in standings}
-    return {
-        method: float(values[method][rows].sum() / best[rows].sum())
-        for method, rows in shared.items()
-        if best[rows].sum() > 0
-    }
+    values = scores.by_repeat(scores.headline)
+    best = values[leaders[0]]
+
+    by_method = {}
+    for method in standings:
+        is_shared = ~np.isnan(values[method] + best)
+        best_total = best[is_shared].sum()
+        if best_total > 0:
+            by_method[method] = float(values[method][is_shared].sum() / best_total)
+    return by_method
 
 
 def by_model(tasks: list[TaskScores]) -> dict[str, list[TaskScores]]:
-    """What suits a single neuron need not suit a network, so they are never averaged together."""
+    """The tasks by their kind of model.
 
-    def kind(hidden: list[int] | None) -> str:
-        return UNSTATED if hidden is None else NETWORKS if hidden else NEURONS
+    What suits a single neuron need not suit a network, so they are never averaged together.
+    """
+    groups: dict[str, list[TaskScores]] = {NEURONS: [], NETWORKS: [], UNSTATED: []}
+    for scores in tasks:
+        groups[_kind_of_model(scores.task.hidden)].append(scores)
+    return {kind: group for kind, group in groups.items() if group}
 
-    groups = {name: [s for s in tasks if kind(s.task.hidden) == name] for name in _MEAN_HEADINGS}
-    return {name: group for name, group in groups.items() if group}
+
+def _kind_of_model(hidden: list[int] | None) -> str:
+    if hidden is None:
+        return UNSTATED
+    return NETWORKS if hidden else NEURONS
 
 
 def contests(tasks: list[TaskScores]) -> dict[str, list[TaskScores]]:
+    """The tasks on which methods compete in predicting, by their kind of model."""
     return by_model([scores for scores in tasks if scores.task.n_test and ratios(scores)])
 
 
+def contested_tasks(tasks: list[TaskScores]) -> list[TaskScores]:
+    """The tasks of `contests` in one list, kind after kind."""
+    return [scores for group in contests(tasks).values() for scores in group]
+
+
 def mean_ratios(tasks: list[TaskScores]) -> dict[str, float]:
-    """Geometric, the best first, of the methods with a result on every one of these tasks."""
-    each = [ratios(scores) for scores in tasks]
-    whole = [method for method in each[0] if all(method in by_method for by_method in each)]
-    means = {
-        m: float(np.prod([by_method[m] ** (1 / len(each)) for by_method in each])) for m in whole
-    }
-    return dict(sorted(means.items(), key=lambda item: item[1]))
+    """The geometric mean ratio of each method that has one on every task, the best first."""
+    by_task = [ratios(scores) for scores in tasks]
+    means = {}
+    for method in by_task[0]:
+        if all(method in by_method for by_method in by_task):
+            roots = [by_method[method] ** (1 / len(by_task)) for by_method in by_task]
+            means[method] = float(np.prod(roots))
+    return {method: means[method] for method in sorted(means, key=means.__getitem__)}
 
 
-def ranked_methods(tasks: list[TaskScores]) -> list[str]:
-    """Those with a mean in the first group, in its order; then the others."""
+def _ranked_methods(tasks: list[TaskScores]) -> list[str]:
+    """The methods with a ratio: by their mean on the first kind of model, then those with none."""
     groups = list(contests(tasks).values())
-    methods = in_run_order(tasks[0].manifest, {m for scores in tasks for m in ratios(scores)})
-    return list(dict.fromkeys([*mean_ratios(groups[0]), *methods])) if groups else []
+    if not groups:
+        return []
+    with_ratio = {method for scores in tasks for method in ratios(scores)}
+    in_order = in_run_order(tasks[0].manifest, with_ratio)
+    return list(dict.fromkeys([*mean_ratios(groups[0]), *in_order]))
 
 
 def format_ratio(ratio: float) -> str:
-    return "∞" if math.isinf(ratio) else f"{ratio:.2f}" if ratio < 10 else f"{ratio:.3g}"
+    if math.isinf(ratio):
+        return "∞"
+    return f"{ratio:.2f}" if ratio < 10 else f"{ratio:.3g}"
 
 
 def ratio_cells(scores: TaskScores, names: list[Cell]) -> dict[str, Cell]:
-    """One task's column, for the rows with these `names`."""
-    cells = metric_cells(scores, scores.headline)
-    found = ratios(scores)
-    shown = {}
+    """One task's column of ratios, by method, for the rows with these `names`."""
+    score_cells = metric_cells(scores, scores.headline)
+    by_method = ratios(scores)
+    cells = {}
     for name in names:
-        cell = cells.get(name.text, Cell(ABSENT))
-        if name.text in found:
-            ratio = replace(cell, text=format_ratio(found[name.text]), error="")
-            shown[name.text] = cell_across(ratio, scores, name)
-        else:
-            shown[name.text] = Cell(cell.text)
-    return shown
+        method = name.text
+        cell = score_cells.get(method, Cell(ABSENT))
+        if method in by_method:
+            cell = replace(cell, text=format_ratio(by_method[method]), error="")
+            cells[method] = cell_across(cell, scores, name)
+        else:  # it says why there is none
+            cells[method] = Cell(cell.text)
+    return cells
 
 
 def ranked_names(tasks: list[TaskScores]) -> list[Cell]:
-    entered = [scores for group in contests(tasks).values() for scores in group]
-    return [name_across(entered, method) for method in ranked_methods(tasks)]
+    """The cells that name the rows of the table of ratios, the best method first."""
+    contested = contested_tasks(tasks)
+    return [name_across(contested, method) for method in _ranked_methods(tasks)]
 
 
 def _mean_cells(group: list[TaskScores], names: list[Cell]) -> dict[str, Cell]:
-    """A mean is flagged where it is of other models or of other data than the others'."""
+    """The column of mean ratios over a group of tasks, by method.
+
+    A mean is flagged where it is of other models or of other data than the others'.
+    """
     means = mean_ratios(group)
     cells = {}
-    for name in (name for name in names if name.text in means):
-        carried = set(method_flags(group, name.text)) - set(name.flags)
-        flags = "".join(flag for flag in (OWN_MODEL, FEWER_REPEATS) if flag in carried)
-        cells[name.text] = Cell(format_ratio(means[name.text]), flags=flags)
+    for name in names:
+        method = name.text
+        if method in means:
+            not_in_name = set(method_flags(group, method)) - set(name.flags)
+            flags = signs({flag: flag in not_in_name for flag in (OWN_MODEL, FEWER_REPEATS)})
+            cells[method] = Cell(format_ratio(means[method]), flags=flags)
     return cells
 
 
 def ratio_tables(tasks: list[TaskScores]) -> list[TextTable]:
-    """None for a single task, whose own table says it all."""
-    groups, columns, notes = contests(tasks), list[tuple[str, dict[str, Cell]]](), []
-    if sum(map(len, groups.values())) < 2:
+    """The table of methods × tasks. There is none for one task, whose own table says it all."""
+    contested = contested_tasks(tasks)
+    if len(contested) < 2:
         return []
-    methods = ranked_names(tasks)
-    for name, group in groups.items():
-        columns += [(scores.task.label, ratio_cells(scores, methods)) for scores in group]
-        labels = listing([scores.task.label for scores in group])
+    names = ranked_names(tasks)
+
+    columns = []
+    sentences = []
+    for kind, group in contests(tasks).items():
+        for scores in group:
+            columns.append(MethodColumn(TableColumn(scores.task.label), ratio_cells(scores, names)))
         if len(group) > 1:
-            columns.append((_MEAN_HEADINGS[name], _mean_cells(group, methods)))
-            which = "the tasks" if name == UNSTATED else f"the {len(group)} tasks with {name}"
-            notes.append(f"{_MEAN_HEADINGS[name]}: the geometric mean over {which}.")
-        else:
-            notes += [f"The model of {labels} is a {name.removesuffix('s')}."] * (name != UNSTATED)
-    rows = [
-        [method, *(cells.get(method.text, Cell(ABSENT)) for _, cells in columns)]
-        for method in methods
-    ]
-    names = headline_names([scores for group in groups.values() for scores in group])
-    title = f"{names}, as a ratio to each task's best"
-    headings = [METHOD, *(TableColumn(heading) for heading, _ in columns)]
-    return [TextTable(title, headings, rows, [" ".join(notes)] if notes else [], label="ratios")]
+            heading = _MEAN_HEADINGS[kind]
+            columns.append(MethodColumn(TableColumn(heading), _mean_cells(group, names)))
+            which = "the tasks" if kind == UNSTATED else f"the {len(group)} tasks with {kind}"
+            sentences.append(f"{heading}: the geometric mean over {which}.")
+        elif kind != UNSTATED:
+            sentences.append(f"The model of {group[0].task.label} is a {_SINGULARS[kind]}.")
+
+    title = f"{headline_names(contested)}, as a ratio to each task's best"
+    notes = [" ".join(sentences)] if sentences else []
+    return [table_of_methods(title, names, columns, notes, label="ratios")]

@@ -1,6 +1,6 @@
 """Which model? Variants of a task that have the same rows, compared in pairs for each method."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import replace
 
 import numpy as np
@@ -12,25 +12,25 @@ from harness.report.content.common.blocks import (
     ABSENT,
     UNDECIDED,
     Cell,
-    Mark,
     Section,
     TableColumn,
     TextTable,
+    mark_of,
 )
-from harness.report.content.common.scores import TaskScores
+from harness.report.content.common.scores import TaskScores, any_tested
 from harness.report.content.common.task_numbers import in_run_order
-from harness.report.content.comparison.score_tables import method_cell, metric_cells, metric_column
+from harness.report.content.comparison.cells import method_cell, metric_cells, metric_column
 from harness.results.comparisons.contests import Contest, Contests
 from harness.results.comparisons.entrants import Entrant
 from harness.results.storage.folder import RunFolder
 from harness.results.storage.schema import TaskRecord
-from harness.scoring.comparisons.standings import Outcome
+from harness.scoring.comparisons.standings import Standing
 from harness.scoring.metrics.registry import describe_metric
 
 WHICH_MODEL = "Which model?"
 
 _MOST_SHIFTED_SETS = 2  # that get a table
-_MARKS: dict[Outcome, Mark] = {"best": "best", "tied": "tied"}
+# By another variant's outcome: what the best one is to it.
 _RELATIONS = {
     "worse": "better than",
     "best": "equal to",
@@ -40,7 +40,13 @@ _RELATIONS = {
 
 
 class Variants:
-    """Tasks that differ in their model alone. `by_name` holds them by what sets each apart."""
+    """Tasks that differ in their model alone.
+
+    by_name: the tasks, by what sets each apart, such as "hidden=20".
+    title: the label that they share.
+    ignoring: the methods that bring their own model, and so score the same on all.
+    methods: the others that have a result on at least two.
+    """
 
     def __init__(self, folder: RunFolder, tasks: list[TaskScores]) -> None:
         self._folder = folder
@@ -48,13 +54,12 @@ class Variants:
         records = [scores.task for scores in tasks]
         self.by_name = dict(zip(_variant_names(records), tasks, strict=True))
         self.title = _shared_name(records)
-        fitted = {method for scores in tasks for method in scores.competitors}
-        in_order = in_run_order(folder.manifest, fitted)
+
+        n_fitted = Counter(method for scores in tasks for method in scores.competitors)
+        in_order = in_run_order(folder.manifest, set(n_fitted))
         self.ignoring = [method for method in in_order if ignores_the_model(tasks, method)]
         self.methods = [
-            method
-            for method in in_order
-            if method not in self.ignoring and sum(method in s.competitors for s in tasks) > 1
+            method for method in in_order if method not in self.ignoring and n_fitted[method] > 1
         ]
 
     @property
@@ -62,10 +67,11 @@ class Variants:
         """The main score, on the ordinary rows and on the first shifted sets that have one."""
         score = self.first.main_score
         shifted = [on_set(score, name) for name in self.first.task.shifted_sets]
-        return [score, *list(filter(self.first.by_repeat, shifted))[:_MOST_SHIFTED_SETS]]
+        measured = [metric for metric in shifted if self.first.by_repeat(metric)]
+        return [score, *measured[:_MOST_SHIFTED_SETS]]
 
     def contest(self, metric: str, method: str) -> Contest:
-        """Of the variants, by the same tests as for the methods of one task."""
+        """The ranking of the variants for one method, by the same tests as for a task's methods."""
         about = describe_metric(metric)
         entered = {
             name: scores
@@ -74,10 +80,8 @@ class Variants:
         }
         if len(entered) < 2:
             return Contest({})
-        fitted = {
-            name: [row["repeat"] for row in scores.fits[method].done]
-            for name, scores in entered.items()
-        }
+
+        fitted = {name: scores.fits[method].done_repeats for name, scores in entered.items()}
         contests = Contests(
             self._folder,
             self.first.task,
@@ -90,12 +94,12 @@ class Variants:
 
 
 def variant_sections(folder: RunFolder, tasks: list[TaskScores]) -> list[Section]:
-    """One for each set of rows that several tasks share."""
+    """A section for each set of rows that several tasks share."""
     by_rows: dict[tuple[str, ...], list[TaskScores]] = defaultdict(list)
     for scores in tasks:
         if scores.task.n_test and scores.task.rows_digests:
             by_rows[tuple(scores.task.rows_digests)].append(scores)
-    families = [Variants(folder, each) for each in by_rows.values() if len(each) > 1]
+    families = [Variants(folder, family) for family in by_rows.values() if len(family) > 1]
     return [_section(variants) for variants in families if variants.methods]
 
 
@@ -104,11 +108,12 @@ def ignores_the_model(tasks: list[TaskScores], method: str) -> bool:
     fitted = [scores for scores in tasks if method in scores.competitors]
     if len(fitted) < 2 or not all(scores.has_own_model(method) for scores in fitted):
         return False
-    first, *others = (scores.values(fitted[0].main_score, method) for scores in fitted)
-    return all(np.array_equal(first, each) for each in others)
+    by_variant = [scores.values(fitted[0].main_score, method) for scores in fitted]
+    return all(np.array_equal(by_variant[0], values) for values in by_variant[1:])
 
 
 def _section(variants: Variants) -> Section:
+    """For each metric a table of the variants, and a sentence on each method's best."""
     sentences = []
     tables = []
     for metric in variants.metrics:
@@ -126,6 +131,7 @@ def _section(variants: Variants) -> Section:
 
 
 def _table(variants: Variants, metric: str, contests: dict[str, Contest]) -> TextTable:
+    """Variants × methods. `contests` holds each method's ranking of the variants."""
     column = metric_column(metric, variants.first.manifest)
     columns = [TableColumn("Model", is_text=True)]
     columns += [replace(column, heading=method) for method in contests]
@@ -136,26 +142,29 @@ def _table(variants: Variants, metric: str, contests: dict[str, Contest]) -> Tex
         for method, contest in contests.items():
             cell = plain.get(method, Cell(ABSENT))
             if name in contest.standings:
-                cell = _marked(cell, scores, metric, method, contest, name)
+                standing = contest.standings[name]
+                cell = replace(
+                    cell,
+                    mark=mark_of(standing.outcome),
+                    flags=_flags(scores, method, standing),
+                    basis=basis_of_contest(scores, metric, contest),
+                )
             cells.append(cell)
         rows.append(cells)
     title = f"{column.heading} of each model of {variants.title}, ranked within each method"
     return TextTable(title, columns, rows)
 
 
-def _marked(
-    cell: Cell, scores: TaskScores, metric: str, method: str, contest: Contest, name: str
-) -> Cell:
-    """With its standing among the variants, and the method's warnings on this one."""
-    standing = contest.standings[name]
+def _flags(scores: TaskScores, method: str, standing: Standing) -> str:
+    """The method's warnings on one variant, after the sign for a standing that is undecided."""
     flags = method_cell(scores, method).flags
     if standing.is_tested and standing.outcome == "undecided":
-        flags = UNDECIDED + flags
-    basis = basis_of_contest(scores, metric, contest)
-    return replace(cell, mark=_MARKS.get(standing.outcome, ""), flags=flags, basis=basis)
+        return UNDECIDED + flags
+    return flags
 
 
 def _in_words(variants: Variants, metric: str, method: str, contest: Contest) -> str:
+    """A sentence on which variant is best with one method, and how the others stand to it."""
     by_outcome: dict[str, list[str]] = defaultdict(list)
     for name, standing in contest.standings.items():
         by_outcome[standing.outcome].append(f"'{name}'")
@@ -163,7 +172,7 @@ def _in_words(variants: Variants, metric: str, method: str, contest: Contest) ->
     if not by_outcome["best"]:
         return f"{opening} no model has a finite score."
     best = by_outcome["best"].pop(0)
-    if not any(standing.is_tested for standing in contest.standings.values()):
+    if not any_tested(contest):
         return f"{opening} {best} leads, which is untested and may be chance."
     relations = [
         f"{words} {listing(by_outcome[outcome], most=4)}"
@@ -174,11 +183,13 @@ def _in_words(variants: Variants, metric: str, method: str, contest: Contest) ->
 
 
 def _variant_names(records: list[TaskRecord]) -> list[str]:
-    """By the options in which they differ, where those tell them apart; or else their labels."""
-    options = dict.fromkeys(name for record in records for name in record.options)
-    differing = [
-        option for option in options if len({str(each.options.get(option)) for each in records}) > 1
-    ]
+    """A name for each: the options in which they differ, if those tell, or else its label."""
+    differing = []
+    for option in dict.fromkeys(name for record in records for name in record.options):
+        values = {str(record.options.get(option)) for record in records}
+        if len(values) > 1:
+            differing.append(option)
+
     names = []
     for record in records:
         stated = [f"{key}={record.options[key]}" for key in differing if key in record.options]
@@ -190,15 +201,16 @@ def _variant_names(records: list[TaskRecord]) -> list[str]:
 
 def _shared_name(records: list[TaskRecord]) -> str:
     """Their label with the options that all of them have, such as `yacht[shift=gap]`."""
-    stem, _, typed = records[0].label.removesuffix("]").partition("[")
+    stem, _, _ = records[0].label.removesuffix("]").partition("[")
     shared = [
         option
-        for option in typed.split(",")
+        for option in _typed_options(records[0])
         if all(option in _typed_options(record) for record in records)
     ]
     return f"{stem}[{','.join(shared)}]" if any(shared) else stem
 
 
 def _typed_options(record: TaskRecord) -> list[str]:
+    """The options in the brackets of a task's label, each as `name=value`."""
     _, _, typed = record.label.removesuffix("]").partition("[")
     return typed.split(",")

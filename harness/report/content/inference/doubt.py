@@ -1,4 +1,4 @@
-"""Where no truth is stored a fit stands in for it, and may be wrong itself."""
+"""Doubts about a reference: where no truth is stored a fit stands in, and may be wrong itself."""
 
 from harness.base.wording import listing
 from harness.report.content.common.scores import TaskScores
@@ -27,7 +27,7 @@ def doubt_answer(tasks: list[TaskScores]) -> list[str]:
         if why:
             by_row.setdefault(row, []).append(f"on {scores.task.label} ({why})")
     return [
-        f"The reference {row} is itself in doubt {listing(places, 4)}. No truth is stored there, "
-        "so a method that is far from it may be the right one, and none gets a speed-up."
-        for row, places in by_row.items()
+        f"The reference {row} is itself in doubt {listing(cases, most=4)}. No truth is stored "
+        "there, so a method that is far from it may be the right one, and none gets a speed-up."
+        for row, cases in by_row.items()
     ]

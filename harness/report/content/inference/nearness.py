@@ -8,56 +8,72 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from harness.base.wording import amount, counted, listing
 from harness.report.content.common.blocks import (
-    ABSENT,
     CACHED,
-    METHOD,
     NOT_CONVERGED,
     WITHIN_NOISE,
     Cell,
+    MethodColumn,
     TableColumn,
     TextTable,
+    signs,
+    table_of_methods,
 )
 from harness.report.content.common.scores import TaskScores
 from harness.report.content.common.task_numbers import in_run_order
+from harness.report.content.comparison.cells import method_flags
 from harness.report.content.comparison.overview import UNSTATED, by_model
-from harness.report.content.comparison.score_tables import method_flags
 from harness.report.content.inference import speed
 from harness.report.content.inference.speed import geometric_mean
 from harness.scoring.metrics.registry import FLOOR
 
-_PROGRAMS = "programs"
+_PROGRAMS = "programs"  # the kind of model of the tasks with named parameters
 _SAME_SPEED = 1.3  # times on a busy machine differ by so much
 
-Measure = Callable[[TaskScores, str], float]  # of a method on a task; NaN where there is none
+_Measure = Callable[[TaskScores, str], float]  # of a method on a task; NaN where there is none
 
 
 @dataclass(frozen=True)
 class _Medians:
-    """By method, the least first. Each is over all of `tasks`."""
+    """A measure's median over all of `tasks`, for each method, the least first."""
 
     tasks: list[TaskScores]
     by_method: dict[str, float]
 
     @classmethod
-    def of(cls, measure: Measure, tasks: list[TaskScores]) -> "_Medians":
-        """Over those of the tasks on which any method has the measure."""
-        found = {scores: _known(measure, scores) for scores in tasks}
-        measured = [scores for scores in tasks if found[scores]]
-        medians = {
-            method: float(np.median([found[scores][method] for scores in measured]))
-            for method in (found[measured[0]] if measured else ())
-            if all(method in found[scores] for scores in measured)
-        }
-        return cls(measured, dict(sorted(medians.items(), key=lambda item: item[1])))
+    def of(cls, measure: _Measure, tasks: list[TaskScores]) -> "_Medians":
+        """The medians over those of the tasks on which any method has the measure."""
+        by_task = {scores: _known(measure, scores) for scores in tasks}
+        measured = [scores for scores in tasks if by_task[scores]]
+        if not measured:
+            return cls([], {})
+        medians = {}
+        for method in by_task[measured[0]]:
+            if all(method in by_task[scores] for scores in measured):
+                medians[method] = float(np.median([by_task[scores][method] for scores in measured]))
+        least_first = sorted(medians, key=medians.__getitem__)
+        return cls(measured, {method: medians[method] for method in least_first})
+
+
+class _Column(NamedTuple):
+    """A column of one of the two tables. A median of the KL decides the order of the rows."""
+
+    heading: str
+    cells: dict[str, Cell]
+    orders_rows: bool = False
 
 
 class _Nearness:
-    """The distances to one reference, on the tasks whose model it has inferred."""
+    """The distances to one reference, on the tasks whose model it has inferred.
+
+    The KL is between posteriors, and W1, the 1-Wasserstein distance, between predictions.
+    `groups` holds the tasks by their kind of model.
+    """
 
     def __init__(self, reference: str, tasks: list[TaskScores]) -> None:
         self.reference = reference
@@ -73,10 +89,11 @@ class _Nearness:
         return geometric_mean(scores, self.kl_metric, method)
 
     def w1(self, scores: TaskScores, method: str) -> float:
-        """In units of the reference's test error, so that tasks can be summed up."""
+        """The W1 in units of the reference's test error, so that tasks can be summed up."""
         return geometric_mean(scores, self.w1_metric, method) / self._test_error(scores)
 
     def w1_floor(self, tasks: list[TaskScores]) -> float:
+        """The median W1 that the noise of the reference's own draws gives, in the same units."""
         floors = [
             geometric_mean(scores, self.w1_metric + FLOOR, self._row(scores))
             / self._test_error(scores)
@@ -85,16 +102,17 @@ class _Nearness:
         return float(np.median(floors))
 
     def has_distance(self, scores: TaskScores, method: str) -> bool:
-        return any(len(scores.values(m, method)) for m in (self.kl_metric, self.w1_metric))
+        metrics = (self.kl_metric, self.w1_metric)
+        return any(len(scores.values(metric, method)) for metric in metrics)
 
     def seconds(self, scores: TaskScores, method: str) -> float:
-        """Only of a method that infers the same model as the reference."""
+        """The time of a fit, though only of a method that infers the reference's model."""
         if not self.has_distance(scores, method):
             return math.nan
         return geometric_mean(scores, "seconds", method)
 
     def speed_ups(self, tasks: list[TaskScores]) -> _Medians:
-        """For equal accuracy, and so only of the methods that reach it on each of the tasks."""
+        """The speed-ups for equal accuracy, of the methods that reach it on each of the tasks."""
         medians = _Medians.of(partial(speed.speed_up, reference=self.reference), tasks)
         return medians if medians.tasks == tasks else _Medians(tasks, {})
 
@@ -108,10 +126,12 @@ class _Nearness:
         return scores.task.reference_rows[self.reference]
 
     def _test_error(self, scores: TaskScores) -> float:
+        """The reference's RMSE or, for labels, the root of its Brier score. NaN in place of 0."""
         row = self._row(scores)
-        of_outputs = [scores.estimate(f"rmse[{name}]", row)[0] for name in scores.task.outputs]
-        rmse = np.mean(of_outputs) if of_outputs else scores.estimate("rmse", row)[0]
-        return float(np.fmin(rmse, scores.estimate("brier", row)[0] ** 0.5)) or math.nan
+        rmse_metrics = [f"rmse[{name}]" for name in scores.task.outputs] or ["rmse"]
+        rmse = np.mean([scores.mean(metric, row) for metric in rmse_metrics])
+        root_brier = scores.mean("brier", row) ** 0.5
+        return float(np.fmin(rmse, root_brier)) or math.nan
 
 
 def exact_reference(tasks: list[TaskScores]) -> str | None:
@@ -121,12 +141,15 @@ def exact_reference(tasks: list[TaskScores]) -> str | None:
 
 
 def inference_tables(tasks: list[TaskScores]) -> list[TextTable]:
-    """For the reference that most tasks have, and for any other that further tasks have."""
+    """The tables of distance and cost, for the tasks without a stored truth.
+
+    They are for the reference that most tasks have, and for any other that further tasks have.
+    """
     tasks = [scores for scores in tasks if not scores.task.truth]
     if not tasks:
         return []
     first = exact_reference(tasks)
-    others = (s.exact_reference for s in tasks if first not in s.task.reference_rows)
+    others = [scores.exact_reference for scores in tasks if first not in scores.task.reference_rows]
     tables = []
     for reference in filter(None, dict.fromkeys([first, *others])):
         near = _Nearness(reference, tasks)
@@ -138,12 +161,20 @@ def inference_tables(tasks: list[TaskScores]) -> list[TextTable]:
 def inference_answer(tasks: list[TaskScores]) -> list[str]:
     """Who comes nearest to the exact posterior, by the KL, on the first kind of model with one."""
     tasks = [scores for scores in tasks if scores.task.n_test]
-    if not tasks or not (reference := exact_reference(tasks)):
+    reference = exact_reference(tasks) if tasks else None
+    if not reference:
         return []
     near = _Nearness(reference, tasks)
-    of_groups = (_Medians.of(near.kl, group) for group in near.groups.values())
-    if not (medians := next((each for each in of_groups if each.by_method), None)):
-        return []
+    for group in near.groups.values():
+        medians = _Medians.of(near.kl, group)
+        if medians.by_method:
+            return [_nearest_in_words(near, medians)]
+    return []
+
+
+def _nearest_in_words(near: _Nearness, medians: _Medians) -> str:
+    """A sentence on the median KLs: who is within the noise, or nearest; and who is furthest."""
+    reference = near.reference
     kls = medians.by_method
     speed_ups = near.speed_ups(medians.tasks).by_method
 
@@ -168,13 +199,15 @@ def inference_answer(tasks: list[TaskScores]) -> list[str]:
             f"no method is within the noise of the posterior of {reference}; "
             f"{with_kl(nearest)} comes nearest"
         )
+
     furthest = f"; {with_kl(beyond[-1])} is furthest" if beyond else ""
     count = len(medians.tasks)
     scope = f"By the median of {count} tasks" if count > 1 else f"On {medians.tasks[0].task.label}"
-    return [f"{scope}, {lead}{furthest}."]
+    return f"{scope}, {lead}{furthest}."
 
 
 def _pace(speed_up: float) -> str:
+    """A speed-up in words, as in "3.5 times faster"."""
     ratio = max(speed_up, 1 / speed_up)
     if ratio < _SAME_SPEED:
         return "about as fast"
@@ -183,57 +216,84 @@ def _pace(speed_up: float) -> str:
 
 def _kl_table(near: _Nearness, label: str) -> TextTable:
     """Each task's KL, and the medians. Empty for a single task, whose KL stands with the cost."""
-    columns: list[tuple[str, dict[str, Cell]]] = []
-    notes = ["Of the weights; means over the repeats are geometric."]
-    for name, group in near.groups.items():
+    columns = []
+    sentences = ["Of the weights; means over the repeats are geometric."]
+    for kind, group in near.groups.items():
         medians = _Medians.of(near.kl, group)
         for scores in medians.tasks:
-            own = _Medians.of(near.kl, [scores])
-            columns.append((scores.task.label, _distance_cells(own, near.kl_metric)))
+            cells = _distance_cells(_Medians.of(near.kl, [scores]), near.kl_metric)
+            columns.append(_Column(scores.task.label, cells))
         if len(medians.tasks) > 1:
-            heading = "Median, programs" if name == _PROGRAMS else "Median"
-            columns.append((heading, _distance_cells(medians, near.kl_metric)))
-            notes.append(f"{heading}: {_scope(name, medians.tasks)}, for the methods with each.")
+            heading = "Median, programs" if kind == _PROGRAMS else "Median"
+            cells = _distance_cells(medians, near.kl_metric)
+            columns.append(_Column(heading, cells, orders_rows=True))
+            scope = _scope(kind, medians.tasks)
+            sentences.append(f"{heading}: {scope}, for the methods with each.")
+    if len(columns) == 1:
+        columns = []
     title = f"KL from the posterior of {near.reference}"
-    return _table(title, columns if len(columns) > 1 else [], near, [" ".join(notes)], label)
+    return _table(near, title, columns, note=" ".join(sentences), label=label)
 
 
 def _cost_table(near: _Nearness, label: str) -> TextTable:
-    columns: list[tuple[str, dict[str, Cell]]] = []
-    notes = []
+    """The median W1 on each kind of model, and the time and the speed-up on the first kind."""
+    columns = []
+    sentences = []
     kls = _Medians.of(near.kl, near.tasks)
     if len(kls.tasks) == 1:
-        columns.append(("KL", _distance_cells(kls, near.kl_metric)))
-        notes.append(f"KL is of the weights, on {kls.tasks[0].task.label}.")
-    distances = {name: _Medians.of(near.w1, group) for name, group in near.groups.items()}
-    distances = {name: medians for name, medians in distances.items() if medians.tasks}
-    scopes: list[str] = []
-    for name, medians in distances.items():
-        heading = f"W1, {name}" if scopes else "W1"
-        columns.append((heading, _distance_cells(medians, near.w1_metric)))
-        floor = near.w1_floor(medians.tasks)
-        with_floor = "" if math.isnan(floor) else f" (floor {amount(floor)})"
-        scopes.append(_scope(name, medians.tasks) + with_floor)
-    if scopes:
-        unit = f"in units of {near.reference}'s test error"
-        notes.append(f"W1 is between the predictions, {unit}: {'; '.join(scopes)}.")
+        columns.append(_Column("KL", _distance_cells(kls, near.kl_metric)))
+        sentences.append(f"KL is of the weights, on {kls.tasks[0].task.label}.")
 
-    timed = {name: medians.tasks for name, medians in distances.items()} or near.groups
-    name, tasks = next(iter(timed.items()))
-    columns.append(("Fit (s)", _time_cells(_Medians.of(near.seconds, tasks))))
-    columns.append(("Speed-up", _time_cells(near.speed_ups(tasks))))
-    notes += [f"Times: {_scope(name, tasks)}.", speed.MEANING]
+    with_w1: dict[str, list[TaskScores]] = {}  # by their kind of model
+    for kind, group in near.groups.items():
+        medians = _Medians.of(near.w1, group)
+        if medians.tasks:
+            heading = f"W1, {kind}" if with_w1 else "W1"
+            columns.append(_Column(heading, _distance_cells(medians, near.w1_metric)))
+            with_w1[kind] = medians.tasks
+    if with_w1:
+        sentences.append(_w1_meaning(near, with_w1))
+
+    groups = with_w1 or near.groups
+    first_kind = next(iter(groups))
+    timed = groups[first_kind]
+    columns.append(_Column("Fit (s)", _time_cells(_Medians.of(near.seconds, timed))))
+    columns.append(_Column("Speed-up", _time_cells(near.speed_ups(timed))))
+    sentences += [f"Times: {_scope(first_kind, timed)}.", speed.MEANING]
+
     of_tasks = ", and medians over the tasks" if len(near.tasks) > 1 else ""
-    notes.append(f"Geometric means over the repeats{of_tasks}.")
-    shown = {method for _, cells in columns for method in cells}
-    measured = {m for s in near.tasks for m in s.competitors if near.has_distance(s, m)}
-    if lacking := in_run_order(near.tasks[0].manifest, measured - shown):
-        notes.append(f"Left out, for want of a result on each task: {listing(lacking)}.")
+    sentences.append(f"Geometric means over the repeats{of_tasks}.")
+    if left_out := _left_out(near, columns):
+        sentences.append(f"Left out, for want of a result on each task: {listing(left_out)}.")
     title = f"Distance to the posterior of {near.reference}, and cost"
-    return _table(title, columns, near, [" ".join(notes)], label)
+    return _table(near, title, columns, note=" ".join(sentences), label=label)
+
+
+def _w1_meaning(near: _Nearness, groups: dict[str, list[TaskScores]]) -> str:
+    """A sentence on the W1 columns: their unit, and the tasks and the floor of each."""
+    scopes = []
+    for kind, tasks in groups.items():
+        scope = _scope(kind, tasks)
+        floor = near.w1_floor(tasks)
+        scopes.append(scope if math.isnan(floor) else f"{scope} (floor {amount(floor)})")
+    unit = f"in units of {near.reference}'s test error"
+    return f"W1 is between the predictions, {unit}: {'; '.join(scopes)}."
+
+
+def _left_out(near: _Nearness, columns: list[_Column]) -> list[str]:
+    """The methods that have a distance on some task, and yet stand in none of the columns."""
+    measured = {
+        method
+        for scores in near.tasks
+        for method in scores.competitors
+        if near.has_distance(scores, method)
+    }
+    shown = {method for column in columns for method in column.cells}
+    return in_run_order(near.tasks[0].manifest, measured - shown)
 
 
 def _scope(kind: str, tasks: list[TaskScores]) -> str:
+    """What a median is over, as in "on hinge" or "over 3 tasks with networks"."""
     if len(tasks) == 1:
         return f"on {tasks[0].task.label}"
     which = "" if kind == UNSTATED else f" with {kind}"
@@ -241,36 +301,31 @@ def _scope(kind: str, tasks: list[TaskScores]) -> str:
 
 
 def _table(
-    title: str,
-    columns: list[tuple[str, dict[str, Cell]]],
-    near: _Nearness,
-    notes: list[str],
-    label: str,
+    near: _Nearness, title: str, columns: list[_Column], *, note: str, label: str
 ) -> TextTable:
-    """Its rows come in the order of the first median or, without one, of the first column.
+    """A table of the columns that have cells.
 
-    Methods that are off the posterior come last, however near their predictions are.
+    Its rows come in the order of the first median or, without one, of the first column. Methods
+    that are off the posterior come last, however near their predictions are.
     """
-    columns = [(heading, cells) for heading, cells in columns if cells]
-    medians_first = sorted(columns, key=lambda column: not column[0].startswith("Median"))
-    methods = dict.fromkeys(method for _, cells in medians_first for method in cells)
-    rows = []
+    columns = [column for column in columns if column.cells]
+    deciding_first = sorted(columns, key=lambda column: not column.orders_rows)
+    methods = dict.fromkeys(method for column in deciding_first for method in column.cells)
+
+    names = []
     for method in sorted(methods, key=near.is_off):
-        own_tasks = [scores for scores in near.tasks if near.has_distance(scores, method)]
-        name = Cell(method, flags=method_flags(own_tasks, method))
-        rows.append([name, *(cells.get(method, Cell(ABSENT)) for _, cells in columns)])
-    headings = [METHOD, *(TableColumn(heading) for heading, _ in columns)]
-    return TextTable(title, headings, rows, notes, label=label)
+        measured = [scores for scores in near.tasks if near.has_distance(scores, method)]
+        names.append(Cell(method, flags=method_flags(measured, method)))
+    shown = [MethodColumn(TableColumn(column.heading), column.cells) for column in columns]
+    return table_of_methods(title, names, shown, [note], label=label)
 
 
 def _distance_cells(medians: _Medians, metric: str) -> dict[str, Cell]:
     is_unsure = any(scores.unconverged_reference(metric) for scores in medians.tasks)
     cells = {}
     for method, value in medians.by_method.items():
-        flags = WITHIN_NOISE if _is_noise(metric, medians.tasks, method) else ""
-        if is_unsure:
-            flags += NOT_CONVERGED
-        cells[method] = Cell(amount(value), flags=flags)
+        applies = {WITHIN_NOISE: _is_noise(metric, medians.tasks, method), NOT_CONVERGED: is_unsure}
+        cells[method] = Cell(amount(value), flags=signs(applies))
     return cells
 
 
@@ -283,15 +338,15 @@ def _time_cells(medians: _Medians) -> dict[str, Cell]:
 
 
 def _is_noise(metric: str, tasks: list[TaskScores], method: str) -> bool:
-    """Of a median: whether the distance is within the noise on most of its tasks."""
+    """Whether a method's distance is within the noise on most of the tasks."""
     return 2 * sum(scores.is_within_noise(metric, method) for scores in tasks) > len(tasks)
 
 
-def _known(measure: Measure, scores: TaskScores) -> dict[str, float]:
+def _known(measure: _Measure, scores: TaskScores) -> dict[str, float]:
+    """The measure on one task, for each method that has it."""
     values = {method: measure(scores, method) for method in scores.competitors}
     return {method: value for method, value in values.items() if not math.isnan(value)}
 
 
 def _tasks_with(reference: str, tasks: list[TaskScores]) -> list[TaskScores]:
-    rows = ((scores, scores.task.reference_rows.get(reference)) for scores in tasks)
-    return [s for s, row in rows if row in s.competitors and not s.fits[row].any_done("own_model")]
+    return [scores for scores in tasks if scores.has_exact_reference(reference)]

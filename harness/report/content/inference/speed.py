@@ -17,11 +17,11 @@ MEANING = (
     "Speed-up is for equal accuracy: a sampler's is for each effective draw. A method has none "
     "unless, on each of those tasks, both converged and their distance is within the noise."
 )
-_LEAST_LOGGED = 1e-9
+_LEAST_LOGGED = 1e-9  # a smaller value counts as this, since 0 has no logarithm
 
 
 def geometric_mean(scores: TaskScores, metric: str, method: str) -> float:
-    """Over the repeats. NaN where there is none."""
+    """The geometric mean of a metric over the repeats. NaN where there is none."""
     values = np.maximum(scores.values(metric, method), _LEAST_LOGGED)
     return float(np.exp(np.log(values).mean())) if len(values) else math.nan
 
@@ -29,32 +29,39 @@ def geometric_mean(scores: TaskScores, metric: str, method: str) -> float:
 def matches(scores: TaskScores, method: str, reference: str) -> bool:
     """Whether the noise of the draws can explain its distance from the reference's posterior."""
     distances = _distances(scores, reference)
-    return bool(distances) and all(scores.is_within_noise(each, method) for each in distances)
+    return bool(distances) and all(scores.is_within_noise(name, method) for name in distances)
 
 
 def speed_up(scores: TaskScores, method: str, reference: str) -> float:
-    """(the reference's time / its time) × (its precision / the reference's precision).
+    """How many times faster than the reference a method is, for equal accuracy.
 
-    NaN where the accuracy cannot be matched, or where either has no time, as draws from a file.
+    It is (the reference's time / its time) × (its precision / the reference's precision), where a
+    sampler's precision is its ESS. NaN where the accuracy cannot be matched, or where either has no
+    time, as draws from a file.
     """
     row = scores.task.reference_rows[reference]
     if scores.fits[method].not_converged or reference_doubt(scores, row):
         return math.nan
     if not matches(scores, method, reference):
         return math.nan
-    times = geometric_mean(scores, "seconds", row) / geometric_mean(scores, "seconds", method)
-    effective_draws = geometric_mean(scores, "ess", method) / geometric_mean(scores, "ess", row)
-    if not math.isnan(effective_draws):
-        return times * effective_draws
+
+    time_ratio = geometric_mean(scores, "seconds", row) / geometric_mean(scores, "seconds", method)
+    ess_ratio = geometric_mean(scores, "ess", method) / geometric_mean(scores, "ess", row)
+    if not math.isnan(ess_ratio):
+        return time_ratio * ess_ratio
+
     distance = describe_metric(_distances(scores, reference)[0])
-    floor, _ = scores.estimate(distance.floor, row)
+    floor = scores.mean(distance.floor, row)
     precision = relative_precision(distance, scores.noise(distance.name, method), floor)
     # More draws of an approximation do not show it to be more accurate than the reference is.
-    return times * min(precision, 1)
+    return time_ratio * min(precision, 1)
 
 
 def _distances(scores: TaskScores, reference: str) -> list[str]:
-    """Those between the posteriors, or else that between the predictions, which sees less."""
+    """The task's distances to a reference: between posteriors, or else between predictions.
+
+    The latter sees less.
+    """
     of_posteriors = [f"kl_{reference}", f"parameter_distance_{reference}"]
     for metrics in (of_posteriors, [f"wasserstein_{reference}"]):
         measured = [metric for metric in metrics if metric in scores.metrics]

@@ -21,21 +21,26 @@ class _Trial(NamedTuple):
     metric: str
 
     @property
-    def place(self) -> str:
-        label = self.scores.task.label
-        return label if len(self.scores.task.shifted_sets) == 1 else f"{self.name} of {label}"
+    def label(self) -> str:
+        """The task's label, with the set's name if the task has several."""
+        task = self.scores.task
+        return task.label if len(task.shifted_sets) == 1 else f"{self.name} of {task.label}"
 
     @property
     def has_targets(self) -> bool:
         return describe_metric(self.metric).plain_name != SHIFT_AUROC
 
     def with_outcome(self, outcome: str) -> list[str]:
+        """The methods whose standing here is this one, such as "best" or "worse"."""
         standings = self.scores.standings(self.metric)
         return [method for method, standing in standings.items() if standing.outcome == outcome]
 
 
 def shift_answer(tasks: list[TaskScores]) -> list[str]:
-    """Of the sets with right answers, who leads and whose calibration holds; then of the others."""
+    """A line on the sets with right answers, and one on those without.
+
+    Each says who leads. The first also says whose calibration holds.
+    """
     trials = [trial for scores in tasks for trial in _furthest(scores)]
     scored = [trial for trial in trials if trial.has_targets]
     unscored = [trial for trial in trials if not trial.has_targets]
@@ -43,7 +48,7 @@ def shift_answer(tasks: list[TaskScores]) -> list[str]:
         "Away from the data": " ".join([*_leaders(scored), *_trust(scored)]),
         "Noticing rows that have no right answer": " ".join(_leaders(unscored)),
     }
-    return [f"{topic}: {text[0].lower()}{text[1:]}" for topic, text in by_topic.items() if text]
+    return [f"{topic}: {_uncapitalised(text)}" for topic, text in by_topic.items() if text]
 
 
 def task_shift_answer(scores: TaskScores) -> list[str]:
@@ -51,8 +56,12 @@ def task_shift_answer(scores: TaskScores) -> list[str]:
     return [line for trial in _furthest(scores) for line in _standings(trial)]
 
 
+def _uncapitalised(text: str) -> str:
+    return text[0].lower() + text[1:]
+
+
 def _furthest(scores: TaskScores) -> list[_Trial]:
-    """Of the sets along one axis, such as an angle, the furthest speaks for all.
+    """The task's furthest sets. Along one axis, such as an angle, the furthest speaks for all.
 
     A set without right answers cannot speak for one that has them, nor the reverse.
     """
@@ -65,6 +74,7 @@ def _furthest(scores: TaskScores) -> list[_Trial]:
 
 
 def _standings(trial: _Trial) -> list[str]:
+    """The standings on one set, in words, with who had only a total uncertainty to go by."""
     lines = standings_in_words(trial.scores, trial.metric, _MOST_NAMED)
     methods = trial.scores.competitors
     by_total = [method for method in methods if trial.scores.is_by_total(trial.metric, method)]
@@ -74,19 +84,27 @@ def _standings(trial: _Trial) -> list[str]:
 
 
 def _leaders(trials: list[_Trial]) -> list[str]:
+    """Sentences on who leads: all standings on a single set, or the best and worse on several."""
     contested = [trial for trial in trials if trial.with_outcome("best")]
-    if len(contested) <= 1:
-        return [f"On {each.place}, {line}" for each in contested for line in _standings(each)]
-    plain = (describe_metric(describe_metric(each.metric).plain_name) for each in contested)
-    headings = " or ".join(dict.fromkeys(about.heading for about in plain))
-    best = methods_by_task({each.place: each.with_outcome("best") for each in contested})
-    worse = methods_by_task({each.place: each.with_outcome("worse") for each in contested})
+    if not contested:
+        return []
+    if len(contested) == 1:
+        (trial,) = contested
+        return [f"On {trial.label}, {line}" for line in _standings(trial)]
+
+    metrics = [describe_metric(trial.metric).plain_name for trial in contested]
+    headings = " or ".join(dict.fromkeys(describe_metric(metric).heading for metric in metrics))
+    best = methods_by_task({trial.label: trial.with_outcome("best") for trial in contested})
+    worse = methods_by_task({trial.label: trial.with_outcome("worse") for trial in contested})
     rest = f"Shown to be worse: {worse}." if worse else "No method is shown to be worse."
     return [f"The best {headings} is that of {best}.", rest]
 
 
 def _trust(trials: list[_Trial]) -> list[str]:
-    """The best score may still be badly calibrated. Only methods with every fit are named."""
+    """A sentence on whose calibration holds best, since the best score may be badly calibrated.
+
+    Only methods with a verdict for every fit are named.
+    """
     verdicts: dict[str, Counter[str]] = {}
     for trial in trials:
         by_method = trial.scores.verdicts_on(trial.name)
@@ -95,15 +113,16 @@ def _trust(trials: list[_Trial]) -> list[str]:
     n_fits = max((counts.total() for counts in verdicts.values()), default=0)
     if not n_fits:
         return []
-    whole = {method: counts for method, counts in verdicts.items() if counts.total() == n_fits}
+    complete = {method: counts for method, counts in verdicts.items() if counts.total() == n_fits}
 
     def faults(method: str) -> tuple[int, int]:
-        return whole[method]["rejected"], whole[method]["inconclusive"]
+        return complete[method]["rejected"], complete[method]["inconclusive"]
 
-    least = min(map(faults, whole))
-    names = [method for method in whole if faults(method) == least]
+    least = min(map(faults, complete))
+    names = [method for method in complete if faults(method) == least]
     who = listing(names, _MOST_NAMED)
-    counts = whole[names[0]]
+    counts = complete[names[0]]
+
     if counts["trusted"] == n_fits:
         return [f"The calibration of {who} is trusted there in every fit."]
     if counts["inconclusive"] == n_fits:
@@ -111,7 +130,7 @@ def _trust(trials: list[_Trial]) -> list[str]:
     tally = (
         f"in {counts['rejected']} of {counted(n_fits, 'fit')}, and trusted in {counts['trusted']}"
     )
-    if len(names) == len(whole):
+    if len(names) == len(complete):
         return [f"The calibration of {who} is rejected there {tally}."]
     fewest = f"{who_are(names, 'rejected least', _MOST_NAMED)}: {tally}"
     return [f"No method's calibration is trusted there in every fit; {fewest}."]

@@ -1,4 +1,7 @@
-"""Each gap by itself. A table's gaps may differ tenfold, which their mean hides."""
+"""Tables of each gap by itself: the middle or the top of one input, held out from training.
+
+The gaps of a user's table may differ tenfold, which their mean hides.
+"""
 
 import math
 from collections.abc import Iterator
@@ -9,7 +12,7 @@ from harness.base.wording import exact_percent, listing
 from harness.report.content.common.blocks import ABSENT, Cell, TableColumn, TextTable
 from harness.report.content.common.numbers import decimals_for, format_estimate
 from harness.report.content.common.scores import TaskScores
-from harness.report.content.comparison.score_tables import method_cell, metric_column
+from harness.report.content.comparison.cells import method_cell, metric_column
 from harness.report.content.shift.sets import Gap, deciding_score, gaps_of
 from harness.report.content.shift.verdicts import verdict_cell
 
@@ -25,7 +28,7 @@ def sets_in_turn(scores: TaskScores) -> Iterator[tuple[str, list[Gap]]]:
 
 
 def held_out_in_words(scores: TaskScores) -> list[str]:
-    """What each gap or tail kept from training."""
+    """Sentences on what each gap or tail kept from training."""
     sentences = []
     for name in scores.task.shifted_sets:
         gaps = gaps_of(scores, name)
@@ -41,18 +44,24 @@ def held_out_in_words(scores: TaskScores) -> list[str]:
 
 
 def gap_score_tables(scores: TaskScores) -> list[TextTable]:
-    """Inputs × methods, in the deciding score."""
+    """For each set whose gaps took turns: the deciding score, as inputs × methods."""
     score = deciding_score(scores)
     tables = []
     for name, gaps in sets_in_turn(scores):
         metric = on_set(score, name)
-        means = [[gap.mean(scores, metric, each) for each in scores.competitors] for gap in gaps]
-        decimals = decimals_for(mean for row in means for mean in row)
+        means = [
+            [gap.mean(scores, metric, method) for method in scores.competitors] for gap in gaps
+        ]
+        decimals = decimals_for(mean for of_gap in means for mean in of_gap)
+
         rows = []
-        for gap, row in zip(gaps, means, strict=True):
-            texts = [format_estimate(mean, math.nan, decimals, fixed=False) for mean in row]
-            about = [Cell(gap.input), Cell(gap.span), Cell(f"{gap.n_rows:,}")]
-            rows.append([*about, *(Cell(*text) for text in texts)])
+        for gap, of_gap in zip(gaps, means, strict=True):
+            row = [Cell(gap.input), Cell(gap.span), Cell(f"{gap.n_rows:,}")]
+            for mean in of_gap:
+                text, _ = format_estimate(mean, math.nan, decimals, fixed=False)
+                row.append(Cell(text))
+            rows.append(row)
+
         columns = [_INPUT, TableColumn("Held out"), TableColumn("Rows"), *_method_columns(scores)]
         title = f"{metric_column(score, scores.manifest).title} in each {name}"
         tables.append(TextTable(title, columns, rows, _same_rows_notes(gaps)))
@@ -60,14 +69,14 @@ def gap_score_tables(scores: TaskScores) -> list[TextTable]:
 
 
 def gap_verdict_tables(scores: TaskScores) -> list[TextTable]:
-    """Inputs × methods. The coverage tells in which direction a rejected fit is off."""
+    """For each set whose gaps took turns: the verdicts, as inputs × methods."""
     level = exact_percent(scores.manifest.settings.level)
     tables = []
     for name, gaps in sets_in_turn(scores):
-        rows = [
-            [Cell(gap.input), *(_verdict(scores, name, gap, each) for each in scores.competitors)]
-            for gap in gaps
-        ]
+        rows = []
+        for gap in gaps:
+            cells = [_verdict(scores, name, gap, method) for method in scores.competitors]
+            rows.append([Cell(gap.input), *cells])
         notes = []
         if on_set("coverage", name) in scores.metrics:
             notes.append(f"In brackets: the coverage of the {level} intervals.")
@@ -77,6 +86,7 @@ def gap_verdict_tables(scores: TaskScores) -> list[TextTable]:
 
 
 def _verdict(scores: TaskScores, name: str, gap: Gap, method: str) -> Cell:
+    """A method's verdict in one gap, with its coverage, which tells in which way it is off."""
     by_repeat = scores.verdicts_on(name).get(method, {})
     cell = verdict_cell([by_repeat[repeat] for repeat in gap.repeats if repeat in by_repeat])
     coverage = gap.mean(scores, on_set("coverage", name), method)
@@ -91,7 +101,7 @@ def _method_columns(scores: TaskScores) -> list[TableColumn]:
 
 
 def _same_rows_notes(gaps: list[Gap]) -> list[str]:
-    """Where one input is a function of another, their gaps are one."""
+    """Notes on the inputs whose gaps hold the same rows, as where one is a function of another."""
     by_rows: dict[str, list[str]] = {}
     for gap in gaps:
         by_rows.setdefault(gap.records[0].rows_digest, []).append(gap.input)

@@ -13,7 +13,7 @@ from harness.stats.estimates import mean_and_error
 
 
 def deciding_score(scores: TaskScores) -> str:
-    """The NLL where every method has one, else the task's main score.
+    """The score that ranks methods on shifted sets: the NLL if all have one, else the main score.
 
     Away from the data every method errs, and the question is whether it knows. The NLL grows
     without bound as a wrong prediction grows sure, whereas the CRPS stops at the error.
@@ -23,13 +23,16 @@ def deciding_score(scores: TaskScores) -> str:
 
 
 def records_of(scores: TaskScores, name: str) -> list[ShiftedRecord]:
-    """One set's, in the repeats that were run."""
+    """The records of one shifted set, in the repeats that were run."""
     by_repeat = scores.task.shifted_by_repeat(name)
     return [by_repeat[repeat] for repeat in scores.repeats if repeat in by_repeat]
 
 
 def deciding_metric(scores: TaskScores, name: str) -> str:
-    """On one set. Without right answers, all that can be asked is whether a method is unsure."""
+    """The metric that ranks the methods on one set.
+
+    Without right answers, all that can be asked is whether a method is unsure there.
+    """
     has_targets = any(record.has_targets for record in records_of(scores, name))
     return on_set(deciding_score(scores) if has_targets else SHIFT_AUROC, name)
 
@@ -58,6 +61,7 @@ class Gap:
 
     @property
     def span(self) -> str:
+        """The range of the input that was held out, in words."""
         low = min(record.low for record in self.records if record.low is not None)
         high = max(record.high for record in self.records if record.high is not None)
         if low == high:
@@ -67,10 +71,11 @@ class Gap:
 
     @property
     def n_rows(self) -> int:
+        """How many rows were held out, on average over its repeats."""
         return round(np.mean([record.n for record in self.records]))
 
     def mean(self, scores: TaskScores, metric: str, method: str) -> float:
-        """Over its repeats. NaN if the method has none of them."""
+        """A metric's mean over the gap's repeats. NaN if the method has none of them."""
         values = scores.by_repeat(metric).get(method)
         if values is None:
             return np.nan
@@ -79,7 +84,7 @@ class Gap:
 
 
 def gaps_of(scores: TaskScores, name: str) -> list[Gap]:
-    """In the order of their turns. Empty for a set that is no gap or tail."""
+    """A set's gaps, in the order of their turns. Empty for a set that is no gap or tail."""
     by_input: dict[str, list[ShiftedRecord]] = {}
     for record in records_of(scores, name):
         if record.input:

@@ -5,14 +5,16 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from harness.base.set_names import on_set
-from harness.report.content.common.blocks import METHOD, Cell, TableColumn, TextTable
-from harness.report.content.common.scores import TaskScores
-from harness.report.content.comparison.score_tables import (
-    distance_metrics,
-    method_cell,
-    metric_cells,
-    metric_column,
+from harness.report.content.common.blocks import (
+    Cell,
+    MethodColumn,
+    TableColumn,
+    TextTable,
+    table_of_methods,
 )
+from harness.report.content.common.scores import TaskScores
+from harness.report.content.comparison.cells import method_cell, metric_cells, metric_column
+from harness.report.content.comparison.score_tables import distance_metrics
 from harness.report.content.shift.gaps import gap_score_tables, gap_verdict_tables
 from harness.report.content.shift.sets import deciding_score
 from harness.report.content.shift.verdicts import VERDICT_NOTE, verdict_cell
@@ -25,13 +27,18 @@ _CALIBRATION = ("coverage", "ece_top_label")
 
 
 class _Column(NamedTuple):
+    """One metric, or the verdicts, on one set of rows: its heading, and its cells by method."""
+
     shifted_set: str
     heading: TableColumn
     cells: dict[str, Cell]
 
 
 def shift_tables(scores: TaskScores) -> list[TextTable]:
-    """For the report. None for a task without shifted sets."""
+    """The report's tables on a task's shifted sets, if it has any.
+
+    With one set there is a table a topic, and with several a table a metric.
+    """
     score = deciding_score(scores)
     if len(scores.task.shifted_sets) > 1:
         metrics = [score, "accuracy", "rmse", *_CALIBRATION, _VERDICT, SHIFT_AUROC, "epistemic"]
@@ -46,31 +53,33 @@ def shift_tables(scores: TaskScores) -> list[TextTable]:
         }
         tables = []
         for topic, metrics in groups.items():
-            columns = [each for name in dict.fromkeys(metrics) for each in _columns(scores, name)]
+            columns = []
+            for metric in dict.fromkeys(metrics):
+                columns += _columns(scores, metric)
             tables += _table(scores, f"Ordinary and shifted rows: {topic}", columns)
     return [*tables, *gap_score_tables(scores), *gap_verdict_tables(scores)]
 
 
 def brief_shift_tables(scores: TaskScores) -> list[TextTable]:
-    """For the terminal. Only the deciding score has its error."""
+    """The terminal's tables on a task's shifted sets. Only the deciding score has its error."""
     study = scores.manifest.study
     if study and any(describe_metric(name).shifted_set for name in study.metrics):
         return []  # the study has chosen what to show of them
     score = deciding_score(scores)
     if len(scores.task.shifted_sets) > 1:
         tables = _one_a_metric(scores, [score, _VERDICT, SHIFT_AUROC])
-        tables = list(map(_without_errors, tables))
+        tables = [_without_errors(table) for table in tables]
     else:
         columns = _columns(scores, score)
-        for name in (*_CALIBRATION, _VERDICT, SHIFT_AUROC):
-            on_the_set = [each for each in _columns(scores, name) if each.shifted_set]
-            columns += map(_column_without_errors, on_the_set)
+        for metric in (*_CALIBRATION, _VERDICT, SHIFT_AUROC):
+            on_the_set = [column for column in _columns(scores, metric) if column.shifted_set]
+            columns += [_column_without_errors(column) for column in on_the_set]
         tables = _table(scores, "Ordinary and shifted rows", columns)
     return [replace(table, notes=[]) for table in (*tables, *gap_score_tables(scores))]
 
 
 def _one_a_metric(scores: TaskScores, metrics: Sequence[str]) -> list[TextTable]:
-    """With several sets the title names the metric, and the columns the sets."""
+    """A table for each metric, which its title names, with a column for each set."""
     tables = []
     for metric in metrics:
         columns = []
@@ -85,39 +94,40 @@ def _one_a_metric(scores: TaskScores, metrics: Sequence[str]) -> list[TextTable]
 
 
 def _columns(scores: TaskScores, metric: str) -> list[_Column]:
-    """For the ordinary rows and each set, where they have it. None unless a shifted set has."""
+    """A metric's columns, for the ordinary rows and each set. Empty unless a shifted set has it."""
     names = [_ORDINARY, *scores.task.shifted_sets]
     if metric == _VERDICT:
-        columns = [_verdicts(scores, name) for name in names if scores.verdicts_on(name)]
+        columns = [_verdict_column(scores, name) for name in names if scores.verdicts_on(name)]
     else:
-        having = [name for name in names if on_set(metric, name) in scores.metrics]
-        columns = [_scores(scores, on_set(metric, name)) for name in having]
+        measured = [name for name in names if on_set(metric, name) in scores.metrics]
+        columns = [_score_column(scores, on_set(metric, name)) for name in measured]
     return columns if any(column.shifted_set for column in columns) else []
 
 
-def _scores(scores: TaskScores, metric: str) -> _Column:
+def _score_column(scores: TaskScores, metric: str) -> _Column:
     heading = metric_column(metric, scores.manifest)
     return _Column(describe_metric(metric).shifted_set, heading, metric_cells(scores, metric))
 
 
-def _verdicts(scores: TaskScores, name: str) -> _Column:
+def _verdict_column(scores: TaskScores, name: str) -> _Column:
     verdicts = scores.verdicts_on(name)
     cells = {method: verdict_cell(verdicts.get(method, {}).values()) for method in scores.methods}
     return _Column(name, TableColumn(on_set(_VERDICT, name)), cells)
 
 
 def _table(scores: TaskScores, title: str, columns: list[_Column]) -> list[TextTable]:
-    """None without columns. The task's other tables show the methods that have no result."""
+    """The table of these columns, if there are any.
+
+    It lists only the methods with a result. The task's other tables show the rest.
+    """
     if not columns:
         return []
     methods = [method for method in scores.methods if scores.fits[method].done]
-    rows = [
-        [method_cell(scores, method), *(column.cells[method] for column in columns)]
-        for method in methods
-    ]
-    has_verdicts = any(cell.verdict for row in rows for cell in row)
+    has_verdicts = any(column.cells[method].verdict for column in columns for method in methods)
     notes = [VERDICT_NOTE] if has_verdicts else []
-    return [TextTable(title, [METHOD, *(column.heading for column in columns)], rows, notes)]
+    names = [method_cell(scores, method) for method in methods]
+    shown = [MethodColumn(column.heading, column.cells) for column in columns]
+    return [table_of_methods(title, names, shown, notes)]
 
 
 def _column_without_errors(column: _Column) -> _Column:

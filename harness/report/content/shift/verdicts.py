@@ -13,7 +13,7 @@ VERDICT_NOTE = (
 
 
 def verdict_cell(verdicts: Collection[str]) -> Cell:
-    """The gravest, and in how many of the fits."""
+    """The gravest of several fits' verdicts, and how many of them have it, as in "rejected 2/5"."""
     if not verdicts:
         return Cell(ABSENT)
     gravest = min(verdicts, key=_GRAVEST_FIRST.index)

@@ -11,17 +11,19 @@ _MOST_REGIONS = 32
 
 
 def gate_section(gate: GateRecord) -> Section:
-    tables = [_regions_table("Learned regions", gate.regions, gate.measured)]
+    """The gate's account of itself, and its regions: before and after repair, if it repairs."""
     if gate.repaired_regions:
         tables = [
             _regions_table("Regions before repair", gate.regions, gate.measured),
             _regions_table("Regions after repair", gate.repaired_regions, gate.measured),
         ]
+    else:
+        tables = [_regions_table("Learned regions", gate.regions, gate.measured)]
     return Section(GATE, gate.lines, tables, figures=("gate",))
 
 
 def _regions_table(title: str, regions: Sequence[GateRegion], measured: str) -> TextTable:
-    """The worst come first."""
+    """A row a region, the furthest from its claim first. `measured` names the claimed rate."""
     gaps = [abs(region.observed - region.claimed) for region in regions]
     numbers = sorted(range(len(regions)), key=lambda number: -gaps[number])
     rows = [_row(number, regions[number]) for number in numbers[:_MOST_REGIONS]]
@@ -38,6 +40,7 @@ def _regions_table(title: str, regions: Sequence[GateRegion], measured: str) -> 
 
 
 def _row(number: int, region: GateRegion) -> list[Cell]:
+    """One region's row. Two rates that differ get the digits that it takes to tell them apart."""
     if region.claimed == region.observed:
         claimed = observed = f"{region.claimed:.0%}"
     else:

@@ -19,7 +19,7 @@ VERDICTS = ("trusted", "inconclusive", "rejected")
 
 @dataclass(frozen=True)
 class ShownMap:
-    """No `repeat` means the pooled map."""
+    """One trust map of a task, read from the run folder. No `repeat` means the pooled map."""
 
     folder: RunFolder
     task: TaskRecord
@@ -27,6 +27,7 @@ class ShownMap:
 
     @property
     def name(self) -> str:
+        """Which map it is, in the words of a caption."""
         if self.folder.manifest.kind == "evaluate":
             return "all rows"
         return "all folds pooled" if self.repeat is None else f"repeat {self.repeat}"
@@ -37,29 +38,38 @@ class ShownMap:
 
     @cached_property
     def data(self) -> Archive:
+        """The stored points: the inputs and targets, and the region of each."""
         return self.folder.points(self.task.label, self.repeat)
 
     @cached_property
     def boxes(self) -> tuple[Array, Array]:
         """The regions' low and high corners, each (regions, features)."""
         bounds = self._rows("bounds")
-        place = {name: index for index, name in enumerate(self.task.features)}
-        cells = bounds["region"].to_numpy(int), bounds["feature"].map(place).to_numpy(int)
-        low, high = np.full((2, cells[0].max() + 1, len(place)), np.nan)
-        low[cells], high[cells] = bounds["low"], bounds["high"]
+        index_of = {name: index for index, name in enumerate(self.task.features)}
+        regions = bounds["region"].to_numpy(int)
+        features = bounds["feature"].map(index_of).to_numpy(int)
+
+        shape = (regions.max() + 1, len(index_of))
+        low = np.full(shape, np.nan)
+        high = np.full(shape, np.nan)
+        low[regions, features] = bounds["low"]
+        high[regions, features] = bounds["high"]
         return low, high
 
     def whole(self, method: str) -> Row:
-        """The verdict on the whole input space."""
+        """A method's row of maps.csv, which has the verdict on the whole input space."""
         return self._records["maps"][method][0]
 
     def regions(self, method: str) -> pd.DataFrame:
+        """A method's rows of regions.csv, in the order of the regions' numbers."""
         return self._regions[self._regions["method"] == method]
 
     def findings(self, method: str) -> list[Row]:
+        """A method's rows of findings.csv, the gravest first."""
         return sorted(self._records["findings"].get(method, []), key=lambda row: row["rank"])
 
     def verdict_counts(self, method: str) -> dict[str, int]:
+        """How many of a method's regions have each verdict."""
         return {verdict: self._verdicts[method, verdict] for verdict in VERDICTS}
 
     @cached_property
@@ -72,7 +82,7 @@ class ShownMap:
 
     @cached_property
     def _records(self) -> dict[str, dict[str, list[Row]]]:
-        """By table and method. Asking pandas for each method's rows takes far longer."""
+        """The rows, by table and method. Asking pandas for each method's takes far longer."""
         records: dict[str, dict[str, list[Row]]] = {"maps": {}, "findings": {}}
         for table, by_method in records.items():
             for row in self._rows(table).to_dict("records"):
@@ -80,7 +90,7 @@ class ShownMap:
         return records
 
     def _rows(self, table: str) -> pd.DataFrame:
-        return self.folder.map_rows(table, self.task.label, None, self.repeat)
+        return self.folder.map_rows(table, self.task.label, method=None, repeat=self.repeat)
 
 
 def shown_map(folder: RunFolder, task: TaskRecord, *, pooled: bool = True) -> ShownMap | None:
@@ -90,4 +100,6 @@ def shown_map(folder: RunFolder, task: TaskRecord, *, pooled: bool = True) -> Sh
     if pooled and (maps["map"] == "pooled").any():
         return ShownMap(folder, task, None)
     repeats = maps["repeat"].dropna()
-    return ShownMap(folder, task, int(repeats.mode().min())) if len(repeats) else None
+    if repeats.empty:
+        return None
+    return ShownMap(folder, task, int(repeats.mode().min()))

@@ -20,11 +20,15 @@ from harness.scoring.accuracy.pooled import Estimate
 from harness.scoring.accuracy.verdicts import ACCURATE, SILENT, UNDECIDED
 
 NOT_JUDGED = "not judged"
+# What a cell says in place of a speed, if the method does not report that cost.
 _LACKING = {PER_GRADIENTS: "no count", PER_SECOND: "no time"}
 
 
 def verdict_words(scores: TaskScores, method: str) -> str:
-    """Such as `accurate` or `SILENT 2/5`. Capitals make it stand out where there is no colour."""
+    """A method's verdict over the repeats, such as `accurate` or `SILENT 2/5`, or why it has none.
+
+    Capitals make the gravest stand out where there is no colour.
+    """
     fits = scores.fits[method]
     if not fits.verdict:
         return NOT_JUDGED if fits.done else fits.outcome
@@ -34,6 +38,7 @@ def verdict_words(scores: TaskScores, method: str) -> str:
 
 
 def verdict_cell(scores: TaskScores, method: str) -> Cell:
+    """A method's verdict with its footnote signs. A dash, if it was not run on the task."""
     if method not in scores.fits:
         return Cell(ABSENT)
     fits = scores.fits[method]
@@ -45,11 +50,13 @@ def verdict_cell(scores: TaskScores, method: str) -> Cell:
 
 
 def value_words(estimate: Estimate) -> str:
+    """A pooled figure in two digits, after a ≥ if it is a lower bound."""
     value = two_digits(estimate.value)
     return AT_LEAST + value if estimate.is_lower_bound else value
 
 
 def interval_words(estimate: Estimate) -> str:
+    """A pooled figure's interval, as in "120–340". Empty if it has none."""
     if math.isnan(estimate.low):
         return ""
     return f"{two_digits(estimate.low)}–{two_digits(estimate.high)}"
@@ -67,7 +74,7 @@ def leader(scores: TaskScores, metric: str) -> str | None:
 
 
 def pooled_cells(scores: TaskScores, metric: str, *, names_verdict: bool = True) -> dict[str, Cell]:
-    """One column, by method. In place of the speed of a method that is off stands its verdict.
+    """The cells of a pooled metric, by method. One that is off has its verdict for a speed.
 
     names_verdict: False where the table gives the verdicts in a column of their own.
     """
@@ -81,6 +88,7 @@ def pooled_cells(scores: TaskScores, metric: str, *, names_verdict: bool = True)
             cells[method] = Cell(_LACKING[metric])
         else:
             cells[method] = verdict if names_verdict else Cell(ABSENT)
+
     rivals = [method for method in scores.competitors if scores.pooled(metric, method)]
     best = leader(scores, metric)
     if best and len(rivals) > 1:
@@ -91,6 +99,7 @@ def pooled_cells(scores: TaskScores, metric: str, *, names_verdict: bool = True)
 def _number_cell(
     scores: TaskScores, metric: str, method: str, estimate: Estimate, names_verdict: bool
 ) -> Cell:
+    """A figure with its interval or, if the method is off, its verdict with the figure."""
     fits = scores.fits[method]
     verdict = verdict_cell(scores, method)
     value = value_words(estimate)
@@ -100,5 +109,7 @@ def _number_cell(
         NOT_SHOWN_ACCURATE: names_verdict and fits.verdict == UNDECIDED,
         CACHED: metric == PER_SECOND and fits.any_done("cached"),
     }
-    flags = signs(applies) + (verdict.flags if names_verdict else "")
+    flags = signs(applies)
+    if names_verdict:
+        flags += verdict.flags
     return Cell(value, spread=interval_words(estimate), flags=flags)

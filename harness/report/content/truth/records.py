@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from harness.report.content.common.fits import VERDICT
 from harness.report.content.common.scores import TaskScores
@@ -11,8 +10,8 @@ from harness.report.content.truth.tables import ranked_methods, reason
 from harness.scoring.accuracy.pooled import Estimate
 
 
-def posterior_records(tasks: Sequence[TaskScores]) -> Iterator[dict[str, Any]]:
-    """One for each task and method with a verdict. A method that is off has no speeds."""
+def posterior_records(tasks: Sequence[TaskScores]) -> Iterator[dict[str, object]]:
+    """A record for each task and method with a verdict. A method that is off has no speeds."""
     for scores in tasks:
         for method in ranked_methods([scores]):
             fits = scores.fits[method]
@@ -27,9 +26,12 @@ def posterior_records(tasks: Sequence[TaskScores]) -> Iterator[dict[str, Any]]:
                 }
 
 
-def _plain(estimate: Estimate | None) -> dict[str, Any] | None:
+def _plain(estimate: Estimate | None) -> dict[str, object] | None:
+    """An estimate as JSON can hold it, with None for a number that is not finite."""
     if estimate is None:
         return None
     numbers = {"value": estimate.value, "low": estimate.low, "high": estimate.high}
-    finite = {name: float(each) if math.isfinite(each) else None for name, each in numbers.items()}
+    finite = {
+        name: float(number) if math.isfinite(number) else None for name, number in numbers.items()
+    }
     return {**finite, "is_lower_bound": bool(estimate.is_lower_bound)}

@@ -18,7 +18,7 @@ from harness.report.content.common.task_numbers import (
 from harness.report.content.truth.cells import pooled_cells, value_words, verdict_cell
 from harness.scoring.accuracy.verdicts import ACCURATE, FLAGGED, SILENT
 
-LEADING = (VERDICT, PER_GRADIENTS, PER_SECOND)
+LEADING = (VERDICT, PER_GRADIENTS, PER_SECOND)  # the tables that a report opens with
 
 _TITLES = {
     VERDICT: "Verdict against the truth, and true ESS",
@@ -48,9 +48,13 @@ def judged(tasks: Sequence[TaskScores]) -> list[TaskScores]:
 
 
 def ranked_methods(tasks: Sequence[TaskScores]) -> list[str]:
-    """Those with a verdict or a failure. One that is off anywhere follows all that never are."""
+    """The methods with a verdict or a failure, the best first.
 
-    def place(method: str) -> tuple[bool, bool, int, int, int, float]:
+    One that is off anywhere follows all that never are. Then the counts of its verdicts decide, and
+    last its true ESS for a gradient.
+    """
+
+    def rank(method: str) -> tuple[bool, bool, int, int, int, float]:
         verdicts = [scores.fits[method].verdict for scores in tasks if method in scores.fits]
         speeds = [scores.pooled(PER_GRADIENTS, method) for scores in tasks]
         known = [speed.value for speed in speeds if speed]
@@ -63,32 +67,46 @@ def ranked_methods(tasks: Sequence[TaskScores]) -> list[str]:
             -statistics.geometric_mean(known) if known else 0,
         )
 
-    entered = {m for s in tasks for m, fits in s.fits.items() if fits.verdict or fits.failed}
-    return sorted(in_run_order(tasks[0].manifest, entered), key=place)
+    entered = {
+        method
+        for scores in tasks
+        for method, fits in scores.fits.items()
+        if fits.verdict or fits.failed
+    }
+    return sorted(in_run_order(tasks[0].manifest, entered), key=rank)
 
 
 def tasks_are_rows(tasks: Sequence[TaskScores], methods: list[str]) -> bool:
-    """Many posteriors fit a page better as rows than as columns."""
+    """Whether there are so many posteriors that they fit a page better as rows than as columns."""
     return len(tasks) > max(_MOST_COLUMNS, len(methods))
 
 
 def leading_tables(tasks: Sequence[TaskScores]) -> list[TextTable]:
-    """What the report opens with. A table of speeds leaves out the methods that have none."""
+    """The tables that the report opens with: verdicts, speeds, and the reasons for failures.
+
+    A table of speeds leaves out the methods that have none.
+    """
     if len(tasks) == 1:
         title = f"{tasks[0].short_label} against the truth"
         tables = [replace(task_table(tasks[0]), title=title)]
     else:
         methods = ranked_methods(tasks)
-        tables = [matrix(tasks, VERDICT, methods, {})]
+        tables = [matrix(tasks, VERDICT, methods, names={})]
         for metric in (PER_GRADIENTS, PER_SECOND):
-            having = [m for m in methods if any(scores.pooled(metric, m) for scores in tasks)]
-            tables.append(replace(matrix(tasks, metric, having, {}), notes=_NOTES[metric]))
+            with_speed = [
+                method
+                for method in methods
+                if any(scores.pooled(metric, method) for scores in tasks)
+            ]
+            table = matrix(tasks, metric, with_speed, names={})
+            tables.append(replace(table, notes=_NOTES[metric]))
     tables += [_reasons_table(tasks, SILENT), _reasons_table(tasks, FLAGGED)]
-    return _without_repeated_notes([each for each in tables if each.rows and each.columns[1:]])
+    filled = [table for table in tables if table.rows and len(table.columns) > 1]
+    return _without_repeated_notes(filled)
 
 
 def _without_repeated_notes(tables: list[TextTable]) -> list[TextTable]:
-    """Each table's sentences that no earlier one has, as one note."""
+    """The tables, each with only the sentences that no earlier one has, joined into one note."""
     said: set[str] = set()
     shortened = []
     for table in tables:
@@ -101,24 +119,31 @@ def _without_repeated_notes(tables: list[TextTable]) -> list[TextTable]:
 def matrix(
     tasks: Sequence[TaskScores], metric: str, methods: list[str], names: Mapping[str, str]
 ) -> TextTable:
-    """`names` replaces the labels of methods and tasks."""
+    """Methods × posteriors, or the reverse, for the verdicts or a pooled metric.
+
+    `names` replaces the labels of methods and tasks.
+    """
     method_names = [names.get(method, method) for method in methods]
     task_names = [names.get(scores.task.label, scores.short_label) for scores in tasks]
     by_task = []
     for scores in tasks:
         column = _column(scores, metric)
         by_task.append([column.get(method, Cell(ABSENT)) for method in methods])
+
     if tasks_are_rows(tasks, methods):
         columns = [_POSTERIOR, *map(TableColumn, method_names)]
         rows = [[Cell(name), *cells] for name, cells in zip(task_names, by_task, strict=True)]
     else:
         columns = [METHOD, *map(TableColumn, task_names)]
-        rows = [[Cell(name), *cells] for name, *cells in zip(method_names, *by_task, strict=True)]
+        rows = [
+            [Cell(name), *(cells[index] for cells in by_task)]
+            for index, name in enumerate(method_names)
+        ]
     return TextTable(_TITLES[metric], columns, rows, [" ".join(_NOTES[metric])], label=metric)
 
 
 def task_table(scores: TaskScores) -> TextTable:
-    """All of it for one posterior, with the costs themselves."""
+    """One posterior's table: each method's verdict, true ESS, speeds and count of gradients."""
     methods = ranked_methods([scores])
     headings = {
         TRUE_ESS: "True ESS",
@@ -126,12 +151,14 @@ def task_table(scores: TaskScores) -> TextTable:
         PER_SECOND: "Per second",
     }
     pooled = [pooled_cells(scores, metric, names_verdict=False) for metric in headings]
+
     rows = []
     for method in methods:
         accuracy = scores.accuracy(method)
         count = two_digits(accuracy.evaluations) if accuracy and accuracy.evaluations else ABSENT
         figures = [column[method] for column in pooled]
         rows.append([Cell(method), verdict_cell(scores, method), *figures, Cell(count)])
+
     columns = [
         METHOD,
         TableColumn("Verdict"),
@@ -143,30 +170,36 @@ def task_table(scores: TaskScores) -> TextTable:
 
 
 def absence_notes(tasks: Sequence[TaskScores]) -> list[str]:
-    """Who is in no table, and why a fit that succeeded has no verdict."""
-    entered = ranked_methods(tasks)
-    places: dict[tuple[str, str], list[str]] = {}
-    for scores in tasks:
-        for method in scores.competitors:
-            unjudged = [row for row in scores.fits[method].done if not row[VERDICT]]
-            for reason in dict.fromkeys(row["posterior_reason"] for row in unjudged):
-                places.setdefault((method, reason), []).append(scores.short_label)
-    by_cause: dict[tuple[str, str], list[str]] = {}
-    for (method, reason), labels in places.items():
-        by_cause.setdefault((listing(labels, 4), reason), []).append(method)
-    notes = [
-        f"No verdict for {listing(methods)} on {where}: {reason or 'there are no draws.'}"
-        for (where, reason), methods in by_cause.items()
-    ]
+    """Notes on why a fit that succeeded has no verdict, and on who is in no table."""
+    notes = _unjudged_notes(tasks)
+    listed = {method for scores in tasks for method in scores.methods}
     fitted = {method for scores in tasks for method in scores.competitors}
-    absent = {method for scores in tasks for method in scores.methods} - fitted - set(entered)
+    absent = listed - fitted - set(ranked_methods(tasks))
     if absent:
         notes.append(f"n/a: {', '.join(in_run_order(tasks[0].manifest, absent))}.")
     return notes
 
 
+def _unjudged_notes(tasks: Sequence[TaskScores]) -> list[str]:
+    """A note for each group of methods that lack a verdict on the same tasks for one reason."""
+    labels_of: dict[tuple[str, str], list[str]] = {}  # by method and reason
+    for scores in tasks:
+        for method in scores.competitors:
+            unjudged = [row for row in scores.fits[method].done if not row[VERDICT]]
+            for why in dict.fromkeys(row["posterior_reason"] for row in unjudged):
+                labels_of.setdefault((method, why), []).append(scores.short_label)
+
+    methods_of: dict[tuple[str, str], list[str]] = {}  # by the tasks in words, and the reason
+    for (method, why), labels in labels_of.items():
+        methods_of.setdefault((listing(labels, most=4), why), []).append(method)
+    return [
+        f"No verdict for {listing(methods)} on {where}: {why or 'there are no draws.'}"
+        for (where, why), methods in methods_of.items()
+    ]
+
+
 def reason(scores: TaskScores, method: str) -> str:
-    """Of the fit that the figures show, which has the gravest verdict."""
+    """The reason for a method's gravest verdict, from the fit that the figures show."""
     fits = scores.fits[method]
     gravest = fits.with_verdict(fits.verdict)
     accuracy = scores.accuracy(method)
@@ -175,6 +208,7 @@ def reason(scores: TaskScores, method: str) -> str:
 
 
 def _column(scores: TaskScores, metric: str) -> dict[str, Cell]:
+    """One posterior's cells, by method. A verdict has the true ESS in brackets."""
     if metric != VERDICT:
         return pooled_cells(scores, metric)
     cells = {}
@@ -186,16 +220,19 @@ def _column(scores: TaskScores, metric: str) -> dict[str, Cell]:
 
 
 def _reasons_table(tasks: Sequence[TaskScores], verdict: str) -> TextTable:
+    """A row for each method and posterior with this verdict, silent or flagged, and its reason."""
     rows = []
     for method in ranked_methods(tasks):
         for scores in tasks:
-            if method in scores.fits and scores.fits[method].verdict == verdict:
-                why = reason(scores, method)
-                count = len(scores.fits[method].with_verdict(verdict))
-                total = len(scores.fits[method].judged)
-                if count < total:
-                    why = f"In {count} of {total} repeats. {why}"
-                rows.append([Cell(method), Cell(scores.short_label), Cell(why)])
+            fits = scores.fits.get(method)
+            if fits is None or fits.verdict != verdict:
+                continue
+            why = reason(scores, method)
+            count = len(fits.with_verdict(verdict))
+            if count < len(fits.judged):
+                why = f"In {count} of {len(fits.judged)} repeats. {why}"
+            rows.append([Cell(method), Cell(scores.short_label), Cell(why)])
+
     if verdict == SILENT:
         title = "SILENT: off the posterior, and the method did not warn"
     else:

@@ -14,7 +14,9 @@ from harness.results.storage.schema import TRUTH, Manifest
 Style = dict[str, Any]
 Styles = dict[str, Style]
 
-INK, GREY, PALE = "#1c2128", "#6b747e", "#d9dde2"
+INK = "#1c2128"
+GREY = "#6b747e"
+PALE = "#d9dde2"
 
 # Okabe and Ito's palette, then Tol's. Thirteen colours are too many to tell apart, so each method
 # also has its own marker and dashes.
@@ -24,6 +26,7 @@ _COLOURS = (
 )
 _MARKERS = "os^DvPX<>ph*"
 _DASHES = ("solid", (0, (5, 1.5)), (0, (4, 1, 1, 1)))
+_METHODS_A_DASH = 5  # so many methods in a row have the same dashes
 
 DASHED: Style = {"color": INK, "linestyle": "dashed", "linewidth": 1}
 GUIDE_LINE: Style = {"color": GREY, "linewidth": 0.7}
@@ -72,8 +75,11 @@ def house_style() -> Iterator[None]:
         yield
 
 
-def method_style(manifest: Manifest, method: str, **changes: Any) -> Style:
-    """By the method's place in the run, so that it is the same on every task."""
+def method_style(manifest: Manifest, method: str, **changes: object) -> Style:
+    """A method's colour, marker and dashes, with any `changes`. The truth is a dotted line.
+
+    They follow from the method's position in the run, and so are the same on every task.
+    """
     labels = [record.label for record in manifest.methods if record.label != TRUTH]
     if method not in labels:
         return {"color": INK, "marker": "", "linestyle": "dotted", **changes}
@@ -81,6 +87,6 @@ def method_style(manifest: Manifest, method: str, **changes: Any) -> Style:
     return {
         "color": _COLOURS[index % len(_COLOURS)],
         "marker": _MARKERS[index % len(_MARKERS)],
-        "linestyle": _DASHES[index // 5 % len(_DASHES)],
+        "linestyle": _DASHES[index // _METHODS_A_DASH % len(_DASHES)],
         **changes,
     }

@@ -1,51 +1,97 @@
-"""Each method's distance to the reference against its time, task by task."""
+"""How near does each method come to the reference, and in what time?
+
+A panel is one task without a stored truth. Each method is a cross at its time and its distance to
+the reference, so lower and further left is better. The dashed floor is the distance that the noise
+of the reference's own draws gives: methods near it cannot be told apart.
+"""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
+from harness.report.content.common.blocks import NOT_CONVERGED
 from harness.report.content.common.legend import flag_meanings
 from harness.report.content.common.scores import TaskScores
-from harness.report.content.comparison.score_tables import method_flags
-from harness.report.figures.common.layout import Drawing, separate_panels
-from harness.report.figures.common.style import DASHED, method_style
-from harness.report.figures.comparison.trade_offs import estimates, mark_methods, scale_of
+from harness.report.content.comparison.cells import method_flags
+from harness.report.figures.common.layout import Drawing, Frame, separate_panels
+from harness.report.figures.common.style import DASHED, Styles, method_style
+from harness.report.figures.comparison.crosses import (
+    Bars,
+    bars_of,
+    draw_crosses,
+    scale_of,
+    time_bars,
+)
 from harness.scoring.metrics.registry import FLOOR, describe_metric
 
 _MOST_PANELS = 12
 
 
+class _Panel(NamedTuple):
+    """What one task's panel shows."""
+
+    frame: Frame
+    times: Bars
+    distances: Bars
+    floors: Bars
+
+
 def draw(tasks: list[TaskScores]) -> Iterator[Drawing]:
-    without_truth = [scores for scores in tasks if not scores.task.truth]
-    measured = [s for s in without_truth if len(estimates(s, s.distance_metric)) > 1]
-    tasks = measured[:_MOST_PANELS]
-    if not tasks:
+    """The figure, of the tasks on which at least two methods have a distance."""
+    measured = [
+        scores
+        for scores in tasks
+        if not scores.task.truth and len(bars_of(scores, scores.distance_metric)) > 1
+    ]
+    shown = measured[:_MOST_PANELS]
+    if not shown:
         return
-    manifest, scales, drawn = tasks[0].manifest, [], []
-    for scores in tasks:
-        metric = scores.distance_metric
-        distances, floors = estimates(scores, metric), estimates(scores, metric + FLOOR)
-        times = {m: time for m, time in estimates(scores, "seconds").items() if m in distances}
-        title = scores.task.label + " †" * scores.unconverged_reference(metric)
-        y = scale_of(describe_metric(metric).heading, distances | floors)
-        scales.append((title, scale_of("seconds a fit", times), y))
-        drawn.append((times, distances, floors))
-    shown = [each.label for each in manifest.methods if any(each.label in d[0] for d in drawn)]
-    flags = {
-        method: method_flags([s for s in tasks if method in s.by_repeat(s.distance_metric)], method)
-        for method in shown
-    }
-    legend = {f"{m} {flags[m]}".strip(): method_style(manifest, m, linestyle="") for m in shown}
-    figure, panels = separate_panels(scales, legend=legend | {"floor": DASHED})
-    for axes, (times, distances, floors) in zip(panels, drawn, strict=True):
-        mark_methods(axes, manifest, times, distances)
-        for floor, _ in floors.values():
-            axes.axhline(floor, **DASHED)
-    caption = (
+    manifest = shown[0].manifest
+    panels = [_panel(scores) for scores in shown]
+
+    legend: Styles = {}
+    all_flags = ""
+    for record in manifest.methods:
+        method = record.label
+        if any(method in panel.times for panel in panels):
+            flags = _flags(shown, method)
+            legend[f"{method} {flags}".strip()] = method_style(manifest, method, linestyle="")
+            all_flags += flags
+    legend["floor"] = DASHED
+    if any(scores.unconverged_reference(scores.distance_metric) for scores in shown):
+        all_flags += NOT_CONVERGED
+
+    figure, all_axes = separate_panels([panel.frame for panel in panels], legend=legend)
+    for axes, panel in zip(all_axes, panels, strict=True):
+        draw_crosses(axes, manifest, panel.times, panel.distances)
+        for floor in panel.floors.values():
+            axes.axhline(floor.mean, **DASHED)
+
+    caption = [
         "Means over the repeats, with standard errors; lower and further left is better. The floor "
         "is what the noise of the reference's own draws gives, and nothing near it can be told "
         "apart. A grey line joins the variants of one method."
-    )
-    if len(measured) > len(tasks):
-        caption += f" Shown: the first {len(tasks)} of {len(measured)} tasks."
-    signs = "".join([*flags.values(), *(title[-1] for title, _, _ in scales if title[-1] == "†")])
-    caption = " ".join([caption, *flag_meanings(signs)])
-    yield Drawing("distances", "Distance to the reference against time", caption, figure)
+    ]
+    if len(measured) > len(shown):
+        caption.append(f"Shown: the first {len(shown)} of {len(measured)} tasks.")
+    caption += flag_meanings(all_flags)
+    yield Drawing("distances", "Distance to the reference against time", " ".join(caption), figure)
+
+
+def _panel(scores: TaskScores) -> _Panel:
+    metric = scores.distance_metric
+    distances = bars_of(scores, metric)
+    floors = bars_of(scores, metric + FLOOR)
+    times = time_bars(scores, among=distances)
+
+    title = scores.task.label
+    if scores.unconverged_reference(metric):
+        title += f" {NOT_CONVERGED}"
+    x = scale_of("seconds a fit", times)
+    y = scale_of(describe_metric(metric).heading, distances | floors)
+    return _Panel(Frame(title, x, y), times, distances, floors)
+
+
+def _flags(tasks: list[TaskScores], method: str) -> str:
+    """The method's footnote signs, from the tasks on which it has a distance."""
+    measured = [scores for scores in tasks if method in scores.by_repeat(scores.distance_metric)]
+    return method_flags(measured, method)

@@ -1,14 +1,20 @@
-"""The posterior of each named parameter, method by method."""
+"""Do the methods agree about each named parameter?
+
+A panel is one parameter, and a bar in it one method's posterior mean ± one sd. The grey band is the
+first method's, which is the reference where there is one. A bar off the band's centre is shifted,
+and one shorter than the band is too sure.
+"""
 
 from collections.abc import Iterator
 
 import numpy as np
 
+from harness.base.arrays import Array
 from harness.report.content.common.legend import flag_meanings
 from harness.report.content.common.scores import TaskScores
+from harness.report.content.comparison.cells import method_cell
 from harness.report.content.comparison.parameters import shown_parameters, with_posteriors
-from harness.report.content.comparison.score_tables import method_cell
-from harness.report.figures.common.layout import Drawing, separate_panels
+from harness.report.figures.common.layout import Drawing, Frame, separate_panels
 from harness.report.figures.common.scales import Scale
 from harness.report.figures.common.style import PALE, method_style
 from harness.scoring.metrics.parameters import MEAN, SD
@@ -17,35 +23,40 @@ _MOST_PANELS = 6
 
 
 def draw(scores: TaskScores) -> Iterator[Drawing]:
+    """The figure, for a task with named parameters and no stored truth."""
     if scores.task.truth:  # the figures of the worst quantity and pair show more
         return
-    if not (methods := with_posteriors(scores)):
+    methods = with_posteriors(scores)
+    if not methods:
         return
     names = shown_parameters(scores)[:_MOST_PANELS]
-    moments = np.array(
-        [
-            [[_first(scores, f"{k}[{name}]", m) for m in methods] for k in (MEAN, SD)]
-            for name in names
-        ]
-    )
-    across = Scale("", -0.7, len(methods) - 0.3, marks={})
-    scales = [
-        (name, across, Scale.around("", np.r_[mean - sd, mean + sd], margin=0.06))
-        for name, (mean, sd) in zip(names, moments, strict=True)
-    ]
+    means = [_in_first_repeat(scores, f"{MEAN}[{name}]", methods) for name in names]
+    sds = [_in_first_repeat(scores, f"{SD}[{name}]", methods) for name in names]
+
+    x = Scale("", -0.7, len(methods) - 0.3, marks={})
+    frames = []
+    for name, mean, sd in zip(names, means, sds, strict=True):
+        bar_ends = np.concatenate([mean - sd, mean + sd])
+        frames.append(Frame(name, x, Scale.around("", bar_ends, margin=0.06)))
     cells = [method_cell(scores, method) for method in methods]
-    styles = {
+    legend = {
         cell.flagged: method_style(scores.manifest, cell.text, linestyle="") for cell in cells
     }
-    figure, panels = separate_panels(scales, legend=styles)
-    for axes, (mean, sd) in zip(panels, moments, strict=True):
+    figure, panels = separate_panels(frames, legend=legend)
+
+    for axes, mean, sd in zip(panels, means, sds, strict=True):
         axes.axhspan(mean[0] - sd[0], mean[0] + sd[0], color=PALE, linewidth=0)
-        for place, style in enumerate(styles.values()):
-            axes.errorbar(place, mean[place], sd[place], **style)
-    caption = f"Posterior mean ± one sd, in repeat {scores.repeats[0]}. The band is {methods[0]}'s."
-    caption = " ".join([caption, *flag_meanings("".join(cell.flags for cell in cells))])
-    yield Drawing("parameters", "Posteriors by parameter", caption, figure)
+        for position, style in enumerate(legend.values()):
+            axes.errorbar(position, mean[position], sd[position], **style)
+
+    caption = [
+        f"Posterior mean ± one sd, in repeat {scores.repeats[0]}. The band is {methods[0]}'s.",
+        *flag_meanings("".join(cell.flags for cell in cells)),
+    ]
+    yield Drawing("parameters", "Posteriors by parameter", " ".join(caption), figure)
 
 
-def _first(scores: TaskScores, metric: str, method: str) -> float:
-    return scores.by_repeat(metric).get(method, [np.nan])[0]
+def _in_first_repeat(scores: TaskScores, metric: str, methods: list[str]) -> Array:
+    """The metric in the first repeat, shape (methods,); NaN for a method that lacks it."""
+    by_method = scores.by_repeat(metric)
+    return np.array([by_method[method][0] if method in by_method else np.nan for method in methods])

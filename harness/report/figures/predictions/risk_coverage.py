@@ -1,4 +1,9 @@
-"""Risk against coverage: how the loss falls as a method's least sure rows are dropped."""
+"""Does a method's uncertainty point to its errors?
+
+The rows are ordered from the surest to the least sure, and the curve is the mean loss, or risk, of
+the share that is kept. Below the dashed line of a random order, dropping unsure rows helps; above
+it, the uncertainty misleads. The grey curve is the best order, which knows each row's error.
+"""
 
 import math
 from collections.abc import Iterator
@@ -18,7 +23,7 @@ _LEAST_SHARE = 0.02  # the mean of fewer rows is mostly noise, and would set the
 _MOST_STEPS = 200
 _MOST_PANELS = 20
 _LOG_BEYOND = 10  # of the methods' losses: on a linear scale the better ones would lie flat
-_SHARES = {0: "0", 0.5: "0.5", 1.0: "1"}
+
 
 _BEST: Style = {"color": GREY, "linewidth": 1}
 
@@ -33,12 +38,12 @@ class _Curve(NamedTuple):
 
     @property
     def random(self) -> float:
-        """In a random order, every share of the rows has the mean loss of all."""
+        """The risk of a random order, in which every share of the rows has the mean loss of all."""
         return self.risks[-1]
 
 
 def draw(data: MapData) -> Iterator[Drawing]:
-    """One panel a method and output."""
+    """The figure, with one panel a method and output."""
     n_rows = len(data.y)
     kept = np.linspace(math.ceil(_LEAST_SHARE * n_rows), n_rows, _MOST_STEPS)
     kept = np.unique(kept.round().astype(int))
@@ -46,10 +51,11 @@ def draw(data: MapData) -> Iterator[Drawing]:
     if not curves or len(kept) < 2:
         return
 
-    x = Scale("share of rows kept", -0.03, 1.03, marks=_SHARES)
+    x = Scale.of_shares("share of rows kept")
+    y = _risk_scale(data, curves)
     legend = {"random order": DASHED, "best possible order": _BEST}
     titles = [curve.title for curve in curves]
-    figure, panels = shared_panels(titles, x, _risk_scale(data, curves), aspect=0.9, legend=legend)
+    figure, panels = shared_panels(titles, x, y, aspect=0.9, legend=legend)
     for axes, curve in zip(panels, curves, strict=True):
         axes.plot(kept / n_rows, curve.best, **_BEST)
         axes.plot(kept / n_rows, curve.risks, color=curve.colour, linewidth=1.8)
@@ -58,7 +64,7 @@ def draw(data: MapData) -> Iterator[Drawing]:
 
 
 def _curves(data: MapData, kept: Array) -> Iterator[_Curve]:
-    """`kept` holds the numbers of rows at which they are drawn."""
+    """The curves of those with finite losses. `kept` holds the numbers of rows at their points."""
     for method, summary in data.summaries.items():
         label = data.label(method)
         by_title: dict[str, Points] = {label: summary.points}
@@ -73,12 +79,16 @@ def _curves(data: MapData, kept: Array) -> Iterator[_Curve]:
             if rows is None or not np.isfinite(rows.losses).all():
                 continue
             # Several outputs share one scale, so their own units are taken out.
-            unit = (points["y"].var() or 1.0) if summary.outputs else 1.0
+            unit = 1.0
+            if summary.outputs:
+                unit = points["y"].var() or 1.0
             risks = rows.risks()[kept - 1] / unit
-            yield _Curve(title, data.colour(method), risks, rows.best_risks()[kept - 1] / unit)
+            best_risks = rows.best_risks()[kept - 1] / unit
+            yield _Curve(title, data.colour(method), risks, best_risks)
 
 
 def _shown_outputs(data: MapData) -> list[str]:
+    """The first outputs, as many as leave room for a panel of every method."""
     return data.task.outputs[: max(_MOST_PANELS // len(data.methods), 1)]
 
 
@@ -87,6 +97,7 @@ def _has_labels(data: MapData) -> bool:
 
 
 def _risk_scale(data: MapData, curves: list[_Curve]) -> Scale:
+    """The y axis of all panels: from 0, or logarithmic where the methods' losses differ much."""
     label = "mean squared error"
     if data.task.outputs:
         label = "MSE / variance of y"

@@ -1,60 +1,85 @@
-"""The coverage of intervals along what they themselves predict, such as their width."""
+"""Do intervals cover as they claim, whether they are narrow or wide, low or high?
+
+A panel sorts one method's test points by something that it predicts, such as the interval's width,
+and shows the coverage in bins of equal count. It should be level, and stay within the grey bars of
+chance. The figure is for predictions that are intervals and nothing more.
+"""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from harness.base.arrays import Array
 from harness.base.wording import exact_percent
 from harness.predictives.parts.views import LevelView
-from harness.report.figures.common.layout import Drawing, separate_panels
+from harness.report.figures.common.layout import Drawing, Frame, separate_panels
 from harness.report.figures.common.map_data import MapData
 from harness.report.figures.common.scales import Scale
-from harness.report.figures.common.style import GUIDE_LINE, PALE
-from harness.report.figures.trust.calibration import chance_key
-from harness.scoring.metrics.bins import equal_count_bins
+from harness.report.figures.common.style import GUIDE_LINE
+from harness.report.figures.trust.chance import (
+    BIN_DOTS,
+    CHANCE_BAR,
+    Bins,
+    chance_caveat,
+    chance_legend,
+    in_bins,
+)
 from harness.stats.rate_intervals import chance_range
 
 _MOST_PANELS = 12
+_CONSTANT_WITHIN = 1e-9  # of their size: values that differ by less give no axis
+_LOG_BEYOND = 30  # the ratio of the largest value to the smallest
+
+
+class _Curve(NamedTuple):
+    """One method's coverage in bins along the quantity that `x_label` names."""
+
+    method: str
+    x_label: str
+    bins: Bins
 
 
 def draw(data: MapData) -> Iterator[Drawing]:
-    curves, level = [], data.manifest.settings.level
+    """The figure, where some method predicts intervals that vary."""
+    curves = list(_curves(data))[:_MOST_PANELS]
+    if not curves:
+        return
+    level = data.manifest.settings.level
+    error_rate = data.manifest.settings.error_rate
+    bands = []
+    for curve in curves:
+        counts = curve.bins.counts
+        bands.append(chance_range(counts, np.full(len(counts), level), error_rate))
+
+    shares = [curve.bins.means for curve in curves] + [band.ravel() for band in bands]
+    y = Scale.around("coverage", np.concatenate(shares), margin=0.06)
+    frames = []
+    for curve in curves:
+        x = Scale.around(curve.x_label, curve.bins.centres, margin=0.05, log_beyond=_LOG_BEYOND)
+        frames.append(Frame(data.label(curve.method), x, y))
+    figure, panels = separate_panels(frames, legend=chance_legend(data))
+
+    for axes, curve, (low, high) in zip(panels, curves, bands, strict=True):
+        axes.axhline(level, **GUIDE_LINE)
+        axes.vlines(curve.bins.centres, low, high, **CHANCE_BAR)
+        axes.plot(curve.bins.centres, curve.bins.means, color=data.colour(curve.method), **BIN_DOTS)
+
+    caption = (
+        f"The share of targets inside the {exact_percent(level)} intervals, in bins of equal "
+        "count. It should be the same for narrow and wide ones, and for low and high ones. "
+        + chance_caveat(data)
+    )
+    yield Drawing("coverage", "Coverage along the prediction", data.caption(caption), figure)
+
+
+def _curves(data: MapData) -> Iterator[_Curve]:
+    """A curve for each method with intervals, along each of its quantities that varies."""
     for method, summary in data.summaries.items():
         view = summary.views[0]
         if not isinstance(view, LevelView) or view.is_quantile:
             continue
         for label, name in summary.axes.items():
-            along = summary.points[name]
-            known = np.isfinite(along)
-            if np.ptp(along[known]) > 1e-9 * np.abs(along[known]).max():
-                curves.append(
-                    (method, label, *in_bins(along[known], summary.points["inside"][known]))
-                )
-    if not curves:
-        return
-    curves, error_rate = curves[:_MOST_PANELS], data.manifest.settings.error_rate
-    bands = [chance_range(n, np.full(len(n), level), error_rate) for *_, n in curves]
-    shares = np.concatenate([curve[3] for curve in curves] + [band.ravel() for band in bands])
-    y, (legend, more) = Scale.around("coverage", shares, margin=0.06), chance_key(data)
-    scales = [
-        (data.label(method), Scale.around(label, centres, margin=0.05, log_beyond=30), y)
-        for method, label, centres, *_ in curves
-    ]
-    figure, panels = separate_panels(scales, legend=legend)
-    for axes, (method, _, centres, covered, _), band in zip(panels, curves, bands, strict=True):
-        axes.axhline(level, **GUIDE_LINE)
-        axes.vlines(centres, *band, color=PALE, lw=5, zorder=1)
-        axes.plot(centres, covered, color=data.colour(method), marker="o", markersize=3.5)
-    caption = (
-        f"The share of targets inside the {exact_percent(level)} intervals, in bins of equal "
-        f"count. It should be the same for narrow and wide ones, and for low and high ones.{more}"
-    )
-    yield Drawing("coverage", "Coverage along the prediction", data.caption(caption), figure)
-
-
-def in_bins(along: Array, values: Array, count: int = 10) -> tuple[Array, Array, Array]:
-    """The median position, the mean value and the count, in bins of about equal count."""
-    _, bins, n = np.unique(equal_count_bins(along, count), return_inverse=True, return_counts=True)
-    centres = np.array([np.median(along[bins == index]) for index in range(len(n))])
-    return centres, np.bincount(bins, values) / n, n
+            is_known = np.isfinite(summary.points[name])
+            along = summary.points[name][is_known]
+            if np.ptp(along) > _CONSTANT_WITHIN * np.abs(along).max():
+                yield _Curve(method, label, in_bins(along, summary.points["inside"][is_known]))

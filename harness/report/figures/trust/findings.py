@@ -1,7 +1,14 @@
-"""The scan's findings, each on the axes that define it."""
+"""Where did the scan find a fault, and what does it look like?
+
+A panel is one finding, on the axes that define its place, which is outlined. Each test point is
+coloured by its error: strong colours in the box mean too much confidence, one colour a bias, and
+pale ones too little confidence. The error of an event is 0 or 1, so along a single axis it is drawn
+as a line of means over bins, which should be near 0.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -10,11 +17,11 @@ from matplotlib.patches import Rectangle
 from harness.base.arrays import Array
 from harness.base.wording import listing
 from harness.predictives.parts.views import ScoreView, View
-from harness.report.figures.common.layout import Drawing, separate_panels
+from harness.report.figures.common.layout import Drawing, Frame, separate_panels
 from harness.report.figures.common.map_data import MapData, sample
 from harness.report.figures.common.scales import Scale, Shading
 from harness.report.figures.common.style import GUIDE_LINE, INK
-from harness.report.figures.trust.coverage import in_bins
+from harness.report.figures.trust.chance import BIN_DOTS, in_bins
 from harness.results.trust.map_rows import place_of
 from harness.trust.places import (
     ROW_NUMBER,
@@ -27,63 +34,89 @@ from harness.trust.places import (
     Trend,
 )
 
-_MOST_POINTS, _FEWEST_IN_BOX = 2000, 150
-_LEAST_BOX_WIDTH = 0.02  # of the axis, so that the points in a narrow place can be seen
+_MOST_POINTS = 2000
+_FEWEST_IN_BOX = 150  # points of the place, that are drawn besides
+_CROWDED = 600  # from so many points on, the dots are small
+_ROWS_A_BIN = 150
+_MOST_BINS = 8  # inside the place, and again outside it
+
+# As shares of an axis.
+_MARGIN = 0.06
+_LEAST_BOX_WIDTH = 0.02  # so that the points in a narrow place can be seen
+_BOX_INSET = 0.012  # keeps an open side clear of the frame
+
+
+class _Side(NamedTuple):
+    """One axis of a panel: its name, the values along it, and the range that the place takes."""
+
+    name: str
+    values: Array
+    low: float = -np.inf
+    high: float = np.inf
 
 
 @dataclass(frozen=True)
-class _Projection:
-    """The name and values of two axes, and the place's range on each. No `errors` means a line."""
+class _Panel:
+    """One finding, projected onto two axes.
 
-    across: tuple[str, Array]
-    up: tuple[str, Array]
-    box: list[tuple[float, float]]
-    errors: Array | None = None
-    is_across_dates: bool = False
+    view: the view in which the fault was found.
+    errors: those of the points that are drawn. None where the panel is a line of binned means.
+    """
+
+    title: str
+    view: View
+    across: _Side
+    up: _Side
+    errors: Array | None
+    is_across_dates: bool
+
+    def frame(self) -> Frame:
+        x = Scale.around(self.across.name, self.across.values, margin=_MARGIN)
+        if self.is_across_dates:
+            x = x.as_dates()
+        heights = self.up.values
+        if self.errors is None:  # a line is read against 0
+            heights = np.append(heights, 0)
+        return Frame(self.title, x, Scale.around(self.up.name, heights, margin=_MARGIN))
+
+    def draw(self, axes: Axes, shading: Shading) -> None:
+        if self.errors is None:
+            axes.axhline(0, **GUIDE_LINE)
+            axes.plot(self.across.values, self.up.values, color=INK, **BIN_DOTS)
+        else:
+            # Views differ in their units, so each one's largest error takes the strongest colour.
+            shades = self.errors / self.view.largest_residual * shading.scale.high
+            axes.scatter(
+                self.across.values,
+                self.up.values,
+                s=14 if len(self.errors) < _CROWDED else 6,
+                c=shades,
+                lw=0,
+                rasterized=True,
+                **shading.options,
+            )
+        left, right = _visible_range(self.across, axes.get_xlim())
+        bottom, top = _visible_range(self.up, axes.get_ylim())
+        outline = Rectangle((left, bottom), right - left, top - bottom, fill=False, ec=INK, lw=1.3)
+        axes.add_artist(outline)
 
 
 def draw(data: MapData) -> Iterator[Drawing]:
+    """The figure of one model's findings or, with several methods, of each one's gravest."""
     is_comparison = len(data.methods) > 1
     if is_comparison and len(data.task.features) <= 2:
         return  # the trust maps already show the whole input space
-    found = [
-        (method, finding)
-        for method in data.methods
-        for finding in data.shown.findings(method)[: 1 if is_comparison else None]
-        if _has_axis(data, method, place_of(finding))
-    ]
-    if not found:
+    panels = list(_panels(data, is_comparison))
+    if not panels:
         return
-    views = [data.summaries[method].views[finding["view"]] for method, finding in found]
-    name, reach = views[0].residual_name, views[0].largest_residual
-    if any(view.residual_name != name for view in views):
-        name = "error, on each panel's own scale"
-    elif isinstance(views[0], ScoreView):
-        name += " (above 0: predicts too low)"
-    shading = Shading(Scale(name, -reach, reach), "coolwarm")
-    projections = [
-        _project(data, method, place_of(finding), view)
-        for (method, finding), view in zip(found, views, strict=True)
-    ]
-    scales = [
-        (
-            f"{data.label(method) if is_comparison else finding['rank']}: {finding['description']}",
-            _scale_across(each),
-            Scale.around(each.up[0], np.r_[each.up[1], [0] * (each.errors is None)], margin=0.06),
-        )
-        for (method, finding), each in zip(found, projections, strict=True)
-    ]
-    has_points = any(each.errors is not None for each in projections)
-    figure, panels = separate_panels(scales, shading=shading if has_points else None)
-    for axes, view, each in zip(panels, views, projections, strict=True):
-        if each.errors is None:
-            axes.axhline(0, **GUIDE_LINE)
-            axes.plot(each.across[1], each.up[1], color=INK, marker="o", markersize=3.5)
-        else:
-            size, colours = 14 if len(each.errors) < 600 else 6, each.errors / view.largest_residual
-            options = {"lw": 0, "rasterized": True, **shading.options}
-            axes.scatter(each.across[1], each.up[1], size, colours * reach, **options)
-        _outline(axes, each.box)
+
+    shading = _shading([panel.view for panel in panels])
+    has_points = any(panel.errors is not None for panel in panels)
+    frames = [panel.frame() for panel in panels]
+    figure, all_axes = separate_panels(frames, shading=shading if has_points else None)
+    for axes, panel in zip(all_axes, panels, strict=True):
+        panel.draw(axes, shading)
+
     caption = (
         "Each method's gravest finding, outlined." if is_comparison else "Each finding, outlined."
     )
@@ -94,70 +127,126 @@ def draw(data: MapData) -> Iterator[Drawing]:
         )
         if len(data.y) > _MOST_POINTS:
             caption += " A sample of the test points is drawn, with more of them in a small box."
-    if any(each.errors is None for each in projections):
+    if any(panel.errors is None for panel in panels):
         caption += " A line shows the mean over bins of test points, which should be near 0."
     yield Drawing("scan", "What the scan found", data.caption(caption), figure)
 
 
-def _has_axis(data: MapData, method: str, place: Place) -> bool:
-    """A merged folder may lack the column that a label or a period was found in."""
+def _panels(data: MapData, is_comparison: bool) -> Iterator[_Panel]:
+    """A panel for each finding that can be drawn; in a comparison, only for each method's first."""
+    for method in data.methods:
+        findings = data.shown.findings(method)
+        if is_comparison:
+            findings = findings[:1]
+        for finding in findings:
+            place = place_of(finding)
+            if _can_be_drawn(data, method, place):
+                prefix = data.label(method) if is_comparison else finding["rank"]
+                title = f"{prefix}: {finding['description']}"
+                view = data.summaries[method].views[finding["view"]]
+                yield _panel(data, method, place, view, title)
+
+
+def _can_be_drawn(data: MapData, method: str, place: Place) -> bool:
+    """Whether the place's column is stored. A merged folder may lack a label's or a period's."""
     return not isinstance(place, MarkedPlace) or place.key in data.columns(method)
 
 
-def _scale_across(projection: _Projection) -> Scale:
-    scale = Scale.around(*projection.across, margin=0.06)
-    return scale.as_dates() if projection.is_across_dates else scale
+def _shading(views: list[View]) -> Shading:
+    """One colour scale for the errors of all panels, in the units of the first."""
+    first = views[0]
+    label = first.residual_name
+    if any(view.residual_name != label for view in views):
+        label = "error, on each panel's own scale"
+    elif isinstance(first, ScoreView):
+        label += " (above 0: predicts too low)"
+    return Shading(Scale(label, -first.largest_residual, first.largest_residual), "coolwarm")
 
 
-def _project(data: MapData, method: str, place: Place, view: View) -> _Projection:
-    """The error fills a spare axis. An event's is 0 or 1, so it is shown as a mean over bins."""
-    columns, summary = data.columns(method), data.summaries[method]
-    errors, is_inside = view.residual(summary.points), place.contains(columns)
-    inside, error = np.flatnonzero(is_inside), (view.residual_name, errors, -np.inf, np.inf)
+def _panel(data: MapData, method: str, place: Place, view: View, title: str) -> _Panel:
+    """Project the test points onto the place's first two sides. The error fills a spare axis."""
+    columns = data.columns(method)
+    errors = view.residual(data.summaries[method].points)
+    is_inside = place.contains(columns)
+    sides = _sides(data, method, place, columns)
+    across = sides[0]
+    up = sides[1] if len(sides) > 1 else _Side(view.residual_name, errors)
+
+    is_line = len(sides) == 1 and not (isinstance(view, ScoreView) or isinstance(place, SingleRows))
+    if is_line:
+        x, y = _binned_errors(across.values, errors, is_inside)
+        drawn_errors = None
+    else:
+        rows = _drawn_rows(errors, is_inside)
+        x = across.values[rows]
+        y = up.values[rows]
+        drawn_errors = errors[rows]
+    return _Panel(
+        title=title,
+        view=view,
+        across=across._replace(values=x),
+        up=up._replace(values=y),
+        errors=drawn_errors,
+        is_across_dates=isinstance(place, Period) and place.is_date,
+    )
+
+
+def _sides(data: MapData, method: str, place: Place, columns: dict[str, Array]) -> list[_Side]:
+    """The axes that define a place, each with all test points along it."""
     match place:
         case Box():
-            sides = [(s.feature, columns[s.feature], s.low, s.high) for s in place.sides]
+            return [
+                _Side(side.feature, columns[side.feature], side.low, side.high)
+                for side in place.sides
+            ]
         case Trend():
-            sides = [("position along the trend", place.position(columns), place.cut, np.inf)]
+            return [_Side("position along the trend", place.position(columns), low=place.cut)]
         case Period():
-            sides = [(listing(place.names) or "time", columns[place.key], *place.ends)]
+            return [_Side(listing(place.names) or "time", columns[place.key], *place.ends)]
         case Label():
             codes = columns[place.key]
             reach = max(0.5, _LEAST_BOX_WIDTH / 2 * np.ptp(codes))
             name = f"{listing(place.names) or 'group'} (numbered)"
-            sides = [(name, codes, place.code - reach, place.code + reach)]
+            return [_Side(name, codes, place.code - reach, place.code + reach)]
         case SingleRows():
-            margin = 0.01 * len(errors)
-            sides = [("row", columns[ROW_NUMBER], inside.min() - margin, inside.max() + margin)]
-        case _:
-            varying = [label for label in summary.axes if np.ptp(columns[label]) > 0]
-            label = [*varying, data.task.features[0]][0]
-            sides = [(label, columns[label], -np.inf, np.inf)]
-    across, up = [*sides, error][:2]
-    box, known = [across[2:], up[2:]], np.isfinite(across[1])
-    has_dates = isinstance(place, Period) and place.is_date
-    if up is error and not isinstance(view, ScoreView) and not isinstance(place, SingleRows):
-        # The place has bins of its own, so that a narrow one is not averaged away.
-        parts = [rows for rows in (known & is_inside, known & ~is_inside) if rows.any()]
-        bins = [in_bins(across[1][r], errors[r], _bin_count(r.sum())) for r in parts]
-        centres, means, _ = np.hstack(bins)[:, np.argsort(np.hstack(bins)[0])]
-        return _Projection((across[0], centres), (up[0], means), box, is_across_dates=has_dates)
-    rows = np.union1d(sample(np.arange(len(errors)), _MOST_POINTS), sample(inside, _FEWEST_IN_BOX))
-    rows = rows[np.argsort(np.abs(errors[rows]))]  # the largest errors on top
-    drawn = (across[0], across[1][rows]), (up[0], up[1][rows])
-    return _Projection(*drawn, box, errors[rows], is_across_dates=has_dates)
+            rows = columns[ROW_NUMBER]
+            inside = np.flatnonzero(place.contains(columns))
+            reach = _LEAST_BOX_WIDTH / 2 * len(rows)
+            return [_Side("row", rows, inside.min() - reach, inside.max() + reach)]
+        case _:  # everywhere, which any axis shows; something that is predicted comes first
+            predicted = data.summaries[method].axes
+            varying = [label for label in predicted if np.ptp(columns[label]) > 0]
+            label = varying[0] if varying else data.task.features[0]
+            return [_Side(label, columns[label])]
 
 
-def _bin_count(rows: int) -> int:
-    return int(np.clip(rows // 150, 1, 8))
+def _binned_errors(along: Array, errors: Array, is_inside: Array) -> tuple[Array, Array]:
+    """The centres of bins along an axis, from left to right, and the mean error in each.
+
+    The place has bins of its own, so that a narrow one is not averaged away.
+    """
+    is_known = np.isfinite(along)
+    parts = []
+    for rows in (is_known & is_inside, is_known & ~is_inside):
+        if rows.any():
+            n_bins = int(np.clip(rows.sum() // _ROWS_A_BIN, 1, _MOST_BINS))
+            parts.append(in_bins(along[rows], errors[rows], n_bins))
+    centres = np.concatenate([bins.centres for bins in parts])
+    means = np.concatenate([bins.means for bins in parts])
+    order = np.argsort(centres)
+    return centres[order], means[order]
 
 
-def _outline(axes: Axes, box: list[tuple[float, float]]) -> None:
-    ends = []
-    for side, (low, high) in zip(box, (axes.get_xlim(), axes.get_ylim()), strict=True):
-        inset = 0.012 * (high - low)  # keeps an open side clear of the frame
-        ends.append(np.clip(side, low + inset, high - inset))
-    (left, right), (bottom, top) = ends
-    axes.add_artist(
-        Rectangle((left, bottom), right - left, top - bottom, fill=False, ec=INK, lw=1.3)
-    )
+def _drawn_rows(errors: Array, is_inside: Array) -> Array:
+    """A sample of all rows and one of the place's, with the largest errors last, and so on top."""
+    of_all = sample(np.arange(len(errors)), _MOST_POINTS)
+    of_place = sample(np.flatnonzero(is_inside), _FEWEST_IN_BOX)
+    rows = np.union1d(of_all, of_place)
+    return rows[np.argsort(np.abs(errors[rows]))]
+
+
+def _visible_range(side: _Side, limits: tuple[float, float]) -> Array:
+    """The place's two ends on an axis with these limits, kept a little inside them."""
+    low, high = limits
+    inset = _BOX_INSET * (high - low)
+    return np.clip([side.low, side.high], low + inset, high - inset)

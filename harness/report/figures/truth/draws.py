@@ -1,15 +1,24 @@
-"""Each method's draws over the truth's, where they are furthest apart."""
+"""In what way does a method miss the true posterior?
+
+Three figures have a panel for each method, and show it where it is furthest from the truth:
+
+- The worst quantity: the method's histogram as a line, over the truth's in grey.
+- The worst pair: its draws over the truth's. Grey that stays uncovered is posterior that it misses.
+- Rank plots: where its draws rank among the truth's, chain by chain. Level bars are right. A hump
+  is too narrow, a U too wide and a slope shifted; chains that differ have not mixed.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from matplotlib.axes import Axes
 
 from harness.base.arrays import Array
 from harness.report.content.common.scores import TaskScores
 from harness.report.content.truth.cells import verdict_words
 from harness.report.content.truth.tables import ranked_methods
-from harness.report.figures.common.layout import Drawing, separate_panels, shared_panels
+from harness.report.figures.common.layout import Drawing, Frame, separate_panels, shared_panels
 from harness.report.figures.common.scales import Scale
 from harness.report.figures.common.style import GREY, INK, PALE, Style, Styles, method_style
 from harness.scoring.accuracy.picture import Picture
@@ -18,63 +27,74 @@ _BINS = 36
 _TAIL = 0.01  # of the draws at each end may lie outside a panel, so heavy tails do not fill it
 _LARGEST = 1e100  # that an axis reaches; the span of draws that ran away could overflow
 _DOT: Style = {"ls": "", "marker": "o", "ms": 2.0, "mew": 0}
-_TRUE_DOTS = "#aab1b9"
+_TRUE_DOT_COLOUR = "#aab1b9"
+_EVEN_LINE: Style = {"color": INK, "linewidth": 0.7}
+_ROW_FILL = 0.9  # of a chain's row, that its bars may take; the rest is a gap
 _WHICH_FIT = "Of each method, a typical fit among those with its gravest verdict."
 
 
 @dataclass(frozen=True)
-class _Shown:
+class _Fit:
+    """The one fit of a method that is pictured, with the title and the colour of its panels."""
+
     title: str
     colour: str
     picture: Picture
 
 
 def draw(scores: TaskScores) -> Iterator[Drawing]:
-    shown = []
+    """The three figures, for a task with a stored truth. One parameter alone gives no pair."""
+    fits = []
     for method in ranked_methods([scores]):
         if accuracy := scores.accuracy(method):
             title = f"{method}: {verdict_words(scores, method)}"
             colour = method_style(scores.manifest, method)["color"]
-            shown.append(_Shown(title, colour, accuracy.picture))
-    if not shown:
+            fits.append(_Fit(title, colour, accuracy.picture))
+    if not fits:
         return
-    yield _worst_quantity(shown)
-    if with_pairs := [each for each in shown if each.picture.pair]:
+    yield _worst_quantity(fits)
+    if with_pairs := [fit for fit in fits if fit.picture.pair]:
         yield _worst_pair(with_pairs)
-    yield _ranks(shown)
+    yield _ranks(fits)
 
 
-def _worst_quantity(shown: list[_Shown]) -> Drawing:
+def _worst_quantity(fits: list[_Fit]) -> Drawing:
     unmarked = Scale("", 0, 1, marks={})
-    scales = [(each.title, _scale(each.picture, each.picture.worst), unmarked) for each in shown]
+    frames = [Frame(fit.title, _scale(fit.picture, fit.picture.worst), unmarked) for fit in fits]
     legend: Styles = {
         "the truth": {"facecolor": PALE, "edgecolor": PALE},
         "the method": {"color": GREY},
     }
-    figure, panels = separate_panels(scales, legend=legend)
-    for axes, each, (_, x, _) in zip(panels, shown, scales, strict=True):
-        edges = np.linspace(*x.limits, _BINS + 1)
-        true = _shares(each.picture.reference_draws[each.picture.worst], edges)
-        own = _shares(each.picture.draws[each.picture.worst], edges)
-        axes.stairs(true, edges, fill=True, color=PALE)
-        axes.stairs(own, edges, color=each.colour, linewidth=1.3)
-        axes.set_ylim(0, 1.08 * max(true.max(), own.max()))
+    figure, panels = separate_panels(frames, legend=legend)
+
+    for axes, fit, frame in zip(panels, fits, frames, strict=True):
+        picture = fit.picture
+        edges = np.linspace(frame.x.low, frame.x.high, _BINS + 1)
+        true_shares = _shares(picture.reference_draws[picture.worst], edges)
+        method_shares = _shares(picture.draws[picture.worst], edges)
+        axes.stairs(true_shares, edges, fill=True, color=PALE)
+        axes.stairs(method_shares, edges, color=fit.colour, linewidth=1.3)
+        axes.set_ylim(0, 1.08 * max(true_shares.max(), method_shares.max()))
+
     caption = f"Histograms of the quantity on which each method's error is largest. {_WHICH_FIT}"
     return Drawing("worst-quantity", "The worst quantity", caption, figure)
 
 
-def _worst_pair(shown: list[_Shown]) -> Drawing:
-    scales = []
-    for each in shown:
-        across, up = each.picture.pair
-        scales.append((each.title, _scale(each.picture, across), _scale(each.picture, up)))
-    legend = {"grey: the truth's draws": _DOT | {"color": _TRUE_DOTS, "ms": 5}}
-    figure, panels = separate_panels(scales, legend=legend)
-    for axes, each in zip(panels, shown, strict=True):
-        true = [each.picture.reference_draws[name] for name in each.picture.pair]
-        own = [each.picture.draws[name] for name in each.picture.pair]
-        axes.plot(*true, color=_TRUE_DOTS, **_DOT)
-        axes.plot(*own, color=each.colour, alpha=0.5, **_DOT)
+def _worst_pair(fits: list[_Fit]) -> Drawing:
+    frames = []
+    for fit in fits:
+        across, up = fit.picture.pair
+        frames.append(Frame(fit.title, _scale(fit.picture, across), _scale(fit.picture, up)))
+    legend = {"grey: the truth's draws": _DOT | {"color": _TRUE_DOT_COLOUR, "ms": 5}}
+    figure, panels = separate_panels(frames, legend=legend)
+
+    for axes, fit in zip(panels, fits, strict=True):
+        across, up = fit.picture.pair
+        true_draws = fit.picture.reference_draws
+        method_draws = fit.picture.draws
+        axes.plot(true_draws[across], true_draws[up], color=_TRUE_DOT_COLOUR, **_DOT)
+        axes.plot(method_draws[across], method_draws[up], color=fit.colour, alpha=0.5, **_DOT)
+
     caption = (
         "Each method's draws over the truth's, for the pair of parameters on which they differ "
         f"most. Grey that stays uncovered is posterior that the method misses. {_WHICH_FIT}"
@@ -82,22 +102,14 @@ def _worst_pair(shown: list[_Shown]) -> Drawing:
     return Drawing("worst-pair", "The worst pair", caption, figure)
 
 
-def _ranks(shown: list[_Shown]) -> Drawing:
-    titles = [f"{each.title}, {each.picture.worst}" for each in shown]
-    across = Scale("rank in the truth", 0, 1, marks={0: "0", 0.5: "0.5", 1: "1"})
-    legend: Styles = {"right draws": {"color": INK, "linewidth": 0.7}}
-    figure, panels = shared_panels(titles, across, Scale("chains", 0, 1, marks={}), legend=legend)
-    for axes, each in zip(panels, shown, strict=True):
-        counts = each.picture.ranks
-        chains, bins = counts.shape
-        shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-        even = 1 / bins
-        height = 0.9 / chains / max(shares.max(), 2 * even)  # of a share of 1; rows keep a gap
-        edges = np.linspace(0, 1, bins + 1)
-        for chain, row in enumerate(shares):
-            base = chain / chains
-            axes.stairs(base + height * row, edges, baseline=base, fill=True, color=each.colour)
-            axes.axhline(base + height * even, color=INK, linewidth=0.7)
+def _ranks(fits: list[_Fit]) -> Drawing:
+    titles = [f"{fit.title}, {fit.picture.worst}" for fit in fits]
+    x = Scale("rank in the truth", 0, 1, marks={0: "0", 0.5: "0.5", 1: "1"})
+    y = Scale("chains", 0, 1, marks={})
+    figure, panels = shared_panels(titles, x, y, legend={"right draws": _EVEN_LINE})
+    for axes, fit in zip(panels, fits, strict=True):
+        _draw_rank_rows(axes, fit.picture.ranks, fit.colour)
+
     caption = (
         "Where the draws of each method's worst quantity rank among the truth's: a row of bars for "
         "each of the first chains, or one for independent draws. Right draws are level with the "
@@ -107,7 +119,21 @@ def _ranks(shown: list[_Shown]) -> Drawing:
     return Drawing("ranks", "Rank plots", caption, figure)
 
 
+def _draw_rank_rows(axes: Axes, counts: Array, colour: str) -> None:
+    """Stack one histogram a chain in the unit square. `counts` has shape (chains, bins)."""
+    n_chains, n_bins = counts.shape
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    even_share = 1 / n_bins
+    unit_height = _ROW_FILL / n_chains / max(shares.max(), 2 * even_share)  # of a share of 1
+    edges = np.linspace(0, 1, n_bins + 1)
+    for chain, row in enumerate(shares):
+        base = chain / n_chains
+        axes.stairs(base + unit_height * row, edges, baseline=base, fill=True, color=colour)
+        axes.axhline(base + unit_height * even_share, **_EVEN_LINE)
+
+
 def _scale(picture: Picture, name: str) -> Scale:
+    """An axis for one quantity, which spans the bulk of the truth's draws and of the method's."""
     ends = []
     for draws in (picture.reference_draws[name], picture.draws[name]):
         finite = np.clip(draws[np.isfinite(draws)].astype(float), -_LARGEST, _LARGEST)
@@ -117,5 +143,6 @@ def _scale(picture: Picture, name: str) -> Scale:
 
 
 def _shares(draws: Array, edges: Array) -> Array:
+    """The share of all draws that falls in each bin."""
     counts, _ = np.histogram(draws[np.isfinite(draws)], edges)
     return counts / len(draws)
