@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from numpy.typing import ArrayLike
+
 from harness.base.settings import Settings, given_settings
 from harness.predictives import Predictive
 from harness.predictives.interface import require_predictive
@@ -16,7 +18,7 @@ from harness.workflows.evaluate.scored_predictions import ScoredPredictions
 
 def evaluate(
     x: object,
-    y: object,
+    y: ArrayLike,
     predictive: Predictive,
     *,
     features: Sequence[str] | None = None,

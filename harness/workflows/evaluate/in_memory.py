@@ -38,7 +38,7 @@ class _Inputs(NamedTuple):
 
 def predictions_in_memory(
     x: object,
-    y: object,
+    y: ArrayLike,
     predictive: Predictive,
     *,
     features: Sequence[str] | None,
