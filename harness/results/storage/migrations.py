@@ -20,7 +20,7 @@ _NEW_TABLES = {"curves": 2, "shifted": 3}  # with the format that added each
 # By the format that added them, and by table.
 _NEW_COLUMNS: dict[int, dict[str, tuple[str, ...]]] = {
     2: {"fits": ("tuned",), "findings": ("bias", "sd_ratio", "coverage", "view", "kind", "place")},
-    3: {"fits": ("evaluations", "posterior_verdict", "posterior_reason")},
+    3: {"fits": ("evaluations", "posterior_verdict", "posterior_reason", "has_update")},
 }
 
 
@@ -73,11 +73,15 @@ def columns_of_format(table: str, version: int) -> dict[str, str]:
 def table_from_format_2(name: str, table: pd.DataFrame) -> pd.DataFrame:
     """A table of format 2, with the columns that format 3 added.
 
-    Its fits had no count of evaluations, and their posteriors were not judged.
+    Its fits had no count of evaluations, their posteriors were not judged, and it is not known
+    which of them could be updated.
     """
     if name != "fits":
         return table
-    return table.assign(evaluations=np.nan, posterior_verdict="", posterior_reason="")
+    unknown = pd.Series(pd.NA, index=table.index, dtype="boolean")
+    return table.assign(
+        evaluations=np.nan, posterior_verdict="", posterior_reason="", has_update=unknown
+    )
 
 
 def table_from_format_1(name: str, table: pd.DataFrame) -> pd.DataFrame:

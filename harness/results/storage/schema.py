@@ -55,6 +55,7 @@ TABLES: dict[str, dict[str, str]] = {
         "evaluations": "number",
         "posterior_verdict": "text",
         "posterior_reason": "text",
+        "has_update": "flag",
     },
     "metrics": {**_FIT, "metric": "text", "value": "number"},
     "curves": {**_FIT, "n_train": "count", "metric": "text", "value": "number"},
@@ -330,6 +331,14 @@ class ComparisonRecord(BaseModel):
     notes: list[str]
 
 
+class NeededFile(BaseModel):
+    """A file of the user's that repeating the run takes. `name` is without its folder."""
+
+    name: str
+    role: str  # what it was to the run, such as "method" or "data"
+    sha256: str
+
+
 class Manifest(BaseModel):
     """The content of `run.json`: what was run, with which settings, and the files' checksums."""
 
@@ -344,6 +353,7 @@ class Manifest(BaseModel):
     references: list[str] = []
     methods: list[MethodRecord]
     tasks: list[TaskRecord]
+    files: list[NeededFile] = []
     study: StudyRecord | None = None
     gate: GateRecord | None = None
     comparison: ComparisonRecord | None = None
