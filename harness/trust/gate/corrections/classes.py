@@ -26,7 +26,7 @@ TOP_LABEL = -1  # as an event; any other event is the position of its class
 # So many classes get a correction of their own. Of more, each needs this share of the rows.
 _MOST_CLASSES = 20
 _LEAST_SHARE = 0.025
-_TREES_OF_ALL_EVENTS = 600  # a booster; it bounds the file's size
+_TREES_OF_ALL_EVENTS = 600  # shared among the events' boosters, to bound the file's size
 _LEAST_PROBABILITY = 1e-12  # so that logs and log odds are finite
 
 
@@ -120,6 +120,7 @@ class ClassCorrection(Correction):
         return self.is_local and self.is_confirmed
 
     def estimate(self, x: Array, predictive: Predictive) -> Estimates:
+        """Each row's gravest gap between an event's claimed and its corrected probability."""
         given = probabilities_of(predictive)
         corrected = self._locally_corrected(x, given)
         by_event: list[Estimates] = []
@@ -159,6 +160,7 @@ class ClassCorrection(Correction):
         return replace(self, is_confirmed=bool(is_confirmed), adjust=remaining.halved())
 
     def repair(self, x: Array, predictive: Predictive) -> Predictive:
+        """The prediction with its corrected probabilities, in the form that it came in."""
         assert isinstance(predictive, Bernoulli | Categorical)
         given = probabilities_of(predictive)
         p = self._locally_corrected(x, given) if self.is_confirmed else self.overall.apply(given)

@@ -1,4 +1,10 @@
-"""Changes to a fitted outline that may be worth a new fit: other inputs, and freer curves."""
+"""Changes to a fitted outline that may be worth a new fit: other inputs, and freer curves.
+
+An outline is the edge of a patch, the part of the input space in which the fault is different. It
+is a `Box`, or `Curved`: a sum or a product of one curve in each of a few inputs. Each function here
+takes an outline with its `fit` to the `residuals`, and proposes a `Start` for another fit, which
+`selection.py` keeps if it is better.
+"""
 
 import math
 from dataclasses import replace
@@ -26,6 +32,7 @@ from harness.trust.gate.learner.patches.residuals import Residuals
 from harness.trust.gate.learner.patches.search import sums_in_cells, weigh_curves
 from harness.trust.gate.learner.patches.starts import MOST_CURVES, Start
 
+_NEARLY_ZERO = 1e-12  # keeps a division finite
 _FAINT_CURVE = 0.4  # its spread, as a share of the largest curve's
 
 
@@ -80,15 +87,16 @@ def with_another_input(residuals: Residuals, outline: Curved, fit: Fit) -> Start
         return None
 
     # A curve in a further input is weighed as one on its own is, by the rows near the edge.
-    left = replace(residuals, fitted=residuals.fitted + fit.added())
+    unexplained = replace(residuals, fitted=residuals.fitted + fit.added())
     inside = fit.inside()
     slopes = inside * (1 - inside) * outline.slope_of_new_curve(fit.parameters)
-    slopes /= np.sqrt(np.mean(slopes**2)) + 1e-12
-    pulls = sums_in_cells(residuals.cells, left.pulls * slopes)
-    weights = sums_in_cells(residuals.cells, left.weights * slopes**2)
+    slopes /= np.sqrt(np.mean(slopes**2)) + _NEARLY_ZERO
+    pulls = sums_in_cells(residuals.cells, unexplained.pulls * slopes)
+    weights = sums_in_cells(residuals.cells, unexplained.weights * slopes**2)
     evidence, _ = weigh_curves(pulls, weights, BENT)
     evidence[outline.inputs] = -np.inf
-    if evidence.max() < math.log(len(evidence)) - 1:
+    price_of_choice = math.log(len(evidence))  # in nats, for taking the best of so many inputs
+    if evidence.max() < price_of_choice - 1:
         return None
 
     old = outline.coefficients(fit.parameters)
@@ -108,7 +116,7 @@ def without_an_input(residuals: Residuals, outline: Curved, fit: Fit) -> Start |
     values = outline.curve_values(fit.parameters)
     spreads = values.std(axis=1)
     if outline.kind == "product":
-        spreads /= np.sqrt(np.mean(values**2, axis=1)) + 1e-12
+        spreads /= np.sqrt(np.mean(values**2, axis=1)) + _NEARLY_ZERO
     faintest = spreads.argmin()
     if spreads[faintest] >= _FAINT_CURVE * spreads.max():
         return None
