@@ -100,7 +100,8 @@ def matches_exact(name: str, fitter: Fitter, task: Task, is_easy: bool) -> Check
             name,
             "BROKEN",
             f"{found} Any normal approximation can be exact on this problem, and counting the "
-            "data twice gives 0.71. Use each row once, and check the likelihood's scale.",
+            "data twice gives 0.71. Use each row once, and check the likelihood's scale. In a "
+            "sampler, check the acceptance ratio too.",
         )
     if gap.is_far:
         return CheckResult(name, "FAR", f"{found} That is far off.")

@@ -67,7 +67,7 @@ def explain(
         named = [f"{name} ({percent(share)})" for name, share in driver_shares.items()]
         lines.append(f"The fault follows {listing(named, _MOST_DRIVERS)}.")
     rejections = faulty_label_lines(left_out)
-    rejections += [f"A last check rejects {place.reason}." for place in places]
+    rejections += [f"Before repair, it also rejects {place.reason}." for place in places]
     lines += _first_few(rejections)
 
     measured = _what_is_measured(judged.summary, settings.level)
@@ -97,7 +97,7 @@ def explain_repair(
         f"After repair, as predict serves them, {_tally(shares)}.",
         *_on_unsure_rows(judged),
         *record.lines[1:],  # the first had the shares before repair
-        *_first_few([f"After repair, a last check rejects {place.reason}." for place in places]),
+        *_first_few([f"After repair, it also rejects {place.reason}." for place in places]),
     ]
     further = {"lines": lines, "repaired_shares": shares, "repaired_regions": regions}
     return record.model_copy(update=further), places
@@ -125,7 +125,8 @@ def _on_unsure_rows(judged: JudgedRepair) -> list[str]:
         return []
     return [
         f"In {percent(share)} of the rows the repair is right on average, but too roughly learned "
-        "to be trusted row by row. That takes more held-out rows, or a better model."
+        "to be trusted row by row. That may take many times the held-out rows. The verdicts of "
+        "lookup, on the model's own predictions, hold without it."
     ]
 
 
