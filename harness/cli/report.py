@@ -14,6 +14,10 @@ def command(
     out: Annotated[Path | None, flags.path_flag("Where merged runs go.", "DIR")] = None,
     overwrite: flags.Overwrite = False,
     pdf: flags.Pdf = False,
+    rename: Annotated[
+        list[str] | None,
+        flags.flag("Show a method or a task by another name in figures. May be repeated.", "A=B"),
+    ] = None,
     full: flags.Full = False,
     json: flags.Json = False,
 ) -> None:
@@ -21,5 +25,5 @@ def command(
     from harness.workflows.redraw import redraw
 
     paths = [user_path(folder) for folder in folders]
-    redrawn = redraw(paths, out, overwrite=overwrite, pdf=pdf)
+    redrawn = redraw(paths, out, overwrite=overwrite, pdf=pdf, renamings=rename or [])
     flags.show_folder(redrawn, full=full, json=json)

@@ -31,44 +31,13 @@ def command(
     from harness.report.content.common.scores import score_tasks
     from harness.report.render.one_table import FORMATS, one_table
     from harness.results.storage.folder import RunFolder
+    from harness.workflows.renaming import typed_names
 
     if format not in FORMATS:
         raise unknown_name("format", format, FORMATS)
     if label is not None and not re.fullmatch(r"[A-Za-z0-9:._-]+", label):
         raise InputError(f"--label takes letters, digits and : . _ - only; got '{label}'.")
 
-    tasks = score_tasks(RunFolder(folder))
-    labels = []
-    for scores in tasks:
-        labels += [scores.task.label, *scores.methods]
-    new_names = _new_names(rename or [], known=list(dict.fromkeys(labels)))
-    sys.stdout.buffer.write(one_table(tasks, metric, format, new_names, label).encode())
-
-
-def _new_names(renamings: list[str], known: list[str]) -> dict[str, str]:
-    """What `--rename` makes of the `known` labels. No two may end up with the same name."""
-    new_names = {}
-    for typed in renamings:
-        new_names.update(_read_renaming(typed, known))
-    shown = {new_names.get(label, label) for label in known}
-    if len(shown) < len(known):
-        raise InputError(
-            f"After --rename only {len(shown)} of {len(known)} names differ. Give each its own."
-        )
-    return new_names
-
-
-def _read_renaming(typed: str, known: list[str]) -> dict[str, str]:
-    """Read OLD=NEW, or several with commas.
-
-    A label may hold `=` and commas itself, so the known ones decide where to split.
-    """
-    longest_first = sorted(known, key=len, reverse=True)
-    any_label = "|".join(map(re.escape, longest_first))
-    before, *parts = re.split(rf"(?:^|,)\s*({any_label})\s*=", typed)  # old, new, old, new, ...
-    if before or not parts:
-        unknown = typed.rpartition("=")[0] or typed
-        raise unknown_name("method or task", unknown, known, "in --rename OLD=NEW")
-    olds = parts[::2]
-    news = parts[1::2]
-    return {old: new.strip() for old, new in zip(olds, news, strict=True)}
+    run = RunFolder(folder)
+    new_names = typed_names(run, rename or [])
+    sys.stdout.buffer.write(one_table(score_tasks(run), metric, format, new_names, label).encode())

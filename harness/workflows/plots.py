@@ -1,18 +1,19 @@
 """The report's figures as plain Matplotlib figures, for the `plot` methods that users call."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 
 from matplotlib.figure import Figure
 
 from harness.base.errors import InputError, unknown_name
-from harness.report.content.common.scores import TaskScores, score_tasks
+from harness.report.content.common.scores import score_tasks
 from harness.report.content.comparison.matrix import metric_frame
 from harness.report.figures.common.layout import Drawing
+from harness.report.figures.common.names import Names
 from harness.report.figures.common.style import house_style
-from harness.report.figures.draw import drawings, png_of
-from harness.report.figures.truth import costs
+from harness.report.figures.draw import cost_drawings, drawings, png_of
 from harness.results.storage.folder import RunFolder
+from harness.workflows.renaming import given_names
 
 
 def figure_of(draw: Callable[[], Drawing]) -> Figure:
@@ -25,7 +26,11 @@ def figure_of(draw: Callable[[], Drawing]) -> Figure:
 
 
 def plot_folder(
-    folder: RunFolder, name: str | None, task: str | None, metric: str | None = None
+    folder: RunFolder,
+    name: str | None,
+    task: str | None,
+    metric: str | None = None,
+    rename: Mapping[str, str] | None = None,
 ) -> Figure:
     """The figure of a run folder that has this `name`, or else its first. See `Results.plot`."""
     labels = [record.label for record in folder.manifest.tasks]
@@ -38,13 +43,15 @@ def plot_folder(
         if task is not None or not is_sweep:
             raise InputError("metric= is for sweeps, as in plot('sweep-n-train', metric='nll').")
 
+    names = Names(given_names(folder, rename))
+
     def draw() -> Drawing:
-        names = []
-        for drawing in _candidates(folder, task, metric):
+        offered = []
+        for drawing in _candidates(folder, task, metric, names):
             if name is None or name.replace("_", "-") == drawing.name:
                 return drawing
-            names.append(drawing.name)
-        message = str(unknown_name("figure", name, names)) if name else "This run has no figure."
+            offered.append(drawing.name)
+        message = str(unknown_name("figure", name, offered)) if name else "This run has no figure."
         if task is None and len(labels) > 1:
             message += f" For one task's figures, give task=: {', '.join(labels)}."
         raise InputError(message)
@@ -52,15 +59,16 @@ def plot_folder(
     return figure_of(draw)
 
 
-def _candidates(folder: RunFolder, task: str | None, metric: str | None) -> Iterator[Drawing]:
+def _candidates(
+    folder: RunFolder, task: str | None, metric: str | None, names: Names
+) -> Iterator[Drawing]:
     """Draw, one at a time, the figures that may be meant.
 
     Without a `task`, the figures across tasks come first, and then those of the only task.
     """
-    yield from drawings(folder, task, metric)
+    yield from drawings(folder, task, metric, names=names)
     records = folder.manifest.tasks
-    if task is not None:  # its own panel of the figures of cost
-        scores = [TaskScores(folder, record) for record in records if record.label == task]
-        yield from costs.draw(scores)
+    if task is not None:
+        yield from cost_drawings(folder, task, names)
     elif len(records) == 1:
-        yield from drawings(folder, records[0].label, metric)
+        yield from drawings(folder, records[0].label, metric, names=names)

@@ -11,13 +11,21 @@ from harness.results.storage.folder import RunFolder
 from harness.results.storage.own_files import own_drawings
 from harness.results.storage.write import open_folder
 from harness.workflows.drawing import draw
+from harness.workflows.renaming import typed_names
 
 
-def redraw(paths: Sequence[Path], out: Path | None, *, overwrite: bool, pdf: bool) -> Path:
+def redraw(
+    paths: Sequence[Path],
+    out: Path | None,
+    *,
+    overwrite: bool,
+    pdf: bool,
+    renamings: Sequence[str] = (),
+) -> Path:
     """Draw the report anew, and return the folder that holds it.
 
     One run without `out` is redrawn in place. Otherwise the runs are merged into `out`, or into a
-    new folder under reports/.
+    new folder under reports/. `renamings` are the figures' names for labels, as OLD=NEW.
     """
     folders = [RunFolder(path) for path in paths]
     for folder in folders:
@@ -33,10 +41,12 @@ def redraw(paths: Sequence[Path], out: Path | None, *, overwrite: bool, pdf: boo
     ):
         if in_place:
             has_pdfs = any(name.suffix == ".pdf" for name in own_drawings(writer.folder))
-            draw(folders[0], writer.staging, pdf=pdf or has_pdfs, pool=pool)
+            names = typed_names(folders[0], renamings)
+            draw(folders[0], writer.staging, pdf=pdf or has_pdfs, names=names, pool=pool)
             writer.publish_drawings()
         else:
             merge(folders, writer)
-            draw(RunFolder(writer.staging), writer.staging, pdf=pdf, pool=pool)
+            merged = RunFolder(writer.staging)
+            draw(merged, writer.staging, pdf=pdf, names=typed_names(merged, renamings), pool=pool)
             writer.publish()
     return writer.folder

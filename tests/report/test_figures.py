@@ -10,13 +10,13 @@ from matplotlib.text import Text
 from scipy import stats
 
 import harness
-from harness.report.figures import draw_figures
 from harness.report.figures.common.layout import separate_panels, shared_panels
 from harness.report.figures.common.scales import Scale
-from harness.report.figures.common.style import VERDICT_STYLES, house_style
+from harness.report.figures.common.style import house_style
 from harness.report.figures.comparison.sweeps import mean_field_coverage
-from harness.report.figures.draw import drawings
+from harness.report.figures.draw import draw_figures, drawings
 from harness.report.figures.predictions.fields import _Raster
+from harness.report.figures.trust.fills import Fill
 from harness.results.storage.folder import RunFolder
 from harness.stats.rate_intervals import chance_range
 from tests.report.folders import AWKWARD, task, write_folder
@@ -127,7 +127,8 @@ def test_a_trust_map_paints_each_region_with_its_own_verdict(tmp_path):
         for region in folder.map_rows("regions", "t", method, 0).itertuples():
             x, y = axes.transData.transform((region.region - 1.5, 1.5)).astype(int)
             colour = np.median(pixels[y - 9 : y + 9, x - 9 : x + 9], axis=(0, 1))
-            assert mpl.colors.to_hex(colour / 255) == VERDICT_STYLES[region.verdict]["facecolor"]
+            plain = {Fill(name).style["facecolor"]: name for name in ("trusted", "inconclusive")}
+            assert plain.get(mpl.colors.to_hex(colour / 255), "rejected") == region.verdict
 
 
 def test_many_regions_in_many_inputs_are_drawn_along_the_faulty_input(tmp_path, without_figures):
@@ -138,6 +139,8 @@ def test_many_regions_in_many_inputs_are_drawn_along_the_faulty_input(tmp_path, 
     harness.evaluate(x, y, predictive, leaf_size=250, out=tmp_path / "run")
     folder = RunFolder(tmp_path / "run")
     figure = named(folder, folder.manifest.tasks[0].label)["trust-map"].figure
+    assert figure.axes[0].get_xlabel() == "x3"
+    assert figure.get_suptitle() == "overall: rejected; the scan's gravest finding: too narrow"
     rejected, edges, _ = figure.axes[0].patches[0].get_data()
     assert rejected[edges[1:] < 0.45].max() < 0.3
     assert rejected[edges[:-1] > 0.55].min() == 1
@@ -152,7 +155,7 @@ def test_a_map_comes_from_a_repeat_that_the_methods_finished(tmp_path):
 def test_awkward_names_are_drawn_as_they_are(awkward):
     with house_style():
         texts = drawn_texts(named(awkward, awkward.manifest.tasks[0].label)["trust-map"].figure)
-    assert set(AWKWARD) <= {text.get_text() for text in texts}
+    assert set(AWKWARD) <= {name for text in texts for name in re.split(",?\\s", text.get_text())}
     assert not any(text.get_parse_math() for text in texts)
 
 

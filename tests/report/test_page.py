@@ -3,8 +3,7 @@ import shutil
 import pytest
 from matplotlib.figure import Figure
 
-from harness.report.figures import draw_figures
-from harness.report.figures.draw import png_of
+from harness.report.figures.draw import draw_figures, png_of
 from harness.report.render.write import write_report
 from tests.report.folders import AWKWARD
 

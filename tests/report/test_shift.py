@@ -99,7 +99,7 @@ def test_gaps_stand_beside_the_ordinary_rows_and_each_by_itself(run, methods):
     print_summary(folder, console)
     assert re.search(r"\n  sure.* rejected 1/3 ", console.file.getvalue())
 
-    *_, dots_of_sure = results.plot("each-gap").axes[0].lines
+    *_, dots_of_sure, _ = results.plot("each-gap").axes[0].lines  # in alphabetical order
     assert dots_of_sure.get_xdata()[1:] == pytest.approx(np.arcsinh(in_gaps))
 
 

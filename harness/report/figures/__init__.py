@@ -1,5 +1,5 @@
-"""The report's figures."""
+"""The report's figures. `draw.py` draws them, and only it and what it imports need Matplotlib."""
 
-from harness.report.figures.draw import RenderedFigure, draw_figures
+from harness.report.figures.rendered import RenderedFigure
 
-__all__ = ["RenderedFigure", "draw_figures"]
+__all__ = ["RenderedFigure"]

@@ -37,10 +37,13 @@ _WIDEST_GRID_ROW_NAME = 5
 _WIDEST_COLUMN_NAME = 2.2
 _COLUMN_NAME_PADDING = 0.05
 
+_MOST_TITLE_LINES = 6
 _LONGEST_COLOUR_BAR = 5
 _WIDEST_LEGEND_LABEL = 3.6
 _LEGEND_KEY_WIDTH = 0.53  # the line or patch before a label, with the space around it
 _LEGEND_LINE_SPACING = 1.2
+
+Title = str | list[str]  # of a panel. Each part of a list begins a new line
 
 
 @dataclass(frozen=True)
@@ -62,7 +65,7 @@ class Frame(NamedTuple):
 
 
 def shared_panels(
-    titles: Sequence[str],
+    titles: Sequence[Title],
     x: Scale,
     y: Scale,
     *,
@@ -153,18 +156,23 @@ def labelled_grid(
 
 
 def _titled_panels(
-    titles: Sequence[str], n_columns: int, width: float, height: float
+    titles: Sequence[Title], n_columns: int, width: float, height: float
 ) -> tuple[Figure, list[Axes]]:
     """A figure with room for panels of this size and their titles, but not for their labels."""
-    titles = [wrapped(title, width, most_lines=6) for title in titles]
-    rows = [titles[start : start + n_columns] for start in range(0, len(titles), n_columns)]
+    texts = [_wrapped_title(title, width) for title in titles]
+    rows = [texts[start : start + n_columns] for start in range(0, len(texts), n_columns)]
     figure_width = n_columns * (width + _GAP)
     figure_height = sum(height_of(row) + height + _GAP for row in rows)
 
     figure = Figure((figure_width, figure_height), layout="constrained")
     grid = figure.add_gridspec(len(rows), n_columns)
-    panels = [figure.add_subplot(grid[index], title=title) for index, title in enumerate(titles)]
+    panels = [figure.add_subplot(grid[index], title=text) for index, text in enumerate(texts)]
     return figure, panels
+
+
+def _wrapped_title(title: Title, width: float) -> str:
+    parts = [title] if isinstance(title, str) else title
+    return "\n".join(wrapped(part, width, _MOST_TITLE_LINES) for part in parts)
 
 
 def _named_rows(names: list[str]) -> tuple[Figure, Axes]:

@@ -1,6 +1,7 @@
 """What a task's figures are drawn from: one map's points, and every method's predictions there."""
 
-from functools import cached_property
+import itertools
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -11,8 +12,11 @@ from harness.report.content.common.blocks import NOT_CONVERGED, OWN_MODEL, signs
 from harness.report.content.common.legend import flag_meanings
 from harness.report.content.common.scores import TaskScores
 from harness.report.content.trust.maps import ShownMap, shown_map
+from harness.report.figures.common.names import Names
 from harness.report.figures.common.scales import Scale
 from harness.report.figures.common.style import method_style
+from harness.results.storage.folder import RunFolder
+from harness.results.storage.schema import TRUTH
 from harness.stats.markers import stored_markers
 from harness.stats.splits import at_most
 from harness.trust.places import ROW_NUMBER
@@ -21,37 +25,54 @@ from harness.trust.places import ROW_NUMBER
 class MapData:
     """The test points of the map that the report shows, with each method's predictions at them.
 
-    x: the test inputs, shape (points, features).
-    y: their targets.
-    dataset: the stored arrays in groups, such as "train" and "test".
-    methods: those that have this map, in the run's order.
+    methods: those that have this map.
+    methods_with_points: those whose predictions are stored. A folder may lack its points.
     """
 
-    def __init__(self, shown: ShownMap, scores: TaskScores) -> None:
+    def __init__(self, shown: ShownMap, scores: TaskScores, names: Names) -> None:
         self.shown = shown
         self.scores = scores
         self.task = shown.task
         self.methods = shown.methods
         self.manifest = shown.folder.manifest
-        self.dataset = shown.data
-        self.x = self.dataset.groups["test"]["x"]
-        self.y = self.dataset.groups["test"]["y"]
+        self.names = names
+        self.methods_with_points = _methods_with_points(shown)
+
+    @property
+    def dataset(self) -> Archive:
+        """The stored arrays in groups, such as "train" and "test"."""
+        return self.shown.data
+
+    @property
+    def x(self) -> Array:
+        """The test inputs, shape (points, features)."""
+        return self.dataset.groups["test"]["x"]
+
+    @property
+    def y(self) -> Array:
+        """The test targets."""
+        return self.dataset.groups["test"]["y"]
+
+    @property
+    def regions(self) -> Array:
+        """The region of each test point."""
+        return self.dataset.groups["test"]["region"]
 
     @cached_property
     def predictions(self) -> dict[str, Archive]:
         """Each method's stored arrays, in groups such as "test" and "weights"."""
         return {
             method: self.shown.folder.points(self.task.label, self.shown.repeat, method)
-            for method in self.methods
+            for method in self.methods_with_points
         }
 
     @cached_property
     def one_fit(self) -> "MapData":
         """The data of a single repeat, for a picture of one fit. A pooled map mixes several."""
-        shown = shown_map(self.shown.folder, self.task, pooled=False)
-        if shown is None or shown == self.shown:
+        shown = map_to_draw(self.shown.folder, self.scores, pooled=False)
+        if shown is None or shown == self.shown or not _methods_with_points(shown):
             return self
-        return MapData(shown, self.scores)
+        return MapData(shown, self.scores, self.names)
 
     def arrays(self, group: str, name: str) -> dict[str, Array]:
         """One stored array, such as the "mean" of the group "test", of each method that has it."""
@@ -63,7 +84,7 @@ class MapData:
         """Each method's predictions summarised against `y`: its arrays and their views."""
         return {
             method: self.shown.folder.summary(self.task, self.shown.repeat, method, self.y)
-            for method in self.methods
+            for method in self.methods_with_points
         }
 
     def columns(self, method: str) -> dict[str, Array]:
@@ -76,7 +97,7 @@ class MapData:
 
     def label(self, method: str) -> str:
         """The method's name with its footnote signs, for a panel's title or a legend."""
-        return f"{method} {self._flags(method)}".rstrip()
+        return f"{self.names.of(method)} {self._flags(method)}".rstrip()
 
     def colour(self, method: str) -> str:
         return str(method_style(self.manifest, method)["color"])
@@ -94,7 +115,11 @@ class MapData:
 
     def input_scale(self, feature: int, margin: float = 0.0) -> Scale:
         """An axis that spans the test points along one input."""
-        return Scale.around(self.task.features[feature], self.x[:, feature], margin=margin)
+        if self.methods_with_points:
+            values = self.x[:, feature]
+        else:
+            values = np.concatenate(self.shown.boxes)[:, feature]
+        return Scale.around(self.task.features[feature], values, margin=margin)
 
     def _flags(self, method: str) -> str:
         applies = {
@@ -111,6 +136,25 @@ class MapData:
             for method, fits in self.scores.fits.items()
             if any(self.shown.repeat in (None, row["repeat"]) for row in fits.not_converged)
         }
+
+
+def map_to_draw(folder: RunFolder, scores: TaskScores, *, pooled: bool = True) -> ShownMap | None:
+    """The map of the report's tables or, if that lacks its points, the first that has them."""
+    shown = shown_map(folder, scores.task, pooled=pooled)
+    if shown is None:
+        return None
+    others = (ShownMap(folder, scores.task, repeat) for repeat in scores.repeats)
+    with_points = filter(_methods_with_points, itertools.chain([shown], others))
+    return next(with_points, shown)
+
+
+def _methods_with_points(shown: ShownMap) -> list[str]:
+    """The methods whose predictions in this map are stored. The truth's alone are of no use."""
+    has_points = partial(shown.folder.has_points, shown.task.label, shown.repeat)
+    if not has_points():
+        return []
+    methods = list(filter(has_points, shown.methods))
+    return [] if methods == [TRUTH] else methods
 
 
 def sample(rows: Array, most: int) -> Array:

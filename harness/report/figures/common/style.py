@@ -78,7 +78,7 @@ def house_style() -> Iterator[None]:
 def method_style(manifest: Manifest, method: str, **changes: object) -> Style:
     """A method's colour, marker and dashes, with any `changes`. The truth is a dotted line.
 
-    They follow from the method's position in the run, and so are the same on every task.
+    They follow from the method's position in the manifest, and so are the same on every task.
     """
     labels = [record.label for record in manifest.methods if record.label != TRUTH]
     if method not in labels:

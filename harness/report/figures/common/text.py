@@ -15,8 +15,8 @@ LINE_HEIGHT = 0.155  # inches
 _POINTS_AN_INCH = 72
 _HINTING = 1.03  # it widens small type a little
 
-# A line may break at a space, after a comma, and before a label's options.
-_WORDS = re.compile(r"\[?[^ ,\[]*,? *")
+# A line may break at a space, after a comma, and before a label's options. A name keeps its signs.
+_WORDS = re.compile(r"\[?[^ ,\[]*(?: [†‡]+)?,? *")
 _HYPHENATED_PARTS = re.compile(r"[^-]+-*|-+")
 
 

@@ -22,6 +22,7 @@ from harness.report.content.comparison.cells import method_cell
 from harness.report.content.comparison.learning import baselines, records_of
 from harness.report.figures.common.layout import Drawing, Frame, separate_panels, shared_panels
 from harness.report.figures.common.map_data import MapData
+from harness.report.figures.common.names import Names
 from harness.report.figures.common.scales import Scale
 from harness.report.figures.common.style import GUIDE_LINE, Styles, method_style
 from harness.scoring.metrics.curves import RUNNING
@@ -82,20 +83,20 @@ def draw(data: MapData) -> Iterator[Drawing]:
     if scores.curves.empty:
         return
     if "update_seconds" in scores.metrics:
-        yield _online(scores)
+        yield _online(scores, data.names)
     else:
-        yield _active(scores)
+        yield _active(scores, data.names)
         yield from _purchases(data.one_fit)
 
 
-def _online(scores: TaskScores) -> Drawing:
+def _online(scores: TaskScores, names: Names) -> Drawing:
     """The curves of online learning: a panel a metric, and a line a method."""
     cells = [method_cell(scores, method) for method in scores.competitors]
 
     def panel_of(metric: str, y_label: str, ideal: float | None = None) -> _Panel:
         panel = _Panel(y_label, ideal)
         for cell in cells:
-            panel.add(cell.flagged, scores.curve(metric, cell.text), scores)
+            panel.add(names.flagged(cell), scores.curve(metric, cell.text), scores)
         return panel
 
     has_nll = (scores.curves["metric"] == "nll").any()
@@ -109,7 +110,9 @@ def _online(scores: TaskScores) -> Drawing:
         "Cost of learning a batch": panel_of("update_seconds", "seconds"),
     }
 
-    styles = {cell.flagged: method_style(scores.manifest, cell.text, marker="") for cell in cells}
+    styles = {
+        names.flagged(cell): method_style(scores.manifest, cell.text, marker="") for cell in cells
+    }
     caption = [
         "Each batch is predicted before it is learned.",
         _bands_meaning(scores),
@@ -118,7 +121,7 @@ def _online(scores: TaskScores) -> Drawing:
     return _drawing(panels, "rows seen", styles, caption)
 
 
-def _active(scores: TaskScores) -> Drawing:
+def _active(scores: TaskScores, names: Names) -> Drawing:
     """The curves of active learning: for each method its scores, and their ratios to random's.
 
     Lines are named by rule, so that a rule has one colour in every method's panels.
@@ -132,11 +135,11 @@ def _active(scores: TaskScores) -> Drawing:
         curve = scores.curve(scores.main_score, row)
         if curve.empty:
             continue
-        title = record.method_label
+        title = names.of(record.method_label)
         if scores.has_own_model(row):
             title += f" {OWN_MODEL}"
             flags = OWN_MODEL
-        rule = row.removeprefix(f"{record.method_label}/")
+        rule = names.by_label.get(row, row.removeprefix(f"{record.method_label}/"))
         styles.setdefault(rule, method_style(scores.manifest, row, marker="", linestyle="solid"))
 
         panels.setdefault(title, _Panel(heading)).add(rule, curve, scores)

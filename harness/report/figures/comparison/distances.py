@@ -13,6 +13,7 @@ from harness.report.content.common.legend import flag_meanings
 from harness.report.content.common.scores import TaskScores
 from harness.report.content.comparison.cells import method_flags
 from harness.report.figures.common.layout import Drawing, Frame, separate_panels
+from harness.report.figures.common.names import Names
 from harness.report.figures.common.style import DASHED, Styles, method_style
 from harness.report.figures.comparison.crosses import (
     Bars,
@@ -35,7 +36,7 @@ class _Panel(NamedTuple):
     floors: Bars
 
 
-def draw(tasks: list[TaskScores]) -> Iterator[Drawing]:
+def draw(tasks: list[TaskScores], names: Names) -> Iterator[Drawing]:
     """The figure, of the tasks on which at least two methods have a distance."""
     measured = [
         scores
@@ -46,7 +47,7 @@ def draw(tasks: list[TaskScores]) -> Iterator[Drawing]:
     if not shown:
         return
     manifest = shown[0].manifest
-    panels = [_panel(scores) for scores in shown]
+    panels = [_panel(scores, names) for scores in shown]
 
     legend: Styles = {}
     all_flags = ""
@@ -54,7 +55,8 @@ def draw(tasks: list[TaskScores]) -> Iterator[Drawing]:
         method = record.label
         if any(method in panel.times for panel in panels):
             flags = _flags(shown, method)
-            legend[f"{method} {flags}".strip()] = method_style(manifest, method, linestyle="")
+            name = f"{names.of(method)} {flags}".strip()
+            legend[name] = method_style(manifest, method, linestyle="")
             all_flags += flags
     legend["floor"] = DASHED
     if any(scores.unconverged_reference(scores.distance_metric) for scores in shown):
@@ -77,13 +79,13 @@ def draw(tasks: list[TaskScores]) -> Iterator[Drawing]:
     yield Drawing("distances", "Distance to the reference against time", " ".join(caption), figure)
 
 
-def _panel(scores: TaskScores) -> _Panel:
+def _panel(scores: TaskScores, names: Names) -> _Panel:
     metric = scores.distance_metric
     distances = bars_of(scores, metric)
     floors = bars_of(scores, metric + FLOOR)
     times = time_bars(scores, among=distances)
 
-    title = scores.task.label
+    title = names.of(scores.task.label)
     if scores.unconverged_reference(metric):
         title += f" {NOT_CONVERGED}"
     x = scale_of("seconds a fit", times)

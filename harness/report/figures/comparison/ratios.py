@@ -17,6 +17,7 @@ from harness.report.content.comparison.overview import (
     ratios,
 )
 from harness.report.figures.common.layout import Drawing, labelled_grid
+from harness.report.figures.common.names import Names
 from harness.report.figures.common.scales import Scale, Shading
 from harness.report.figures.common.style import INK
 
@@ -26,23 +27,23 @@ _FONTS = {"best": {"weight": "bold"}, "tied": {"style": "italic"}, "": {}}
 _DARK = 1.55  # the ratio from which a cell's shade takes white text
 
 
-def draw(tasks: list[TaskScores]) -> Iterator[Drawing]:
+def draw(tasks: list[TaskScores], names: Names) -> Iterator[Drawing]:
     """The figure, where at least two tasks have a contest."""
     tasks = contested_tasks(tasks)
     if len(tasks) < 2:
         return
-    names = ranked_names(tasks)
-    rows = [name.flagged for name in names]
-    columns = [scores.task.label for scores in tasks]
+    methods = ranked_names(tasks)
+    rows = [names.flagged(method) for method in methods]
+    columns = [names.of(scores.task.label) for scores in tasks]
     scale = Scale("ratio to the task's best", 1, _DARKEST, is_log=True, marks=_MARKS)
     shading = Shading(scale, "Oranges")
     figure, axes = labelled_grid(rows, columns, shading=shading, cell_width=1.05)
 
-    values = np.full((len(names), len(tasks)), np.nan)
-    cells = list(names)
+    values = np.full((len(methods), len(tasks)), np.nan)
+    cells = list(methods)
     for column, scores in enumerate(tasks):
         by_method = ratios(scores)
-        for row, (method, cell) in enumerate(ratio_cells(scores, names).items()):
+        for row, (method, cell) in enumerate(ratio_cells(scores, methods).items()):
             values[row, column] = by_method.get(method, np.nan)
             axes.text(
                 column + 0.5,
@@ -52,6 +53,7 @@ def draw(tasks: list[TaskScores]) -> Iterator[Drawing]:
                 ha="center",
                 va="center",
                 color="white" if values[row, column] > _DARK else INK,
+                in_layout=False,  # it stays within its cell, and measuring it would be slow
             )
             cells.append(cell)
     shades = np.clip(values, 1, _DARKEST)

@@ -21,6 +21,7 @@ from harness.report.content.common.task_numbers import POOLED
 from harness.report.content.comparison.cells import method_flags
 from harness.report.content.comparison.variants import ignores_the_model
 from harness.report.figures.common.layout import Drawing, Frame, separate_panels
+from harness.report.figures.common.names import LABELS, Names
 from harness.report.figures.common.scales import Scale
 from harness.report.figures.common.style import (
     DASHED,
@@ -72,14 +73,16 @@ class _PublishedPoint(NamedTuple):
     value: float
 
 
-def draw(tasks: list[TaskScores], metric: str | None = None) -> Iterator[Drawing]:
+def draw(
+    tasks: list[TaskScores], names: Names = LABELS, metric: str | None = None
+) -> Iterator[Drawing]:
     """A study's sweeps, or else one for each option that varies. `metric` replaces theirs."""
     for name, sweep in _sweeps(tasks[0].manifest).items():
         sweep = sweep.model_copy(update={"metric": metric or sweep.metric})
         measured = [scores for scores in tasks if scores.by_repeat(sweep.metric or scores.headline)]
         by_title = _over_tasks(measured, sweep.option) or _over_methods(measured, sweep.option)
         if by_title:
-            yield _drawing(name.replace("_", "-"), by_title, sweep)
+            yield _drawing(name.replace("_", "-"), by_title, sweep, names)
 
 
 def mean_field_coverage(rho: Array, level: float) -> Array:
@@ -137,10 +140,11 @@ def _over_methods(tasks: list[TaskScores], option: str) -> dict[str, _Points]:
     """By title, a panel for each task on which the option varies in some family of methods."""
     by_title: dict[str, _Points] = {}
     for scores in tasks:
+        competitors = set(scores.competitors)
         records = [
             record
             for record in scores.manifest.methods
-            if record.label in scores.competitors and not _is_tuned(record, option)
+            if record.label in competitors and not _is_tuned(record, option)
         ]
         family_of = _families(records, option)
         for record in records:
@@ -278,7 +282,7 @@ def _option_scale(option: str, values: list[object]) -> tuple[Scale, dict[str, f
     return scale, {str(number): float(number) for number in numbers}
 
 
-def _drawing(name: str, by_title: dict[str, _Points], sweep: Sweep) -> Drawing:
+def _drawing(name: str, by_title: dict[str, _Points], sweep: Sweep, names: Names) -> Drawing:
     """The figure of one sweep, with the first of its panels."""
     titles = list(by_title)[:_MOST_PANELS]
     panels = [_Panel(by_title[title], sweep) for title in titles]
@@ -298,7 +302,7 @@ def _drawing(name: str, by_title: dict[str, _Points], sweep: Sweep) -> Drawing:
         if any(line in panel.lines for panel in panels):
             flags = _line_flags(list(tasks), points)
             styles[line] = method_style(points[0].scores.manifest, points[0].method)
-            legend[f"{line} {flags}".strip()] = styles[line]
+            legend[f"{names.of(line)} {flags}".strip()] = styles[line]
             all_flags += flags
     if any(panel.published for panel in panels):
         legend["hollow: published"] = _PUBLISHED | {"marker": "o", "color": GREY}
@@ -308,7 +312,8 @@ def _drawing(name: str, by_title: dict[str, _Points], sweep: Sweep) -> Drawing:
         legend["calibrated"] = GUIDE_LINE
 
     frames = [
-        Frame(title, panel.x, panel.y_scale()) for title, panel in zip(titles, panels, strict=True)
+        Frame(names.of(title), panel.x, panel.y_scale())
+        for title, panel in zip(titles, panels, strict=True)
     ]
     figure, all_axes = separate_panels(frames, legend=legend)
     for axes, panel in zip(all_axes, panels, strict=True):

@@ -56,23 +56,26 @@ def draw(data: MapData) -> Iterator[Drawing]:
     distances = {method: distances[method] for method in times if method in distances}
     if reference and distances:
         title = "Prediction error against inference error"
-        x_label = f"1-Wasserstein distance to {reference}"
+        x_label = f"1-Wasserstein distance to {data.names.of(reference)}"
         panels.append(_Panel(title, x_label, distances, yardstick=reference))
         caption.append(
-            f"On the right, a method near {reference} infers the model well; if it still predicts "
-            "badly, the model is at fault. Methods with their own model are left out there."
+            f"On the right, a method near {data.names.of(reference)} infers the model well; if it "
+            "still predicts badly, the model is at fault. Methods with their own model are left "
+            "out there."
         )
 
     cells = [method_cell(scores, method) for method in times]
     caption += flag_meanings("".join(cell.flags for cell in cells))
-    legend = {cell.flagged: method_style(manifest, cell.text, linestyle="") for cell in cells}
+    legend = {
+        data.names.flagged(cell): method_style(manifest, cell.text, linestyle="") for cell in cells
+    }
     level_lines = {
         panel.yardstick: method_style(manifest, panel.yardstick, marker="", linestyle="dotted")
         for panel in panels
         if panel.yardstick in quality
     }
     for yardstick, style in level_lines.items():
-        legend[f"{heading} of {yardstick}"] = style
+        legend[f"{heading} of {data.names.of(yardstick)}"] = style
 
     y = scale_of(heading, quality)
     frames = [Frame(panel.title, scale_of(panel.x_label, panel.across), y) for panel in panels]

@@ -15,6 +15,7 @@ from harness.report.content.common.scores import TaskScores
 from harness.report.content.comparison.cells import method_cell
 from harness.report.content.comparison.parameters import shown_parameters, with_posteriors
 from harness.report.figures.common.layout import Drawing, Frame, separate_panels
+from harness.report.figures.common.names import Names
 from harness.report.figures.common.scales import Scale
 from harness.report.figures.common.style import PALE, method_style
 from harness.scoring.metrics.parameters import MEAN, SD
@@ -22,25 +23,26 @@ from harness.scoring.metrics.parameters import MEAN, SD
 _MOST_PANELS = 6
 
 
-def draw(scores: TaskScores) -> Iterator[Drawing]:
+def draw(scores: TaskScores, names: Names) -> Iterator[Drawing]:
     """The figure, for a task with named parameters and no stored truth."""
     if scores.task.truth:  # the figures of the worst quantity and pair show more
         return
     methods = with_posteriors(scores)
     if not methods:
         return
-    names = shown_parameters(scores)[:_MOST_PANELS]
-    means = [_in_first_repeat(scores, f"{MEAN}[{name}]", methods) for name in names]
-    sds = [_in_first_repeat(scores, f"{SD}[{name}]", methods) for name in names]
+    parameters = shown_parameters(scores)[:_MOST_PANELS]
+    means = [_in_first_repeat(scores, f"{MEAN}[{name}]", methods) for name in parameters]
+    sds = [_in_first_repeat(scores, f"{SD}[{name}]", methods) for name in parameters]
 
     x = Scale("", -0.7, len(methods) - 0.3, marks={})
     frames = []
-    for name, mean, sd in zip(names, means, sds, strict=True):
+    for name, mean, sd in zip(parameters, means, sds, strict=True):
         bar_ends = np.concatenate([mean - sd, mean + sd])
         frames.append(Frame(name, x, Scale.around("", bar_ends, margin=0.06)))
     cells = [method_cell(scores, method) for method in methods]
     legend = {
-        cell.flagged: method_style(scores.manifest, cell.text, linestyle="") for cell in cells
+        names.flagged(cell): method_style(scores.manifest, cell.text, linestyle="")
+        for cell in cells
     }
     figure, panels = separate_panels(frames, legend=legend)
 
@@ -50,7 +52,8 @@ def draw(scores: TaskScores) -> Iterator[Drawing]:
             axes.errorbar(position, mean[position], sd[position], **style)
 
     caption = [
-        f"Posterior mean ± one sd, in repeat {scores.repeats[0]}. The band is {methods[0]}'s.",
+        f"Posterior mean ± one sd, in repeat {scores.repeats[0]}.",
+        f"The band is {names.of(methods[0])}'s.",
         *flag_meanings("".join(cell.flags for cell in cells)),
     ]
     yield Drawing("parameters", "Posteriors by parameter", " ".join(caption), figure)

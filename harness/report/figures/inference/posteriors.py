@@ -45,7 +45,7 @@ def draw(data: MapData) -> Iterator[Drawing]:
     spanned += [np.quantile(values, _SPANNED_QUANTILES, axis=0) for values in draws.values()]
     legend = {
         "draw": _DOT | {"color": GREY},
-        f"{exact_percent(level)} ellipse of {reference}": DASHED,
+        f"{exact_percent(level)} ellipse of {data.names.of(reference)}": DASHED,
     }
     if true_weights is not None:
         spanned.append(true_weights[pair])

@@ -152,13 +152,14 @@ def _fields(data: MapData) -> Iterator[_Field]:
         )
     for reference in (TRUTH, *data.manifest.references):
         if distances := data.arrays("wasserstein", reference):
+            name = data.names.of(reference)
             yield _Field(
                 name="wasserstein",
-                title=f"Distance to {reference}",
-                caption=f"The 1-Wasserstein distance from each prediction to that of {reference}, "
+                title=f"Distance to {name}",
+                caption=f"The 1-Wasserstein distance from each prediction to that of {name}, "
                 "in the target's units; darker is further.",
                 values=distances,
-                shading=_shading(f"1-Wasserstein distance to {reference}", distances, "YlOrBr"),
+                shading=_shading(f"1-Wasserstein distance to {name}", distances, "YlOrBr"),
             )
             break  # only the first that there is a distance to
 

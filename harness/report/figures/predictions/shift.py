@@ -23,6 +23,7 @@ from harness.report.content.shift.gaps import sets_in_turn
 from harness.report.content.shift.sets import Gap, deciding_score, records_of, sets_by_axis
 from harness.report.figures.common.layout import Drawing, Frame, labelled_rows, separate_panels
 from harness.report.figures.common.map_data import MapData
+from harness.report.figures.common.names import Names
 from harness.report.figures.common.scales import Scale
 from harness.report.figures.common.style import GUIDE_LINE, PALE, Styles, method_style
 from harness.results.shifted import stored_points, stored_set, stored_set_terms
@@ -58,16 +59,17 @@ def draw(data: MapData) -> Iterator[Drawing]:
     scores = data.scores
     for index, (axis, names) in enumerate(sets_by_axis(scores).items()):
         figure_name = f"shift-{index + 1}" if index else "shift"
-        yield from _against_size(data.shown.folder, scores, figure_name, axis, names)
+        yield from _against_size(data, figure_name, axis, names)
     for name, gaps in sets_in_turn(scores):
-        yield _each_gap(scores, name, gaps)
+        yield _each_gap(scores, data.names, name, gaps)
 
 
 def _against_size(
-    folder: RunFolder, scores: TaskScores, figure_name: str, axis: str, set_names: list[str]
+    data: MapData, figure_name: str, axis: str, set_names: list[str]
 ) -> Iterator[Drawing]:
     """The figure of the sets whose shift is measured along one `axis`, such as an angle."""
-    by_fit = list(_shifted_rows(folder, scores, set_names))
+    scores = data.scores
+    by_fit = list(_shifted_rows(data.shown.folder, scores, set_names))
     if not by_fit:
         return
     rows = pd.concat(by_fit, ignore_index=True)
@@ -81,7 +83,7 @@ def _against_size(
     x = _step_scale(axis, rows)
     y_axes = {metric: _axis(scores, metric, means[metric].to_numpy()) for metric in metrics}
     frames = [Frame(describe_metric(metric).heading, x, y_axes[metric].scale) for metric in metrics]
-    figure, panels = separate_panels(frames, legend=_legend(scores, methods))
+    figure, panels = separate_panels(frames, legend=_legend(scores, data.names, methods))
 
     for axes, metric in zip(panels, metrics, strict=True):
         for method in methods:
@@ -122,9 +124,12 @@ def _shifted_rows(
     for name in set_names:
         for record in records_of(scores, name):
             repeat = record.repeat
+            if not folder.has_points(scores.task.label, repeat):
+                continue
             size = stored_set(folder, scores.task.label, repeat, name).size
             for method, fits in scores.fits.items():
-                if repeat not in fits.done_repeats:
+                is_stored = folder.has_points(scores.task.label, repeat, method)
+                if repeat not in fits.done_repeats or not is_stored:
                     continue
                 if terms := _terms_on_set(folder, scores, repeat, method, name):
                     yield pd.DataFrame(terms).assign(size=size, method=method, repeat=repeat)
@@ -202,9 +207,9 @@ def _axis(scores: TaskScores, metric: str, values: Array) -> _Axis:
     return _Axis(replace(scale, marks=marks), is_asinh=True)
 
 
-def _legend(scores: TaskScores, methods: list[str], **changes: str) -> Styles:
+def _legend(scores: TaskScores, names: Names, methods: list[str], **changes: str) -> Styles:
     return {
-        method_cell(scores, method).flagged: method_style(scores.manifest, method, **changes)
+        names.flagged(method_cell(scores, method)): method_style(scores.manifest, method, **changes)
         for method in methods
     }
 
@@ -225,7 +230,7 @@ def _size_caption(scores: TaskScores, metrics: list[str], methods: list[str]) ->
     return " ".join([*sentences, *_flags_meaning(scores, methods)])
 
 
-def _each_gap(scores: TaskScores, name: str, gaps: list[Gap]) -> Drawing:
+def _each_gap(scores: TaskScores, names: Names, name: str, gaps: list[Gap]) -> Drawing:
     """The figure of the deciding score, with one row a gap below one for the ordinary rows."""
     score = deciding_score(scores)
     methods = scores.competitors
@@ -237,7 +242,7 @@ def _each_gap(scores: TaskScores, name: str, gaps: list[Gap]) -> Drawing:
 
     x = _axis(scores, score, np.concatenate(list(values.values())))
     labels = ["ordinary rows", *(gap.input for gap in gaps)]
-    figure, axes = labelled_rows(labels, x.scale, _legend(scores, methods, linestyle=""))
+    figure, axes = labelled_rows(labels, x.scale, _legend(scores, names, methods, linestyle=""))
     axes.hlines(np.arange(1, len(labels)), *x.scale.limits, color=PALE, linewidth=0.6)
     axes.axhline(1, **GUIDE_LINE)
 

@@ -134,7 +134,7 @@ def draw(data: MapData) -> Iterator[Drawing]:
 
 def _panels(data: MapData, is_comparison: bool) -> Iterator[_Panel]:
     """A panel for each finding that can be drawn; in a comparison, only for each method's first."""
-    for method in data.methods:
+    for method in data.methods_with_points:
         findings = data.shown.findings(method)
         if is_comparison:
             findings = findings[:1]

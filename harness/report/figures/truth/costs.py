@@ -18,6 +18,7 @@ from harness.base.wording import listing
 from harness.report.content.common.scores import TaskScores
 from harness.report.content.common.task_numbers import in_run_order
 from harness.report.figures.common.layout import Drawing, Frame, separate_panels
+from harness.report.figures.common.names import Names
 from harness.report.figures.common.scales import Scale
 from harness.report.figures.common.style import DASHED, GREY, Style, Styles, method_style
 from harness.scoring.accuracy.pooled import Accuracy
@@ -40,10 +41,11 @@ class _Path:
     high: Array
 
 
-def draw(tasks: list[TaskScores]) -> Iterator[Drawing]:
+def draw(tasks: list[TaskScores], names: Names) -> Iterator[Drawing]:
     """Two figures of the tasks with a stored truth, one for each kind of cost."""
     yield from _drawing(
         tasks,
+        names,
         _over_gradients,
         name="true-ess",
         cost="gradients",
@@ -52,6 +54,7 @@ def draw(tasks: list[TaskScores]) -> Iterator[Drawing]:
     )
     yield from _drawing(
         tasks,
+        names,
         _over_seconds,
         name="true-ess-by-time",
         cost="seconds",
@@ -82,6 +85,7 @@ def _over_seconds(accuracy: Accuracy) -> _Path | None:
 
 def _drawing(
     tasks: list[TaskScores],
+    names: Names,
     path_of: Callable[[Accuracy], _Path | None],
     *,
     name: str,
@@ -96,16 +100,18 @@ def _drawing(
 
     manifest = shown[0].manifest
     methods = in_run_order(manifest, {method for scores in shown for method in paths[scores]})
-    legend: Styles = {method: method_style(manifest, method) for method in methods}
+    legend: Styles = {names.of(method): method_style(manifest, method) for method in methods}
     legend["hollow: off the posterior"] = {"color": GREY, "marker": "o", "ls": ""} | _HOLLOW
     legend["the most that the truth resolves"] = DASHED
-    frames = [_frame(cost, scores, paths[scores]) for scores in shown]
+    frames = [_frame(names.short(scores), cost, scores, paths[scores]) for scores in shown]
     figure, panels = separate_panels(frames, legend=legend)
 
     for axes, scores in zip(panels, shown, strict=True):
         axes.axhline(_ceiling(scores), **DASHED)
         for method, path in paths[scores].items():
-            _draw_path(axes, path, legend[method], is_off=scores.fits[method].is_off)
+            _draw_path(
+                axes, path, method_style(manifest, method), is_off=scores.fits[method].is_off
+            )
 
     sentences = [
         "Higher and further left is better. The marker is the whole fit, with its 90% interval.",
@@ -113,7 +119,8 @@ def _drawing(
         f"A true ESS under {_LEAST_SHOWN} is drawn at {_LEAST_SHOWN}.",
     ]
     if lacking:
-        sentences.append(f"Left out where they report no {cost}: {listing(lacking)}.")
+        left_out = listing([names.of(method) for method in lacking])
+        sentences.append(f"Left out where they report no {cost}: {left_out}.")
     if len(paths) > len(shown):
         sentences.append(f"Shown: the first {len(shown)} of {len(paths)} posteriors.")
     yield Drawing(name, f"True ESS against {cost}", " ".join(sentences), figure)
@@ -143,11 +150,11 @@ def _ceiling(scores: TaskScores) -> float:
     return max(accuracy.ceiling for accuracy in accuracies if accuracy)
 
 
-def _frame(cost: str, scores: TaskScores, paths: dict[str, _Path]) -> Frame:
+def _frame(title: str, cost: str, scores: TaskScores, paths: dict[str, _Path]) -> Frame:
     costs = np.concatenate([path.cost for path in paths.values()])
     heights = np.concatenate([path.true_ess for path in paths.values()])
     heights = np.maximum(np.append(heights, _ceiling(scores)), _LEAST_SHOWN)
-    return Frame(scores.short_label, _log_scale(cost, costs), _log_scale("true ESS", heights))
+    return Frame(title, _log_scale(cost, costs), _log_scale("true ESS", heights))
 
 
 def _log_scale(label: str, values: Array) -> Scale:

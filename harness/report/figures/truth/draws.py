@@ -9,7 +9,7 @@ Three figures have a panel for each method, and show it where it is furthest fro
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -19,9 +19,11 @@ from harness.report.content.common.scores import TaskScores
 from harness.report.content.truth.cells import verdict_words
 from harness.report.content.truth.tables import ranked_methods
 from harness.report.figures.common.layout import Drawing, Frame, separate_panels, shared_panels
+from harness.report.figures.common.names import Names
 from harness.report.figures.common.scales import Scale
 from harness.report.figures.common.style import GREY, INK, PALE, Style, Styles, method_style
 from harness.scoring.accuracy.picture import Picture
+from harness.scoring.accuracy.verdicts import ACCURATE
 
 _BINS = 36
 _TAIL = 0.01  # of the draws at each end may lie outside a panel, so heavy tails do not fill it
@@ -40,22 +42,44 @@ class _Fit:
     title: str
     colour: str
     picture: Picture
+    is_accurate: bool
 
 
-def draw(scores: TaskScores) -> Iterator[Drawing]:
+def draw(scores: TaskScores, names: Names) -> Iterator[Drawing]:
     """The three figures, for a task with a stored truth. One parameter alone gives no pair."""
+    if fits := _pictured_fits(scores, names):
+        yield _worst_quantity(fits)
+        yield from _worst_pair(fits)
+        yield _ranks(fits)
+
+
+def draw_briefly(scores: TaskScores, names: Names) -> Iterator[Drawing]:
+    """The figure that shows most: the worst pair, if there is a pair.
+
+    Accurate draws all look like the truth's, so the best method stands for them.
+    """
+    all_fits = _pictured_fits(scores, names)
+    if not all_fits:
+        return
+    best, *others = all_fits
+    fits = [best, *(fit for fit in others if not fit.is_accurate)]
+    drawing = next(_worst_pair(fits), None) or _worst_quantity(fits)
+    if len(fits) < len(all_fits):
+        caption = f"{drawing.caption} Of the accurate methods, only the best is shown."
+        drawing = replace(drawing, caption=caption)
+    yield drawing
+
+
+def _pictured_fits(scores: TaskScores, names: Names) -> list[_Fit]:
+    """One fit of each method that was judged, the best method first."""
     fits = []
     for method in ranked_methods([scores]):
         if accuracy := scores.accuracy(method):
-            title = f"{method}: {verdict_words(scores, method)}"
+            title = f"{names.of(method)}: {verdict_words(scores, method)}"
             colour = method_style(scores.manifest, method)["color"]
-            fits.append(_Fit(title, colour, accuracy.picture))
-    if not fits:
-        return
-    yield _worst_quantity(fits)
-    if with_pairs := [fit for fit in fits if fit.picture.pair]:
-        yield _worst_pair(with_pairs)
-    yield _ranks(fits)
+            is_accurate = scores.fits[method].verdict == ACCURATE
+            fits.append(_Fit(title, colour, accuracy.picture, is_accurate))
+    return fits
 
 
 def _worst_quantity(fits: list[_Fit]) -> Drawing:
@@ -80,7 +104,10 @@ def _worst_quantity(fits: list[_Fit]) -> Drawing:
     return Drawing("worst-quantity", "The worst quantity", caption, figure)
 
 
-def _worst_pair(fits: list[_Fit]) -> Drawing:
+def _worst_pair(fits: list[_Fit]) -> Iterator[Drawing]:
+    fits = [fit for fit in fits if fit.picture.pair]
+    if not fits:
+        return
     frames = []
     for fit in fits:
         across, up = fit.picture.pair
@@ -99,7 +126,7 @@ def _worst_pair(fits: list[_Fit]) -> Drawing:
         "Each method's draws over the truth's, for the pair of parameters on which they differ "
         f"most. Grey that stays uncovered is posterior that the method misses. {_WHICH_FIT}"
     )
-    return Drawing("worst-pair", "The worst pair", caption, figure)
+    yield Drawing("worst-pair", "The worst pair", caption, figure)
 
 
 def _ranks(fits: list[_Fit]) -> Drawing:
@@ -134,8 +161,13 @@ def _draw_rank_rows(axes: Axes, counts: Array, colour: str) -> None:
 
 def _scale(picture: Picture, name: str) -> Scale:
     """An axis for one quantity, which spans the bulk of the truth's draws and of the method's."""
+    return quantity_scale(name, [picture.reference_draws[name], picture.draws[name]])
+
+
+def quantity_scale(name: str, samples: list[Array]) -> Scale:
+    """An axis that spans the bulk of each sample of draws."""
     ends = []
-    for draws in (picture.reference_draws[name], picture.draws[name]):
+    for draws in samples:
         finite = np.clip(draws[np.isfinite(draws)].astype(float), -_LARGEST, _LARGEST)
         if len(finite):
             ends += list(np.quantile(finite, [_TAIL, 1 - _TAIL]))
