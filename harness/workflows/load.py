@@ -1,5 +1,6 @@
 """`load` and `Results`: a run folder as users see it."""
 
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -17,6 +18,7 @@ from harness.tabular.features.encoding import Encoding
 from harness.tabular.features.frames import named_table
 from harness.tabular.predictions import predictive_in
 from harness.trust.regions.partition import Partition
+from harness.workflows.renaming import given_names
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -159,21 +161,29 @@ class Results:
             raise InputError("Draws are given in xarray. Run 'pip install xarray'.") from None
         return as_tree(stored_draws(self._folder, task, method, repeat))
 
-    def table(self, metric: str | None = None) -> pd.DataFrame:
+    def table(
+        self, metric: str | None = None, *, rename: Mapping[str, str] | None = None
+    ) -> pd.DataFrame:
         """The means over the repeats, as methods × tasks. A shifted set adds a column `TASK@SET`.
 
         Args:
             metric: such as `nll`; by default each task's main score. Against a stored truth,
                 `posterior_verdict` gives the gravest of the repeats' verdicts. `true_ess` and its
                 two speeds are pooled over them, and a method that is off has no speed.
+            rename: the names to show for methods and tasks, by label: `{"nuts": "NUTS"}`.
         """
         from harness.report.content.common.scores import score_tasks
         from harness.report.content.comparison.matrix import metric_frame
 
-        return metric_frame(score_tasks(self._folder), metric)
+        return metric_frame(score_tasks(self._folder), metric, given_names(self._folder, rename))
 
     def plot(
-        self, name: str | None = None, *, task: str | None = None, metric: str | None = None
+        self,
+        name: str | None = None,
+        *,
+        task: str | None = None,
+        metric: str | None = None,
+        rename: Mapping[str, str] | None = None,
     ) -> "Figure":
         """One of the report's figures, as a Matplotlib figure.
 
@@ -181,10 +191,11 @@ class Results:
             name: such as `trust-map`; by default the first. A wrong one lists those that apply.
             task: whose figure, where there are several tasks. Without it, one across tasks.
             metric: for a sweep, such as `sweep-n-train`; by default each task's main score.
+            rename: the names to show for methods and tasks, as for `table`.
         """
         from harness.workflows.plots import plot_folder  # Matplotlib is slow to import
 
-        return plot_folder(self._folder, name, task, metric)
+        return plot_folder(self._folder, name, task, metric, rename)
 
     def _repr_html_(self) -> str:
         from harness.report.content.document import compose
