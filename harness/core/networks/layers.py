@@ -5,9 +5,9 @@ from itertools import pairwise
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import expit
 
 from harness.base.tensors import Library, Tensor
+from harness.stats.elementary import logistic
 
 ACTIVATIONS = ("identity", "relu", "leaky-relu", "sigmoid", "tanh")
 
@@ -64,7 +64,7 @@ class Layers:
         if name == "leaky-relu":
             return xp.where(sums > 0, sums, self.leak * sums)
         if name == "sigmoid":
-            return expit(sums) if xp is np else xp.exp(-softplus(-sums, xp))
+            return logistic(sums) if xp is np else xp.exp(-softplus(-sums, xp))
         if name == "tanh":
             return xp.tanh(sums)
         return sums

@@ -3,6 +3,7 @@
 import math
 from abc import abstractmethod
 from collections.abc import Iterator
+from itertools import chain
 
 import numpy as np
 
@@ -19,9 +20,12 @@ from harness.predictives import (
     NormalMixture,
     Predictive,
 )
+from harness.predictives.parts.ownership import sealed
 from harness.predictives.parts.uncertainty import Uncertainty
 
 _UNITS_PER_BLOCK = 2_000_000  # rows times draws times the widest layer: 16 MB
+_UNITS_IN_CACHE = 65_536  # a block is faster the nearer it comes to this size,
+_FEWEST_FAST_ROWS = 256  # as long as it keeps so many rows
 _LEAST_LEARNED_SD = 1e-3  # as a share of the noise's scale. At 0 the density would have no bound
 
 
@@ -49,7 +53,7 @@ class Likelihood(Predictor):
         return xp.swapaxes(self.layers.output_of(sums, xp), -1, -2)
 
     def means(self, theta: Array, x: Array) -> Array:
-        return np.ascontiguousarray(np.concatenate(list(self._blocks_of_means(theta, x))))
+        return _joined(self._blocks_of_means(theta, x), len(x))
 
     def _blocks_of_means(self, theta: Array, x: Array) -> Iterator[Array]:
         """`forward` with the draws last, a block of rows at a time."""
@@ -58,8 +62,9 @@ class Likelihood(Predictor):
 
     def _blocks_of_rows(self, theta: Array, x: Array) -> Iterator[Array]:
         """The rows of `x`, so few at a time that the network's units never fill the memory."""
-        widest = max(self.layers.widths[1:])
-        step = max(1, _UNITS_PER_BLOCK // (len(theta) * widest))
+        units_a_row = len(theta) * max(self.layers.widths[1:])
+        fastest = max(_FEWEST_FAST_ROWS, _UNITS_IN_CACHE // units_a_row)
+        step = max(1, min(fastest, _UNITS_PER_BLOCK // units_a_row))
         for start in range(0, max(len(x), 1), step):
             yield x[start : start + step]
 
@@ -102,7 +107,7 @@ class Gaussian(Likelihood):
         return _log_normal(y - self.forward(theta, x, xp), log_sd, xp)
 
     def predictive(self, theta: Array, x: Array) -> Predictive:
-        return NormalMixture(self.means(theta, x), self.noise_sd(theta, np)[None, :])
+        return NormalMixture(sealed(self.means(theta, x)), self.noise_sd(theta, np)[None, :])
 
     def draw(self, theta: Array, x: Array, rng: np.random.Generator) -> Array:
         means = self.means(theta, x)
@@ -232,8 +237,8 @@ class Logistic(Likelihood):
 
     def predictive(self, theta: Array, x: Array) -> Predictive:
         blocks = self._blocks_of_rows(theta, x)
-        log_odds = [self.layers.last_sums(theta, rows, np)[:, 0].T for rows in blocks]
-        return Bernoulli.from_logits(np.ascontiguousarray(np.concatenate(log_odds)))
+        log_odds = (self.layers.last_sums(theta, rows, np)[:, 0].T for rows in blocks)
+        return Bernoulli.from_logits(_joined(log_odds, len(x)))
 
     def draw(self, theta: Array, x: Array, rng: np.random.Generator) -> Array:
         p = self.means(theta, x)
@@ -270,6 +275,17 @@ class Softmax(Likelihood):
         sums = self.layers.last_sums(theta, x, xp)
         shifted = sums - xp.amax(sums, -2)[..., None, :]  # so that `exp` cannot overflow
         return shifted - xp.log(xp.exp(shifted).sum(-2))[..., None, :]
+
+
+def _joined(blocks: Iterator[Array], n_rows: int) -> Array:
+    """The blocks' rows in one contiguous array. Each is copied while it is still in the cache."""
+    first = next(blocks)
+    joined = np.empty((n_rows, *first.shape[1:]), first.dtype)
+    start = 0
+    for block in chain([first], blocks):
+        joined[start : start + len(block)] = block
+        start += len(block)
+    return joined
 
 
 def _log_normal(residuals: Tensor, log_sd: Tensor, xp: Library) -> Tensor:
