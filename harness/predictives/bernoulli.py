@@ -1,11 +1,12 @@
 """The probability of one of two classes."""
 
+import copy
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import expit, log_expit, logsumexp
+from scipy.special import log_expit, logsumexp
 
 from harness.base.arrays import Array, as_flat, as_floats, require_labels, row_blocks
 from harness.base.errors import InputError
@@ -21,9 +22,12 @@ from harness.predictives.parts.names import name_of
 from harness.predictives.parts.ownership import sealed
 from harness.predictives.parts.summary import Summary
 from harness.predictives.parts.views import EventView, Points, blank_points
+from harness.stats.elementary import logistic, variances
 
 ROUNDING = 1e-6  # by which single precision may put a probability past 0 or 1
 CLASS_ONE = EventView(event="class 1", happened="y", chance="p")
+
+_UNDERFLOW = 1e-280  # a smaller sum of probabilities is taken in logs
 
 # The levels of `p_low` and `p_high` among the draws of p.
 _LOW_LEVEL = 0.1
@@ -77,18 +81,20 @@ class Bernoulli(Predictive):
     def from_logits(cls, logits: ArrayLike) -> Self:
         """From log odds of shape (points,) or (points, draws), which may be infinite."""
         logits = as_floats(logits, "logits")
-        # Flaws are named after what was given: the logits, and not p.
-        predictive = cls(sealed(expit(logits)))._with(flaws=())
-        predictive._check(~np.isnan(logits), logits, "logits must be numbers")
+        p = np.empty(logits.shape)
+        log_odds = np.empty(logits.shape[:1])
+        if logits.ndim and logits.size:
+            for rows in row_blocks(len(logits), width=logits[0].size):
+                p[rows] = logistic(logits[rows])
+                log_odds[rows] = _log_odds_of_mean(logits[rows], p[rows])
 
-        # The odds of the mean of p are Σ p / Σ (1 − p), with sums over the draws.
-        draws = logits.reshape(len(logits), -1)
-        log_odds = np.empty(len(draws))
-        for rows in row_blocks(*draws.shape):
-            log_sum_for_one = logsumexp(log_expit(draws[rows]), axis=1)
-            log_sum_for_zero = logsumexp(log_expit(-draws[rows]), axis=1)
-            log_odds[rows] = log_sum_for_one - log_sum_for_zero
+        # Flaws are named after what was given: the logits, and not p.
+        predictive = cls(sealed(p))._with(flaws=())
+        predictive._check(~np.isnan(logits), logits, "logits must be numbers")
         return predictive._with(log_odds=log_odds)
+
+    def __deepcopy__(self, memo: dict[int, object]) -> Self:
+        return copy.copy(self)  # nobody can edit its arrays, which may be large
 
     def _take(self, rows: Array) -> Self:
         log_odds = None if self.log_odds is None else self.log_odds[rows]
@@ -138,7 +144,7 @@ class Bernoulli(Predictive):
         last = self.p.shape[1] - 1
         for rows in row_blocks(*self.p.shape):
             draws = sorted_draws(self.p[rows])
-            spread["p_sd"][rows] = draws.std(axis=1, ddof=1)
+            spread["p_sd"][rows] = np.sqrt(variances(draws) * (last + 1) / last)
             spread["p_low"][rows] = at_position(draws, _LOW_LEVEL * last)
             spread["p_high"][rows] = at_position(draws, _HIGH_LEVEL * last)
         return spread
@@ -153,6 +159,23 @@ class Bernoulli(Predictive):
     def _mean(self) -> Array:
         """Each point's probability of class 1, averaged over any draws."""
         return self.p.mean(axis=1, dtype=float) if self.p.ndim == 2 else self.p
+
+
+def _log_odds_of_mean(logits: Array, p: Array) -> Array:
+    """log(Σ p / Σ (1 − p)) of each row, with sums over its draws. `p` is that of the `logits`."""
+    draws = logits.reshape(len(logits), -1)
+    if draws.shape[1] == 1:
+        return draws[:, 0]
+    for_one = p.reshape(draws.shape).sum(axis=1)
+    for_zero = logistic(-draws).sum(axis=1)  # 1 − p would lose a small chance to rounding
+    with np.errstate(divide="ignore"):
+        log_odds = np.log(for_one) - np.log(for_zero)
+
+    is_far = np.minimum(for_one, for_zero) < _UNDERFLOW
+    if is_far.any():
+        far = draws[is_far]
+        log_odds[is_far] = logsumexp(log_expit(far), axis=1) - logsumexp(log_expit(-far), axis=1)
+    return log_odds
 
 
 def as_probabilities(predictive: Predictive, p: Array) -> Array:
@@ -172,10 +195,10 @@ def rounding_slack(classes: int) -> float:
 def are_classes(p: Array) -> bool:
     """Whether the columns of p sum to 1, and so are classes and not draws."""
     columns = p.shape[1]
+    sums_to_one = np.abs(p.sum(axis=1, dtype=float) - 1) <= rounding_slack(columns)
+    if not np.mean(sums_to_one) > _SHARE_OF_ROWS_SUMMING_TO_ONE:
+        return False
     # Many equal rows are the draws of a constant p, whose sum may be 1 by chance.
     if np.ptp(p) == 0:
         return False
-    if columns > _MOST_CONSTANT_CLASSES and not np.ptp(p, axis=0).any():
-        return False
-    sums_to_one = np.abs(p.sum(axis=1, dtype=float) - 1) <= rounding_slack(columns)
-    return bool(np.mean(sums_to_one) > _SHARE_OF_ROWS_SUMMING_TO_ONE)
+    return columns <= _MOST_CONSTANT_CLASSES or bool(np.ptp(p, axis=0).any())

@@ -17,6 +17,7 @@ from harness.base.arrays import Array, as_floats, as_vector, broken_rule, requir
 from harness.base.errors import InputError
 from harness.base.records import Record
 from harness.predictives.parts.bounds import Bounds
+from harness.predictives.parts.distances import CompactPrediction
 from harness.predictives.parts.flaws import Flaw
 from harness.predictives.parts.names import row_labels
 from harness.predictives.parts.ownership import owned, sealed
@@ -202,6 +203,11 @@ class Predictive(Record, ABC):
         if self.bounds and y.ndim == 1:  # several outputs leave this to their marginals
             summary = self.bounds[0].applied_to(summary, y)
         return replace(summary, points={"y": y, **summary.points}).with_output_names(names)
+
+    def compacted(self, level: float, seed: int) -> CompactPrediction | None:
+        """The `compact` of its summary, without targets. None for a form that has no distances."""
+        any_y = self.draw(1, np.random.default_rng(0))[..., 0]
+        return self.summarise(any_y, level, seed, for_distances=True).compact
 
     @property
     def is_invalid(self) -> Array:

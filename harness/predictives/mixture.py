@@ -4,6 +4,7 @@ Its moments, normal scores and density are exact. Its intervals and CRPS come fr
 draws.
 """
 
+import copy
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -88,6 +89,9 @@ class NormalMixture(Predictive):
         check_sd(self, sd, len(means))
         self._set(means=means, sd=np.atleast_2d(sd))
 
+    def __deepcopy__(self, memo: dict[int, object]) -> Self:
+        return copy.copy(self)  # nobody can edit its arrays, which may be large
+
     def _take(self, rows: Array) -> Self:
         means, sd = self.as_univariate().components(rows)
         return self._with(means=sealed(means), sd=sealed(sd))
@@ -150,9 +154,8 @@ class NormalMixture(Predictive):
                 points[name][rows] = values
 
         tail = (1 - level) / 2
-        least_draws = max(_FEWEST_DRAWS, round(_DRAWS_BEYOND_INTERVAL / tail))
         compact = CompactQuantiles.blank(len(y)) if for_distances else None
-        for rows, draws in self._even_draws(seed, least_draws):
+        for rows, draws in self._even_draws(level, seed):
             # These draws stand for mid-quantiles, so the corrections for random ones do not apply.
             points["low"][rows] = at_position(draws, tail * draws.shape[1] - 0.5)
             points["high"][rows] = at_position(draws, (1 - tail) * draws.shape[1] - 0.5)
@@ -161,14 +164,23 @@ class NormalMixture(Predictive):
                 compact.fill(rows, draws)
         return summary_of_scores(points, level, compact)
 
-    def _even_draws(self, seed: int, least: int) -> Iterator[tuple[slice, Array]]:
-        """Blocks of rows with at least `least` sorted draws each, equally many a component.
+    def compacted(self, level: float, seed: int) -> CompactQuantiles:
+        self.require_valid()
+        compact = CompactQuantiles.blank(len(self))
+        for rows, draws in self._even_draws(level, seed):
+            compact.fill(rows, draws)
+        return compact
+
+    def _even_draws(self, level: float, seed: int) -> Iterator[tuple[slice, Array]]:
+        """Blocks of rows with sorted draws: equally many a component, and enough for this `level`.
 
         Components, in the order of their means, are paired with normal quantiles along a lattice,
         which is far more even than independent noise. Each point shifts the lattice by its own
         random amount, so the error that remains cancels in averages over points.
         """
         points, components = self.means.shape
+        tail = (1 - level) / 2
+        least = max(_FEWEST_DRAWS, round(_DRAWS_BEYOND_INTERVAL / tail))
         draws_a_component = math.ceil(least / components)
         count = components * draws_a_component
         noise = _shifted_lattices(count)
@@ -190,7 +202,7 @@ def _exact_points(means: Array, sd: Array, y: Array) -> Points:
     """The arrays of a summary that have closed forms, for a block of rows."""
     mean = means.mean(axis=1)
     centred = means - mean[:, None]
-    between = np.einsum("ij,ij->i", centred, centred) / means.shape[1]
+    between = np.vecdot(centred, centred) / means.shape[1]
     within = (sd * sd).mean(axis=1)
     z = score_in_mixture(means, sd, y)
     log_density = log_density_in_mixture(means, sd, y)

@@ -140,3 +140,9 @@ def test_a_compact_prediction_changes_no_point_and_needs_little_memory(make):
     assert peak < values.nbytes / 3
     np.testing.assert_equal(points, summary(predictive, y))
     assert type(points) is dict
+
+
+def test_the_log_odds_of_draws_stay_exact_where_every_probability_underflows():
+    logits = np.array([[-900.0, -901.0], [900.0, 901.0], [-50.0, 50.0], [45.0, 45.0]])
+    far = 900 - np.log((1 + np.exp(-1)) / 2)
+    assert_allclose(Bernoulli.from_logits(logits).log_odds, [-far, far, 0, 45], atol=1e-12)

@@ -23,12 +23,10 @@ def distance_between_halves(
     halves = _predictions_of_halves(fit, x[points], predictive.take(points), scaling)
     if not halves:
         return None
-    any_y = halves[0].draw(1, np.random.default_rng(0))[..., 0]  # for the summary alone
-    first, second = [
-        half.summarise(any_y, _ANY_LEVEL, seed=0, for_distances=True) for half in halves
-    ]
-    distances = first.distance(second)
-    return None if distances is None else float(distances.mean())
+    first, second = [half.compacted(_ANY_LEVEL, seed=0) for half in halves]
+    if first is None or second is None:
+        return None
+    return float(first.distance(second).mean())
 
 
 def _predictions_of_halves(

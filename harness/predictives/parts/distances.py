@@ -158,7 +158,12 @@ def mean_absolute_normal(mean: Array, sd: Array) -> Array:
 
     With t = |mean| / sd, it is |mean| erf(t / √2) + sd √(2 / π) exp(−t² / 2).
     """
-    size = np.abs(mean)
-    with np.errstate(over="ignore"):
-        t = np.divide(size, sd, out=np.full(len(mean), np.inf), where=sd > 0)
-        return size * erf(t / np.sqrt(2)) + sd * np.sqrt(2 / np.pi) * np.exp(-0.5 * t * t)
+    result = np.empty(len(mean))
+    sd = np.broadcast_to(sd, result.shape)
+    for rows in row_blocks(len(mean), width=1):
+        size = np.abs(mean[rows])
+        with np.errstate(over="ignore"):
+            t = np.divide(size, sd[rows], out=np.full(len(size), np.inf), where=sd[rows] > 0)
+            density_term = sd[rows] * np.sqrt(2 / np.pi) * np.exp(-0.5 * t * t)
+            result[rows] = size * erf(t / np.sqrt(2)) + density_term
+    return result

@@ -14,10 +14,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import entr
 
 from harness.base.arrays import Array, row_blocks
 from harness.predictives.parts.views import Points
+from harness.stats import elementary
 
 
 class Uncertainty(NamedTuple):
@@ -40,7 +40,7 @@ class Uncertainty(NamedTuple):
 
         `variances` need only broadcast to the shape of `means`.
         """
-        epistemic = means.var(axis=-1, dtype=float)
+        epistemic = elementary.variances(means)
         return cls.with_noise(epistemic, variances.mean(axis=-1, dtype=float))
 
     @classmethod
@@ -49,11 +49,10 @@ class Uncertainty(NamedTuple):
         total = np.empty(len(p))
         expected = np.empty(len(p))
         for rows in row_blocks(len(p), width=p[:1].size or 1):
-            block = p[rows].astype(float)
-            if block.ndim == 2:
-                block = np.stack([1 - block, block], axis=1)
-            total[rows] = entropy(block.mean(axis=2))
-            expected[rows] = entropy(block).mean(axis=1)
+            block = np.asarray(p[rows], float)
+            by_class = [1 - block, block] if block.ndim == 2 else list(block.swapaxes(0, 1))
+            total[rows] = entropy(np.column_stack([draws.mean(axis=1) for draws in by_class]))
+            expected[rows] = sum(elementary.entropy_terms(draws).mean(axis=1) for draws in by_class)
         expected = np.minimum(expected, total)  # which only rounding can make it exceed
         return cls(total - expected, expected)
 
@@ -92,4 +91,4 @@ def uncertainty_among(points: Points) -> Points:
 
 def entropy(p: Array) -> Array:
     """The entropy in nats of the classes' probabilities, which run along axis 1."""
-    return entr(p).sum(axis=1)
+    return elementary.entropy_terms(p).sum(axis=1)

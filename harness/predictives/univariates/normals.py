@@ -14,6 +14,7 @@ from scipy.special import log_ndtr, ndtr, ndtri, ndtri_exp
 
 from harness.base.arrays import Array, row_blocks
 from harness.predictives.univariates.interface import ScoredUnivariate
+from harness.stats.elementary import variances
 
 LOG_SQRT_2PI = 0.5 * math.log(2 * math.pi)
 _UNDERFLOW = 1e-280  # a smaller tail is summed in logs
@@ -82,7 +83,7 @@ class NormalMixtureUnivariate(ScoredUnivariate):
             yield rows, np.tile(means, (levels, 1)), np.tile(sd, (levels, 1))
 
     def _moments(self) -> tuple[Array, Array]:
-        between = self.means.var(axis=1, dtype=float)
+        between = variances(self.means)
         within = np.mean(self.sd**2, axis=1, dtype=float)
         return self.means.mean(axis=1, dtype=float), np.sqrt(between + within)
 
