@@ -128,7 +128,9 @@ class _LoadedPlugin:
         """Take the modules with its helpers' names out of `sys.modules`, and return them."""
         if not self.helpers:
             return {}
-        names = [name for name in sys.modules if top_package(name) in self.helpers]
+        beginnings = tuple(self.helpers)  # a quick first look, since there are thousands of modules
+        alike = [name for name in sys.modules if name.startswith(beginnings)]
+        names = [name for name in alike if top_package(name) in self.helpers]
         return {name: sys.modules.pop(name) for name in names}
 
     def take_added_folders(self, path_before: list[str], modules_before: set[str]) -> None:

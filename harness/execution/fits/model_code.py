@@ -2,9 +2,9 @@
 
 import pickle
 import sys
+from collections import OrderedDict
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import lru_cache
 
 import cloudpickle
 import numpy as np
@@ -14,6 +14,9 @@ from harness.base.errors import InputError
 from harness.core.model import Model
 from harness.execution.fits.value_digest import value_digest
 from harness.plugins.load import PACKAGE_PREFIX
+
+_MOST_KEPT_PROGRAMS = 8
+_programs: OrderedDict[bytes, Model] = OrderedDict()  # by their pickles, the last used at the end
 
 
 def pickled(model: Model) -> Array:
@@ -25,9 +28,17 @@ def pickled(model: Model) -> Array:
         return np.frombuffer(cloudpickle.dumps(model), np.uint8)
 
 
-@lru_cache(maxsize=8)  # the same model again keeps what it has checked and compiled
 def unpickled(data: bytes) -> Model:
-    return pickle.loads(data)
+    """The model of a pickle. The same program again keeps what it has checked and compiled.
+
+    A network has nothing to keep, and so takes no program's place.
+    """
+    model = _programs.pop(data) if data in _programs else pickle.loads(data)
+    if model.code is not None:
+        _programs[data] = model
+    if len(_programs) > _MOST_KEPT_PROGRAMS:
+        _programs.popitem(last=False)
+    return model
 
 
 def digest_of_code(model: Model) -> str:
