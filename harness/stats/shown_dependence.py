@@ -22,9 +22,12 @@ _STEPS_IN_BLOCK = (1, 2, 8, 32, 128, 512, 2048)  # the lengths at which stretche
 _FEWEST_BLOCKS = 8
 
 # In each window of rows, neighbours are set against rows that lie further apart.
-_ROWS_IN_WINDOW = 32
-_NEAR_LAG = 1
-_FAR_LAG = 8
+# A window of 32 rows is laid out as (4, 2, 4). Its last axis then runs along neighbours, and its
+# first along rows that are 8 apart. Swapping the two turns one set of pairs into the other, so for
+# independent rows either is as likely to differ more, whatever their distribution.
+_WINDOW = (4, 2, 4)
+_NEAR_AXIS = -1
+_FAR_AXIS = -3
 # At the far lag, squared differences are up to 8 times larger in a series, and 64 times on a curve.
 _CURVE_RATIO = 16
 _NEIGHBOURS_RATE = 0.001  # how often independent rows may pass for a series by that test
@@ -159,9 +162,11 @@ def _neighbours_agree(residuals: Sequence[Array], steps: Array) -> bool:
     or at a few points only.
     """
     order = np.argsort(steps, kind="stable")
+    in_windows = order[: len(order) - len(order) % math.prod(_WINDOW)]
     for values in residuals:
-        near = _mean_squared_differences(values[order], _NEAR_LAG)
-        far = _mean_squared_differences(values[order], _FAR_LAG)
+        windows = values[in_windows].reshape(-1, *_WINDOW)
+        near = _squared_differences(windows, _NEAR_AXIS)
+        far = _squared_differences(windows, _FAR_AXIS)
         if np.count_nonzero(far > _CURVE_RATIO * near) > len(near) / 2:
             return False  # there is no noise: the rows are sorted along a curve
 
@@ -174,10 +179,7 @@ def _neighbours_agree(residuals: Sequence[Array], steps: Array) -> bool:
     return False
 
 
-def _mean_squared_differences(values: Array, lag: int) -> Array:
-    """The mean squared difference of rows `lag` apart, in each window of the values."""
-    whole_windows = len(values) // _ROWS_IN_WINDOW
-    windows = values[: whole_windows * _ROWS_IN_WINDOW].reshape(-1, _ROWS_IN_WINDOW)
-    first = windows[:, : _ROWS_IN_WINDOW - _FAR_LAG]
-    second = windows[:, lag : lag + _ROWS_IN_WINDOW - _FAR_LAG]
-    return np.mean((second - first) ** 2, axis=1)
+def _squared_differences(windows: Array, axis: int) -> Array:
+    """For each window, the sum of the squared differences along one of its axes."""
+    differences = np.diff(windows, axis=axis)
+    return np.einsum("wijk,wijk->w", differences, differences)
