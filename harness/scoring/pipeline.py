@@ -17,7 +17,6 @@ from harness.scoring.metrics.by_region import region_statistics
 from harness.scoring.metrics.ranking import RiskCoverage
 from harness.scoring.metrics.registry import compute_metrics, row_values, standard_errors
 from harness.stats.dependence import Dependence
-from harness.stats.row_sets import RowSets
 from harness.trust.held_out import HeldOut
 from harness.trust.trust_map import TrustMap, trust_map
 
@@ -69,7 +68,7 @@ def score(
     """
     known = {**further, **asdict(settings)}
     trust = trust_map(summary, held_out, settings, needs_findings=needs_findings)
-    statistics = region_statistics(known | summary.points, RowSets(held_out.members))
+    statistics = region_statistics(known | summary.points, held_out.sets)
 
     known["trust"] = trust
     for name, values in statistics.items():

@@ -11,7 +11,13 @@ from harness.base.arrays import Array
 
 def benjamini_hochberg(p: Array, rate: float) -> Array:
     """Which claims to make, so that on average at most `rate` of those made are false."""
-    return false_discovery_control(np.minimum(p, 1.0)) <= rate
+    # With the m p-values rising, the claims end at the last k with p_k m / k ≤ rate. SciPy's
+    # `false_discovery_control` takes longer to check its arguments than a set's tests take.
+    if not (p >= 0).all():
+        raise ValueError("A p-value must be a number from 0 to 1.")
+    ordered = np.sort(p)
+    passing = ordered[ordered * (len(p) / np.arange(1, len(p) + 1)) <= rate]
+    return p <= passing.max(initial=-1)
 
 
 def least_of(log_p: Sequence[Array] | Array) -> Array:

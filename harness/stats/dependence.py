@@ -58,7 +58,7 @@ class Dependence(Record):
         return cls(arrays.get("groups"), arrays.get("time"))
 
     def __bool__(self) -> bool:
-        return bool(self.arrays())
+        return self.groups is not None or self.time is not None
 
     def arrays(self) -> dict[str, Array]:
         """Those of `groups` and `time` that are known, by name."""

@@ -1,14 +1,13 @@
 """Exact tests, each over many sets of points at once."""
 
 import math
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy import stats
-from scipy.special import chdtr, chdtrc, expit
+from scipy.special import betainc, betaincc, chdtr, chdtrc, gammaln
 
 from harness.base.arrays import Array
+from harness.stats.elementary import log_of_sum, logistic
 from harness.stats.row_sets import RowSets
 
 # A window of this many sds each way holds all the mass of a count, and its characteristic function
@@ -16,6 +15,7 @@ from harness.stats.row_sets import RowSets
 _WINDOW_SDS = 7
 _FREQUENCIES = 20
 
+_EQUALLY_LIKELY = 1e-7  # two counts whose log probabilities differ by less
 _LEAST_TILT = 1e-12  # at 0, the geometric sum would be 0 / 0
 _LEAST_VARIANCE = 1e-15  # a point: it covers the variance that is lost where p rounds to 0 or 1
 _NEAR_ENOUGH = 0.25  # in sds, from the tilted mean to its target
@@ -37,11 +37,34 @@ def chi_square_p(statistic: Array, degrees: Array | int) -> Array:
     return 2 * np.minimum(chdtr(degrees, statistic), chdtrc(degrees, statistic))
 
 
-@np.vectorize(otypes=[float])
-@lru_cache(maxsize=100_000)  # regions are equal in size, so the same cases keep coming up
-def binomial_p(successes: int, trials: int, p: float) -> float:
-    """The two-sided p-value: the probability of all counts no likelier than the one seen."""
-    return stats.binomtest(successes, trials, p).pvalue
+def binomial_p(successes: Array, trials: Array | int, p: float) -> Array:
+    """The two-sided p-values: the probability of all counts no likelier than the one seen.
+
+    They are those of `scipy.stats.binomtest`, which takes a millisecond for each. 0 < p < 1.
+    """
+    # The upper tail of the successes is the lower tail of the failures.
+    is_high = successes > trials * p
+    seen = np.where(is_high, trials - successes, successes)
+    chance = np.where(is_high, 1 - p, p)
+    log_odds = np.log(chance) - np.log1p(-chance)
+
+    def log_mass(count: Array) -> Array:
+        """The log probability, up to a constant."""
+        return count * log_odds - gammaln(count + 1) - gammaln(trials - count + 1)
+
+    # Above the mean the probabilities fall. Bisect for the first count there that is no likelier.
+    limit = log_mass(seen) + _EQUALLY_LIKELY
+    too_low = np.ceil(trials * chance) - 1
+    first = np.full(seen.shape, trials + 1.0)
+    while (is_open := first - too_low > 1).any():
+        middle = (too_low + first) // 2
+        is_no_likelier = log_mass(middle) <= limit
+        first = np.where(is_open & is_no_likelier, middle, first)
+        too_low = np.where(is_open & ~is_no_likelier, middle, too_low)
+
+    own_tail = betaincc(seen + 1, trials - seen, chance)
+    other_tail = np.where(first > trials, 0.0, betainc(first, trials - first + 1, chance))
+    return np.minimum(own_tail + other_tail, 1.0)
 
 
 def poisson_binomial_log_p(outcomes: Array, p: Array, sets: RowSets) -> Array:
@@ -85,7 +108,7 @@ def _log_upper_tail(count: Array, log_p: Array, log_q: Array, sets: RowSets) -> 
     tilted = _tilt_towards(target, log_p - log_q, sets)
 
     discounted_tail = np.where(is_possible, _discounted_tail(count, tilted, sets), 1.0)
-    log_generating = sets.sum(np.logaddexp(log_q, log_p + sets.spread(tilted.tilt)))
+    log_generating = sets.sum(log_of_sum(log_q, log_p + sets.spread(tilted.tilt)))
     log_scale = log_generating - tilted.tilt * count
     return np.where(is_possible, log_scale + np.log(discounted_tail), -np.inf)
 
@@ -104,9 +127,12 @@ def _discounted_tail(count: Array, tilted: _Tilted, sets: RowSets) -> Array:
     angles = np.arange(_FREQUENCIES + 1)[:, None] * (2 * np.pi / window)
 
     # φ(ω) = Π (1 + p (e^(iω) − 1)), over the set's points
-    characteristic = np.empty(angles.shape, dtype=complex)
-    for frequency, step in enumerate(np.expm1(1j * angles)):
-        factors = 1 + tilted.p * sets.spread(step)
+    characteristic = np.ones(angles.shape, dtype=complex)  # which it is at ω = 0
+    p = tilted.p.astype(complex)
+    for frequency, step in enumerate(np.expm1(1j * angles[1:]), start=1):
+        factors = sets.spread(step)
+        factors *= p
+        factors += 1
         characteristic[frequency] = np.multiply.reduceat(factors, sets.starts)
 
     decay = -tilted.tilt - 1j * angles
@@ -120,7 +146,7 @@ def _tilt_towards(target: Array, log_odds: Array, sets: RowSets) -> _Tilted:
     """Raise the log odds in each set until its mean count is near its `target`."""
     tilt = np.full(len(target), _LEAST_TILT)
     while True:
-        p = expit(log_odds + sets.spread(tilt))
+        p = logistic(log_odds + sets.spread(tilt))
         shortfall = target - sets.sum(p)
         variance = sets.sum(p * (1 - p)) + _LEAST_VARIANCE * sets.sizes
         sd = np.sqrt(variance)

@@ -17,9 +17,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.stats import iqr, rankdata
 
 from harness.base.arrays import SINGLE_PRECISION, Array
+from harness.stats.elementary import mean_ranks
 
 _FEWEST_ROWS = 8
 _FEWEST_ON_A_CURVE = 8  # distinct points
@@ -67,10 +67,31 @@ class Secret:
         return cls(meaning, values, rounding, is_label=is_label)
 
     @cached_property
+    def has_gaps(self) -> bool:
+        """Whether any value is not finite."""
+        return not np.isfinite(self.values).all()
+
+    @cached_property
     def ranks(self) -> Array:
         """Each row's rank, from 0 to 1. NaN where its value is not finite."""
         finite = np.where(np.isfinite(self.values), self.values, np.nan)
-        return rankdata(finite, nan_policy="omit") / len(finite)
+        return mean_ranks(finite) / len(finite)
+
+
+class _SortedColumn:
+    """Some `rows` of a column, which are in the order of its `values`.
+
+    level: each one's.
+    starts: each level's first position.
+    """
+
+    def __init__(self, column: Array, rows: Array) -> None:
+        self.rows = rows
+        self.values = column[rows]
+        is_first = np.ones(len(rows), dtype=bool)
+        is_first[1:] = self.values[1:] > self.values[:-1]
+        self.level = np.cumsum(is_first) - 1
+        self.starts = np.flatnonzero(is_first)
 
 
 @np.errstate(all="ignore")
@@ -80,10 +101,12 @@ def revealed(column: Array, secrets: list[Secret], *, is_label: bool = False) ->
     `is_label` says that the column's numbers stand for labels, and have no order.
     """
     n_known = np.count_nonzero(~np.isnan(column))
-    by_column = np.argsort(column)[:n_known]  # NaN sorts last
+    known = _SortedColumn(column, np.argsort(column)[:n_known])  # NaN sorts last
     for secret in secrets:
-        rows = by_column[~np.isnan(secret.ranks[by_column])]
-        if len(rows) >= _FEWEST_ROWS and _is_copy(column[rows], secret, rows, is_label=is_label):
+        compared = known
+        if secret.has_gaps:
+            compared = _SortedColumn(column, known.rows[np.isfinite(secret.values[known.rows])])
+        if len(compared.rows) >= _FEWEST_ROWS and _is_copy(compared, secret, is_label=is_label):
             return secret
     return None
 
@@ -120,49 +143,58 @@ def rounding_of(values: Array) -> float:
     return typical * SINGLE_PRECISION
 
 
+def iqr(values: Array) -> float:
+    """The interquartile range. SciPy's spends most of its time on checking its arguments."""
+    low, high = np.quantile(values, [0.25, 0.75])
+    return high - low
+
+
 def _are_whole(values: Array) -> bool:
-    return bool(np.allclose(values, np.rint(values), rtol=_WHOLE_WITHIN, atol=0))
+    whole = np.rint(values)
+    return not (np.abs(values - whole) > _WHOLE_WITHIN * np.abs(whole)).any()
 
 
-def _is_copy(column: Array, secret: Secret, rows: Array, *, is_label: bool) -> bool:
-    """Whether the column was computed from the secret. It is sorted, and holds these `rows`."""
-    values = secret.values[rows]
-    ranks = secret.ranks[rows]
-    level: Array = np.cumsum(np.diff(column, prepend=column[0]) > 0)
-    n_levels = int(level[-1]) + 1
+def _is_copy(column: _SortedColumn, secret: Secret, *, is_label: bool) -> bool:
+    """Whether the column was computed from the secret."""
+    rows = column.rows
+    level = column.level
+    starts = column.starts
+    n_levels = len(starts)
     if n_levels == 1:
         return False
-
-    is_code = _is_code(level, n_levels, ranks)
     if secret.is_label:
-        return is_code
+        return _is_code(column, secret)
 
     if is_label:
         if n_levels * _VALUES_IN_A_BIN > len(rows):
             return False
-        level = _renumbered_by_mean(level, ranks)
+        level = _renumbered_by_mean(level, secret.ranks[rows])
         order = np.argsort(level, kind="stable")
         level = level[order]
-        values = values[order]
-        ranks = ranks[order]
-    if not (_is_in_order(level, ranks, secret) or _is_in_order(level, -ranks, secret)):
+        rows = rows[order]
+        starts = np.flatnonzero(np.diff(level, prepend=-1))
+    ranks = secret.ranks[rows]
+    if not _is_in_order(starts, ranks, secret):
         return False
 
     # With many values that are not whole, it may be the rows that repeat.
-    if is_code and (n_levels <= _FEW_VALUES or not secret.rounding):
+    if _is_code(column, secret) and (n_levels <= _FEW_VALUES or not secret.rounding):
         return True
-    if not is_label and _is_rounded(column, values):
+    values = secret.values[rows]
+    if not is_label and _is_rounded(column.values, values):
         return True
     if n_levels * _VALUES_IN_A_BIN <= len(np.unique(values)):
         return _bins_touch(values, np.bincount(level), rises=ranks[0] < ranks[-1])
-    return not is_label and _is_smooth(column, values, secret.rounding)
+    return not is_label and _is_smooth(column.values, values, secret.rounding)
 
 
-def _is_code(level: Array, n_levels: int, ranks: Array) -> bool:
-    """Whether each level stands for one of the secret's ranks, again and again."""
-    if 2 * n_levels > len(level):
+def _is_code(column: _SortedColumn, secret: Secret) -> bool:
+    """Whether each level stands for one of the secret's values, again and again."""
+    n_levels = len(column.starts)
+    if 2 * n_levels > len(column.rows):
         return False
-    return len(np.unique(ranks)) == n_levels and _count_pairs(level, ranks) == n_levels
+    values = secret.values[column.rows]
+    return len(np.unique(values)) == n_levels and _count_pairs(column.level, values) == n_levels
 
 
 def _renumbered_by_mean(level: Array, ranks: Array) -> Array:
@@ -177,19 +209,25 @@ def _count_pairs(first: Array, second: Array) -> int:
     return len(np.unique(first + 1j * second))  # a complex number is a pair that NumPy can sort
 
 
-def _is_in_order(level: Array, ranks: Array, secret: Secret) -> bool:
-    """Whether the ranks rise with the sorted `level`."""
-    starts = np.flatnonzero(np.diff(level, prepend=-1))
-    highest = np.maximum.reduceat(ranks, starts)
-    lowest = np.minimum.reduceat(ranks, starts)
-    overlaps = highest[:-1] - lowest[1:]  # of each level with the next
-    if not secret.may_swap:
-        return bool((overlaps <= 0).all())
+def _is_in_order(starts: Array, ranks: Array, secret: Secret) -> bool:
+    """Whether the ranks rise, or else fall, with the levels that begin at `starts`."""
+    highest = ranks
+    lowest = ranks
+    if len(starts) < len(ranks):
+        highest = np.maximum.reduceat(ranks, starts)
+        lowest = np.minimum.reduceat(ranks, starts)
 
-    allowed = _STEPS_OUT_OF_ORDER * secret.rounding
-    swapped = np.count_nonzero(overlaps > allowed + 1 / len(ranks))
-    compared = np.count_nonzero(overlaps)  # equal ranks say nothing
-    return bool(swapped <= _MOST_SWAPPED * compared)
+    # How far each level overlaps the next, if the ranks are to rise, and if they are to fall.
+    for overlaps in (highest[:-1] - lowest[1:], highest[1:] - lowest[:-1]):
+        if secret.may_swap:
+            allowed = _STEPS_OUT_OF_ORDER * secret.rounding
+            swapped = np.count_nonzero(overlaps > allowed + 1 / len(ranks))
+            compared = np.count_nonzero(overlaps != 0)  # equal ranks say nothing
+            if swapped <= _MOST_SWAPPED * compared:
+                return True
+        elif overlaps.max() <= 0:
+            return True
+    return False
 
 
 def _is_rounded(column: Array, values: Array) -> bool:

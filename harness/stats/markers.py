@@ -77,6 +77,8 @@ class Timeline(Marker):
     @cached_property
     def steps(self) -> Array:
         """The order as whole numbers. Rows without a time come first, each at a step of its own."""
+        if (self.values[1:] > self.values[:-1]).all():  # as in the rows' own order
+            return np.arange(len(self.values))
         is_missing = np.isnan(self.values)
         steps = np.cumsum(is_missing) - 1
         _, known_steps = np.unique(self.values[~is_missing], return_inverse=True)

@@ -21,6 +21,8 @@ class RowSets:
         self.starts = np.cumsum(self.sizes) - self.sizes
 
     def sum(self, values: Array) -> Array:
+        if values.dtype == bool:  # whole numbers add faster
+            return np.add.reduceat(values, self.starts, dtype=np.uint32).astype(float)
         return np.add.reduceat(values, self.starts, dtype=float)
 
     def mean(self, values: Array) -> Array:

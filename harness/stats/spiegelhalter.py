@@ -3,9 +3,10 @@
 import math
 
 import numpy as np
-from scipy.special import expit, log_ndtr
+from scipy.special import log_ndtr
 
 from harness.base.arrays import Array
+from harness.stats.elementary import log_of_sum, logistic
 from harness.stats.row_sets import RowSets
 
 _MOST_STEPS = 200  # of the search for the saddlepoint
@@ -67,7 +68,7 @@ def _log_upper_tail(
     target = np.where(is_possible, np.maximum(total - 0.5, mean), mean)
 
     tilt, variance = _saddlepoint(target, weight, log_p - log_q, sets)
-    cumulant = sets.sum(np.logaddexp(log_q, log_p + weight * sets.spread(tilt)))
+    cumulant = sets.sum(log_of_sum(log_q, log_p + weight * sets.spread(tilt)))
     r_squared = 2 * (tilt * target - cumulant)
 
     is_far = r_squared > _LEAST_R_SQUARED
@@ -89,7 +90,7 @@ def _saddlepoint(
     low = np.zeros(len(target))
     high = np.full(len(target), np.inf)
     for _ in range(_MOST_STEPS):
-        p = expit(log_odds + weight * sets.spread(tilt))
+        p = logistic(log_odds + weight * sets.spread(tilt))
         shortfall = target - sets.sum(weight * p)
         variances = weight * weight * (p * (1 - p) + _LEAST_VARIANCE)
         variance = sets.sum(variances) + _TINY

@@ -111,3 +111,8 @@ class HeldOut(Record):
         rows_by_region = np.argsort(narrow, kind="stable")
         ends = np.cumsum(np.bincount(self.region))[:-1]
         return [*np.split(rows_by_region, ends), np.arange(len(self.x))]
+
+    @cached_property
+    def sets(self) -> RowSets:
+        """The `members`, laid end to end."""
+        return RowSets(self.members)

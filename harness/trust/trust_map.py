@@ -106,7 +106,9 @@ def trust_map(
         scanned = scan(summary, held_out, evidence, scan_rate)
 
     # The regions, the whole space and the scan's places are tested in one go, in that order.
-    sets = RowSets([*held_out.members, *(found.rows for found in scanned)])
+    sets = held_out.sets
+    if scanned:
+        sets = RowSets([*held_out.members, *(found.rows for found in scanned)])
     tests = evidence.weigh(sets)
     regions, whole = _judge_regions_and_whole(tests, sets, held_out, rate)
     places = []
@@ -194,7 +196,7 @@ def _judge_regions_and_whole(
 
 def _has_no_trust_to_lose(evidence: AllViews, held_out: HeldOut, rate: float) -> bool:
     """Whether the regions alone reject the whole space, and none of them is trusted."""
-    sets = RowSets(held_out.members)
+    sets = held_out.sets
     regions, whole = _judge_regions_and_whole(evidence.weigh(sets), sets, held_out, rate)
     has_trust = any(region.verdict == "trusted" for region in regions)
     return not has_trust and _whole_verdict(whole, regions, findings=[]) == "rejected"
@@ -239,18 +241,21 @@ def _without_spoiled_trust(
         is_grave = not judgement.is_within and judgement.size > 1
         if not is_grave:
             continue
-        for region in _regions_spoiled_by(found, evidence, held_out):
-            if regions[region].verdict == "trusted":
-                regions[region] = replace(regions[region], verdict="inconclusive", overlaps=rank)
+        trusted = [index for index, region in enumerate(regions) if region.verdict == "trusted"]
+        for region in _regions_spoiled_by(found, trusted, evidence, held_out):
+            regions[region] = replace(regions[region], verdict="inconclusive", overlaps=rank)
     return regions
 
 
-def _regions_spoiled_by(found: Found, evidence: AllViews, held_out: HeldOut) -> list[int]:
-    """The regions with a good part in the finding, where that part looks beyond the tolerance."""
+def _regions_spoiled_by(
+    found: Found, regions: list[int], evidence: AllViews, held_out: HeldOut
+) -> list[int]:
+    """Those `regions` with a good part in the finding, where that looks beyond the tolerance."""
     is_inside = np.zeros(len(held_out.x), dtype=bool)
     is_inside[found.rows] = True
     overlaps = {}
-    for region, rows in enumerate(held_out.members[:-1]):
+    for region in regions:
+        rows = held_out.members[region]
         rows_inside = rows[is_inside[rows]]
         if len(rows_inside) >= _LEAST_OVERLAP * len(rows):
             overlaps[region] = rows_inside

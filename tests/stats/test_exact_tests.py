@@ -19,6 +19,20 @@ def test_binomial_sums_the_counts_that_are_no_likelier(level, n):
     assert_allclose(binomial_p(np.arange(n + 1), n, level), expected, rtol=1e-8)
 
 
+@pytest.mark.parametrize("level", [0.01, 0.5, 0.9])
+def test_binomial_equals_scipys_for_many_trials_of_different_numbers(level):
+    trials = np.repeat([313, 5000, 1_000_000], 5)
+    sds = np.tile([-9, -1, 0, 0.3, 4], 3) * np.sqrt(trials * level * (1 - level))
+    counts = np.rint(trials * level + sds).clip(0, trials).astype(int)
+    expected = [stats.binomtest(k, n, level).pvalue for k, n in zip(counts, trials, strict=True)]
+    assert_allclose(binomial_p(counts, trials, level), expected, rtol=1e-8)
+
+
+def test_benjamini_hochberg_makes_scipys_claims():
+    for p in np.random.default_rng(0).random((50, 12)).round(1) ** 4:
+        assert (benjamini_hochberg(p, 0.05) == (stats.false_discovery_control(p) <= 0.05)).all()
+
+
 def test_benjamini_hochberg_steps_up():
     claims = benjamini_hochberg(np.array([0.9, 0.02, 0.024, 0.04]), 0.05)
     assert claims.tolist() == [False, True, True, False]

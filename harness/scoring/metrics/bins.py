@@ -37,7 +37,10 @@ def equal_count_bins(values: Array, count: int = _BINS) -> Array:
     """
     edge_ranks = np.arange(1, count) * len(values) // count
     edges = np.sort(values)[edge_ranks]
-    return np.searchsorted(edges, values, side="right")
+    bins = np.full(len(values), len(edges), np.min_scalar_type(count))
+    for edge in edges:  # for a few edges, several times faster than a binary search
+        bins -= values < edge
+    return bins.astype(int)
 
 
 def without_rounding(sd: Array) -> Array:

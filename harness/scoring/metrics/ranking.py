@@ -56,9 +56,14 @@ class RiskCoverage:
         Tied rows each count with the mean loss of their tie, which gives the average over all the
         orders that they could come in. So a constant sd gives the flat line of a random order.
         """
-        ranks = _dense_ranks(self.doubts)
+        order = np.argsort(self.doubts)
+        losses = self.losses[order]
+        is_step = _are_steps(self.doubts[order])
+        if is_step.all():
+            return _running_mean(losses)
+        ranks = np.concatenate([[0], np.cumsum(is_step)])
         sizes = np.bincount(ranks)
-        mean_losses = np.bincount(ranks, self.losses) / sizes
+        mean_losses = np.bincount(ranks, losses) / sizes
         return _running_mean(np.repeat(mean_losses, sizes))
 
     def best_risks(self) -> Array:
@@ -99,11 +104,15 @@ def _running_mean(values: Array) -> Array:
     return np.cumsum(values) / np.arange(1, len(values) + 1)
 
 
+def _are_steps(rising: Array) -> Array:
+    """Whether each sorted value but the first exceeds the one before it by more than rounding."""
+    return rising[1:] > rising[:-1] * (1 + _ROUNDING)
+
+
 def _dense_ranks(values: Array) -> Array:
     """Each value's rank among the distinct ones, from 0. The values must not be negative."""
     order = np.argsort(values)
-    rising = values[order]
-    is_step = rising[1:] > rising[:-1] * (1 + _ROUNDING)
+    is_step = _are_steps(values[order])
     ranks = np.empty(len(values), dtype=int)
     ranks[order] = np.concatenate([[0], np.cumsum(is_step)])
     return ranks

@@ -9,7 +9,7 @@ import fnmatch
 import inspect
 import math
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, Literal
@@ -191,7 +191,7 @@ def _needs(formula: Formula) -> list[str]:
 def compute_metrics(known: Mapping[str, object], reference: str = "") -> dict[str, float]:
     """The value of every metric that applies. `reference` fills in the names that take one."""
     numbers = {}
-    for entry, values in _results(known):
+    for entry, values in _results(METRICS.values(), known):
         number = float(entry.finish(np.mean(values)))
         if not math.isnan(number):
             numbers[entry.name.format(reference)] = number
@@ -218,15 +218,24 @@ def row_values(known: Mapping[str, Any]) -> dict[str, Array]:
     """Each test point's term of the metrics that are means over them."""
     one_a_point = (len(known["y"]),)
     terms = {}
-    for entry, values in _results(known):
+    may_have_terms = [entry for entry in METRICS.values() if not _gives_one_number(entry)]
+    for entry, values in _results(may_have_terms, known):
         if np.shape(values) == one_a_point:
             terms[entry.name] = values * 1.0  # a mask becomes numbers
     return terms
 
 
-def _results(known: Mapping[str, object]) -> Iterator[tuple[Metric, Any]]:
-    """Each metric that applies, with what its formula gives, or else its alternative."""
-    for entry in METRICS.values():
+def _gives_one_number(entry: Metric) -> bool:
+    """Whether its formulas say that they return a float, and so no term for each point."""
+    formulas = filter(None, (entry.formula, entry.alternative))
+    return all(inspect.get_annotations(formula).get("return") is float for formula in formulas)
+
+
+def _results(
+    entries: Iterable[Metric], known: Mapping[str, object]
+) -> Iterator[tuple[Metric, Any]]:
+    """Each of these metrics that applies, with what its formula gives, or else its alternative."""
+    for entry in entries:
         for formula in (entry.formula, entry.alternative):
             values = apply(formula, known) if formula else None
             if values is not None:

@@ -126,14 +126,15 @@ def ence(y: Array, mean: Array, sd: Array) -> float:
     bins of equal count, averaged with their sizes as weights.
     """
     bins = equal_count_bins(without_rounding(sd))
-    _, bins = np.unique(bins, return_inverse=True)  # equal sds leave some bins empty
-    variances = np.bincount(bins, weights=sd**2)
+    sizes = np.bincount(bins)
+    is_filled = sizes > 0  # equal sds leave some bins empty
+    sizes = sizes[is_filled]
+    variances = np.bincount(bins, weights=sd**2)[is_filled]
     if not variances.all():
         return math.nan
 
-    squared_errors = np.bincount(bins, weights=(y - mean) ** 2)
+    squared_errors = np.bincount(bins, weights=(y - mean) ** 2)[is_filled]
     ratios = np.sqrt(squared_errors / variances)
-    sizes = np.bincount(bins)
     return sizes @ np.abs(ratios - 1) / len(y)
 
 

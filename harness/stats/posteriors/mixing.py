@@ -12,6 +12,7 @@ within a half of n draws, and B the variance of the halves' means,
 estimates the posterior's variance, and is above W until the halves have met.
 """
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -54,12 +55,31 @@ def _mixing_of_block(series: Array) -> Mixing:
     """The diagnostics of a few quantities. From here on, shapes are (quantities, chains, draws)."""
     halves = _halves(series)
     scores = _normal_scores(halves)
-    distances = np.abs(halves - np.median(halves, axis=(1, 2), keepdims=True))
+    distances = np.abs(halves - _medians(halves))
     rhat = np.fmax(_rhat(scores), _rhat(_normal_scores(distances)))
 
-    edges = np.quantile(series, _TAILS, axis=(1, 2), keepdims=True)
+    edges = _quantiles(series, _TAILS)
     tail_sizes = [_effective_size((halves <= edge).astype(float)) for edge in edges]
     return Mixing(rhat, _effective_size(scores), np.min(tail_sizes, axis=0))
+
+
+def _medians(halves: Array) -> Array:
+    """Each quantity's median of an even number of draws. NumPy sorts faster than it selects."""
+    ordered = np.sort(halves.reshape(len(halves), -1))
+    middle = ordered.shape[1] // 2
+    return ordered[:, middle - 1 : middle + 1].mean(axis=1)[:, None, None]
+
+
+def _quantiles(series: Array, levels: tuple[float, ...]) -> list[Array]:
+    """For each level below 1, each quantity's quantile as `numpy.quantile` has it."""
+    ordered = np.sort(series.reshape(len(series), -1))[:, :, None, None]
+    quantiles = []
+    for level in levels:
+        below, share = divmod(level * (ordered.shape[1] - 1), 1)
+        low = ordered[:, int(below)]
+        high = ordered[:, int(below) + 1]
+        quantiles.append(low + share * (high - low))
+    return quantiles
 
 
 def _halves(series: Array) -> Array:
@@ -71,20 +91,28 @@ def _halves(series: Array) -> Array:
 def _normal_scores(series: Array) -> Array:
     """Φ⁻¹ of each draw's rank among all chains' draws, so that heavy tails do no harm."""
     size = series[0].size
-    # Tied draws share their mean rank, so the ranks are 1, 1½, 2 and so on.
-    ranks = np.arange(2, 2 * size + 1) / 2
-    score_of_rank = ndtri((ranks - _RANK_OFFSET) / (size + 1 - 2 * _RANK_OFFSET))
-
+    score_of_rank = _scores_of_ranks(size)
     scores = np.empty((len(series), size))
     for values, own_scores in zip(series.reshape(-1, size), scores, strict=True):
         order = np.argsort(values)
         ordered = values[order]
+        rises = ordered[1:] != ordered[:-1]
+        if rises.all():
+            own_scores[order] = score_of_rank[::2]
+            continue
         # The first and last positions of each run of ties. Their sum indexes its mean rank.
-        firsts = np.flatnonzero(np.r_[True, ordered[1:] != ordered[:-1]])
+        firsts = np.concatenate([[0], np.flatnonzero(rises) + 1])
         lengths = np.diff(firsts, append=size)
         lasts = firsts + lengths - 1
         own_scores[order] = np.repeat(score_of_rank[firsts + lasts], lengths)
     return scores.reshape(series.shape)
+
+
+@lru_cache(maxsize=1)  # one block of quantities after another asks for the same
+def _scores_of_ranks(size: int) -> Array:
+    """The scores of the ranks 1, 1½, 2 and so on up to `size`. Tied draws share their mean rank."""
+    ranks = np.arange(2, 2 * size + 1) / 2
+    return ndtri((ranks - _RANK_OFFSET) / (size + 1 - 2 * _RANK_OFFSET))
 
 
 def _rhat(series: Array) -> Array:

@@ -124,16 +124,17 @@ def _wrong_shape(standardised: Array, level: float, limits: Tolerance) -> _Shape
     """
     n = np.array(len(standardised))
     half_width = ndtri((1 + level) / 2)
-    bands = [limits.coverage(level)]
-    counts = [np.sum(np.abs(standardised) <= half_width)]
-    for score in SHAPE_SCORES:
-        bands.append(limits.share_below(score))
-        counts.append(np.sum(standardised < score))
+    inside = np.count_nonzero(np.abs(standardised) <= half_width)
+    below = np.count_nonzero(standardised < SHAPE_SCORES[:, None], axis=1, keepdims=True)
 
     sizes = []
-    for band, count in zip(bands, map(np.array, counts), strict=True):
-        if binomial_tails(count, n, band.nominal).min() < math.log(_SHAPE_WORTH_NAMING):
-            sizes.append(float(band.size(count, n)))
+    for band, counts in [
+        (limits.coverage(level), np.array([inside])),
+        (limits.shares_below, below),
+    ]:
+        is_off = binomial_tails(counts, n, band.nominal).min(axis=0) < math.log(_SHAPE_WORTH_NAMING)
+        if is_off.any():
+            sizes.append(float(band.size(counts, n)[is_off].max()))
     if not sizes:
         return None
     return _ShapeFault(_name_of_shape(standardised), max(sizes))
@@ -141,8 +142,9 @@ def _wrong_shape(standardised: Array, level: float, limits: Tolerance) -> _Shape
 
 def _name_of_shape(standardised: Array) -> WrongShape:
     """Skewed, where the skewness is notable and outweighs the kurtosis; else by the tails."""
-    skewness = np.mean(standardised**3)
-    excess_kurtosis = np.mean(standardised**4) - 3
+    squares = standardised**2
+    skewness = np.mean(squares * standardised)
+    excess_kurtosis = np.mean(squares**2) - 3
     if abs(skewness) > _NOTABLE_SKEWNESS and 4 * skewness**2 > excess_kurtosis:
         return WrongShape("skewed up" if skewness > 0 else "skewed down")
     return WrongShape("heavy tails" if excess_kurtosis > 0 else "light tails")

@@ -79,14 +79,19 @@ class Evidence(Protocol):
     which a single row is too far off to be chance.
 
     counted: a mask of the rows that the view says something about.
-    surprise: for each row, the log probability of one as far off. The tests of being off cap that
-        probability at `far`, so that one wild row rejects no region or box.
     points_needed: by a perfect model to be trusted, if the rows are independent.
     """
 
     counted: Array
-    surprise: Array
     points_needed: int
+
+    @property
+    def surprise(self) -> Array:
+        """For each row, the log probability of one as far off.
+
+        The tests of being off cap that probability at `far`, so that one wild row rejects no region
+        or box.
+        """
 
     def assess(self, sets: RowSets) -> Assessment:
         """All tests and estimates, for a verdict on each set."""

@@ -7,6 +7,7 @@ above 1 says that the predictions are too narrow.
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -54,10 +55,16 @@ class _Moments:
         """`z` and `counted` hold one value for each of `sets.rows`. z is 0 where not counted."""
         n = sets.sum(counted)
         mean = sets.sum(z) / np.maximum(n, 1)
-        squares = (z - sets.spread(mean)) ** 2 * counted
+        squares = sets.spread(mean)  # computed in place, since there may be millions
+        squares -= z
+        np.square(squares, out=squares)
+        if not counted.all():
+            squares *= counted
         sum_of_squares = sets.sum(squares)
         sd = np.sqrt(sum_of_squares / np.maximum(n - 1, 1))
-        kurtosis = n * sets.sum(squares**2) / np.maximum(sum_of_squares**2, _TINY)
+        kurtosis = (
+            n * sets.sum(np.square(squares, out=squares)) / np.maximum(sum_of_squares**2, _TINY)
+        )
         return cls(n, mean, sd, kurtosis)
 
     def tails(self, limits: Tolerance) -> tuple[Array, Array]:
@@ -106,14 +113,18 @@ class ScoreEvidence:
 
         self.counted = ~np.isnan(points[view.z])
         # A row that is not counted has z = 0, and so adds nothing to a sum.
-        self._z = np.clip(np.nan_to_num(points[view.z]), -_LARGEST_SCORE, _LARGEST_SCORE)
+        self._z = np.clip(points[view.z], -_LARGEST_SCORE, _LARGEST_SCORE)
+        self._z[~self.counted] = 0
         far_score = -ndtri(far / 2)
         self._capped_z = np.clip(self._z, -far_score, far_score)
-        self.surprise = _two_sided_log_p(self._z)
 
         self._limits = Tolerance(settings.tolerance, self._typical_draws())
         self._coverage_band = self._limits.coverage(self._level) if view.inside in points else None
         self.points_needed = self._points_needed(settings.error_rate)
+
+    @cached_property
+    def surprise(self) -> Array:
+        return _two_sided_log_p(self._z)
 
     def _typical_draws(self) -> int | None:
         """The number of draws among which z is a rank, or None if it is no rank."""
@@ -129,7 +140,7 @@ class ScoreEvidence:
         if self._coverage_band is not None:
             margin = min(margin, self._coverage_band.margin())
             sides = 3
-        counted_share = max(self.counted.mean(), 1 / len(self._z))
+        counted_share = max(int(np.count_nonzero(self.counted)), 1) / len(self._z)
         return points_to_show(margin * math.sqrt(counted_share), sides, error_rate)
 
     def off(self, sets: RowSets) -> Tails:
@@ -137,8 +148,11 @@ class ScoreEvidence:
 
         Each test gives the smaller of its two tails.
         """
-        z = self._capped_z[sets.rows]
         n = sets.sum(self.counted[sets.rows])
+        return self._tests_of_being_off(self._capped_z[sets.rows], n, sets)
+
+    def _tests_of_being_off(self, z: Array, n: Array, sets: RowSets) -> Tails:
+        """`off`, from the capped `z` of `sets.rows`, and the counted rows `n` of each set."""
         safe_n = np.maximum(n, 1)
         bias = log_ndtr(-np.abs(sets.sum(z)) / np.sqrt(safe_n))
         spread = chi_square_tails(sets.sum(z * z), safe_n).min(axis=0)
@@ -152,15 +166,17 @@ class ScoreEvidence:
 
         # A wild row may cost a set its trust, but must not show it to be beyond the tolerance.
         moments = _Moments.of(z, counted, sets)
+        moments_within, moments_beyond = moments.tails(limits)
+        capped_z = z
         capped_moments = moments
         if (self._capped_z != self._z).any():
-            capped_moments = _Moments.of(self._capped_z[sets.rows], counted, sets)
-        moments_within, _ = moments.tails(limits)
-        _, moments_beyond = capped_moments.tails(limits)
+            capped_z = self._capped_z[sets.rows]
+            capped_moments = _Moments.of(capped_z, counted, sets)
+            _, moments_beyond = capped_moments.tails(limits)
         n = moments.n
         numbers = self._numbers(sets, moments)
 
-        off = [self.off(sets).log_p]
+        off = [self._tests_of_being_off(capped_z, n, sets).log_p]
         shares = [_MOMENT_SHARE, _MOMENT_SHARE]
         within = [moments_within]
         beyond = [moments_beyond]
@@ -168,14 +184,13 @@ class ScoreEvidence:
         sizes = [size * has_sd for size in limits.sizes(capped_moments.mean, capped_moments.sd)]
 
         # The shape is off only where a share of z is beyond what the limits of the moments allow.
-        for score in SHAPE_SCORES:
-            band = limits.share_below(score)
-            below = sets.sum((z < score) & counted)
-            _, shape_beyond = band.tails(below, n)
-            off.append(shape_beyond)
-            shares += [_SHAPE_SHARE, _SHAPE_SHARE]
-            beyond.append(shape_beyond)
-            sizes.append(band.size(below, n))
+        below = np.array([sets.sum((z < score) & counted) for score in SHAPE_SCORES])
+        _, by_side = limits.shares_below.tails(below, n)
+        shape_beyond = np.concatenate(by_side)
+        off.append(shape_beyond)
+        shares += [_SHAPE_SHARE] * len(shape_beyond)
+        beyond.append(shape_beyond)
+        sizes += list(limits.shares_below.size(below, n))
 
         if self._coverage_band is not None:
             inside = numbers["coverage"] * n
@@ -206,7 +221,9 @@ class ScoreEvidence:
         points = self._points
 
         def mean_of_counted(values: Array) -> Array:
-            return sets.sum((values * self.counted)[sets.rows]) / np.maximum(moments.n, 1)
+            if not self.counted.all():
+                values = values * self.counted
+            return sets.sum(values[sets.rows]) / np.maximum(moments.n, 1)
 
         bias = np.full(len(sets.sizes), np.nan)
         if view.mean in points:
@@ -244,16 +261,23 @@ class ScoreEvidence:
     def residuals(self) -> list[Residual]:
         """z for the bias, and z² − 1 for the spread, with the cumulants of N(0, 1) and χ²(1)."""
         z = self._capped_z
-        one = self.counted.astype(float)  # and 0 in the rows that are not counted
+        one = 1.0 if self.counted.all() else self.counted * 1.0  # 0 in a row that is not counted
+
+        def each_row(values: Array | float) -> Array:
+            return np.broadcast_to(values, z.shape)
+
         return [
-            Residual(z, variance=one, cumulant=np.zeros(len(z))),
-            Residual(z * z - one, variance=2 * one, cumulant=48 * one),
+            Residual(z, variance=each_row(one), cumulant=each_row(0.0)),
+            Residual(z * z - one, variance=each_row(2 * one), cumulant=each_row(48 * one)),
         ]
 
     def recalibrated(self, rows: Array) -> Points:
         """The normal scores of z's ranks among these rows, which takes out a wrong shape too."""
-        rows = np.random.default_rng(0).permutation(rows[self.counted[rows]])  # breaks ties
-        lowest_first = rows[np.argsort(self._z[rows], kind="stable")]
+        rows = rows[self.counted[rows]]
+        lowest_first = rows[np.argsort(self._z[rows])]
+        if not np.diff(self._z[lowest_first]).all():  # ties are broken at random
+            rows = np.random.default_rng(0).permutation(rows)
+            lowest_first = rows[np.argsort(self._z[rows], kind="stable")]
         z = np.where(self.counted, 0.0, np.nan)
         z[lowest_first] = ndtri((np.arange(len(rows)) + 0.5) / len(rows))
         return {self._view.z: z}
@@ -262,6 +286,6 @@ class ScoreEvidence:
 def _two_sided_log_p(z: Array) -> Array:
     """log 2Φ(−|z|) for each row, or 0 for an ordinary one."""
     log_p = np.zeros(len(z))
-    is_large = np.abs(z) > _ORDINARY_SCORE
-    log_p[is_large] = math.log(2) + log_ndtr(-np.abs(z[is_large]))
+    large = np.flatnonzero(np.abs(z) > _ORDINARY_SCORE)
+    log_p[large] = math.log(2) + log_ndtr(-np.abs(z[large]))
     return log_p

@@ -5,6 +5,7 @@ if its bias or its sd were off by just that much.
 """
 
 import math
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -75,14 +76,19 @@ class Tolerance:
         shares = ndtr([score - bias, score + bias, score * self._ratio, score / self._ratio])
         return RateBand(level, shares.min(), shares.max())
 
-    def share_below(self, score: float) -> RateBand:
-        """The share of z below `score`, with the bias and the sd both at their limits."""
+    @cached_property
+    def shares_below(self) -> RateBand:
+        """The share of z below each of `SHAPE_SCORES`, with the bias and the sd at their limits.
+
+        Each field has shape (scores, 1), so that it can test counts of shape (scores, sets).
+        """
         bias = self._ratio - 1
+        scores = SHAPE_SCORES[:, None]
         shares = []
-        for shifted in (score - bias, score + bias):
+        for shifted in (scores - bias, scores + bias):
             for factor in (self._ratio, 1 / self._ratio):
                 shares.append(ndtr(shifted * factor))
-        return RateBand(ndtr(score), min(shares), max(shares))
+        return RateBand(ndtr(scores), np.min(shares, axis=0), np.max(shares, axis=0))
 
     def margin(self) -> float:
         """The distance from a calibrated z to the nearest limit, in sds of one point's evidence.

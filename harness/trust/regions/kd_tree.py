@@ -99,12 +99,15 @@ def _choose_split(columns: Array, rows: Array, candidates: Array, sliver: float)
     for feature in candidates:
         values = columns[feature].take(rows)
         median = np.partition(values, middle)[middle]
-        for goes_left in (values < median, values <= median):
+        for is_left_of in (np.less, np.less_equal):
+            goes_left = is_left_of(values, median)
             n_left = int(np.count_nonzero(goes_left))
             smaller_side = min(n_left, len(rows) - n_left)
             if smaller_side > best_smaller_side:
                 best = _Split(int(feature), values, goes_left)
                 best_smaller_side = smaller_side
+            if best_smaller_side == middle:  # no cut is more even
+                return best
         if best_smaller_side >= sliver:
             break
     return best

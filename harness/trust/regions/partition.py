@@ -173,7 +173,7 @@ class Partition(Record):
         region = np.zeros(len(x), np.int64)
         for start in range(0, len(x), _ROWS_PER_BLOCK):
             rows = slice(start, start + _ROWS_PER_BLOCK)
-            block = x[rows]
+            block = np.asfortranarray(x[rows])
             is_in_range = ((block >= low) & (block <= high)).all(axis=1)
             region[rows] = np.where(is_in_range, self._descend(as_axes(block, self.category)), -1)
         return region
@@ -186,15 +186,20 @@ class Partition(Record):
 
     def _descend(self, axes: Array) -> Array:
         """Each row's region, found by moving all rows down the tree one level at a time."""
-        # A row stands at a node, from 0 up, or has arrived at ~region, which is negative.
-        position = np.full(len(axes), 0 if len(self.cut) else ~0)
-        moving = np.flatnonzero(position >= 0)
+        region = np.zeros(len(axes), np.int64)
+        values = axes.ravel(order="F")
+        start_of_feature = self.feature * len(axes)  # by node, in `values`
+        moving = np.arange(len(axes) if len(self.cut) else 0)
+        node = np.zeros(len(moving), np.int64)
         while len(moving):
-            node = position[moving]
-            goes_right = axes[moving, self.feature[node]] > self.cut[node]
-            position[moving] = self._next.take(2 * node + goes_right)  # _next[node, goes_right]
-            moving = np.flatnonzero(position >= 0)
-        return ~position
+            goes_right = values.take(start_of_feature.take(node) + moving) > self.cut.take(node)
+            node = self._next.take(2 * node + goes_right)  # _next[node, goes_right]
+            if node.min() < 0:  # a row that has arrived stands at ~region
+                goes_on = node >= 0
+                region[moving] = ~node
+                moving = moving.compress(goes_on)
+                node = node.compress(goes_on)
+        return region
 
     @classmethod
     def from_stored(cls, arrays: Mapping[str, ArrayLike]) -> "Partition":
@@ -234,27 +239,30 @@ def kd_partition(
 
 
 def filled_columns(x: Array) -> tuple[Array, Array]:
-    """`x` as (features, points) with medians in place of NaN, and those medians."""
+    """`x` as (features, points) with medians in place of NaN, perhaps a view; and the medians."""
     x = as_inputs(x, "x")
     if not x.size:
         raise InputError(f"x must hold at least one point and one input; got shape {x.shape}.")
     require(~np.isinf(x), x, "x must be finite")
 
     n_points, n_features = x.shape
-    columns = np.empty((n_features, n_points))
-    for start in range(0, n_points, _ROWS_PER_BLOCK):  # blocks keep the transposition in cache
-        rows = slice(start, start + _ROWS_PER_BLOCK)
-        columns[:, rows] = x[rows].T
+    columns = x.T
+    has_missing = np.asarray(np.isnan(x).any(axis=0))
+    if has_missing.any() or not columns.flags.c_contiguous:
+        columns = np.empty((n_features, n_points))
+        for start in range(0, n_points, _ROWS_PER_BLOCK):  # blocks keep the transposition in cache
+            rows = slice(start, start + _ROWS_PER_BLOCK)
+            columns[:, rows] = x[rows].T
 
     fill = np.zeros(n_features)
     for feature, column in enumerate(columns):
-        missing = np.isnan(column)
-        known = column[~missing]
+        known = column[~np.isnan(column)] if has_missing[feature] else column
         if len(known):
             # The lower median is a value that occurs, so an indicator stays 0 or 1.
             middle = (len(known) - 1) // 2
             fill[feature] = np.partition(known, middle)[middle]
-        column[missing] = fill[feature]
+        if has_missing[feature]:
+            column[np.isnan(column)] = fill[feature]
     return columns, fill
 
 

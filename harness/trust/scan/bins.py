@@ -10,13 +10,15 @@ are summed once into a table's bins, and a matrix product then gives the sums ov
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
-from harness.base.arrays import Array
+from harness.base.arrays import Array, row_blocks
 from harness.base.feature import DateFeature, Feature
 from harness.base.wording import roundest
 from harness.trust.places import Side
+from harness.trust.scan.tallies import Tallies
 
 _FINE_BINS = 16
 _COARSE_BINS = _FINE_BINS // 2
@@ -46,10 +48,7 @@ class BinGrid:
         self.bins = bins
         self.gaps = gaps
 
-        self._first_bin, self._last_bin = np.triu_indices(size)  # of each run
-        every_bin = np.arange(size + 1)
-        holds = (self._first_bin[:, None] <= every_bin) & (every_bin <= self._last_bin[:, None])
-        self._run_holds_bin = holds.astype(float)  # (runs, bins)
+        self._first_bin, self._last_bin, self._run_holds_bin = _runs(size)
 
         n_cuts = np.array([len(feature_gaps) for feature_gaps in gaps])[:, None]
         exists = self._last_bin <= n_cuts
@@ -66,29 +65,23 @@ class BinGrid:
         step = max(1, _VALUES_PER_BLOCK // values_per_table)
         return (tables[start : start + step] for start in range(0, len(tables), step))
 
-    def sums(self, tables: Array, terms: Sequence[Array | None]) -> list[Array]:
-        """Each term's sum over every run, or pair of runs, of each table, as one flat array.
+    def tallies(self, terms: Sequence[Array]) -> Tallies:
+        """The terms, each with one number a point, ready for `sums`."""
+        return Tallies(self.bins, self.size + 1, terms)
 
-        A term has one number a point. The term None counts the points.
+    def sums(self, tables: Array, tallies: Tallies) -> Array:
+        """The count of points in every run, or pair of runs, of each table, and each term's sum.
+
+        The shape is (1 + terms, entries).
         """
         n_tables, dimensions = tables.shape
         n_bins = self.size + 1  # with that of the missing values
+        by_cell = np.stack([tallies.of(table) for table in tables.tolist()], axis=1)
 
-        # Number the cells of all tables in one sequence, and find each point's in each table.
-        cells = np.arange(n_tables)[:, None]
-        for features in tables.T:
-            cells = cells * n_bins + self.bins[features]
-        n_cells = n_tables * n_bins**dimensions
-
-        sums = []
-        for term in terms:
-            weights = term if term is None or n_tables == 1 else np.tile(term, n_tables)
-            by_cell = np.bincount(cells.ravel(), weights, minlength=n_cells)
-            by_run = by_cell.reshape(-1, n_bins) @ self._run_holds_bin.T  # of the last feature
-            if dimensions == 2:
-                by_run = self._run_holds_bin @ by_run.reshape(n_tables, n_bins, -1)
-            sums.append(by_run.ravel())
-        return sums
+        by_run = by_cell.reshape(-1, n_bins) @ self._run_holds_bin.T  # of the last feature
+        if dimensions == 2:
+            by_run = self._run_holds_bin @ by_run.reshape(len(by_cell) * n_tables, n_bins, -1)
+        return by_run.reshape(len(by_cell), -1)
 
     def is_box(self, tables: Array) -> Array:
         """Which entries of `sums` are boxes, in that all their runs exist."""
@@ -143,6 +136,15 @@ class BinGrid:
         return [spoken(first_inside, last_below), high]
 
 
+@cache
+def _runs(size: int) -> tuple[Array, Array, Array]:
+    """Each run's first and last bin, and a 1 for each bin that it holds: (runs, size + 1)."""
+    first_bin, last_bin = np.triu_indices(size)
+    every_bin = np.arange(size + 1)
+    holds = (first_bin[:, None] <= every_bin) & (every_bin <= last_bin[:, None])
+    return first_bin, last_bin, holds.astype(float)
+
+
 def quantile_grids(x: Array) -> tuple[BinGrid, BinGrid]:
     """For `x`, (points, features): the grid of 16 bins for single features, and of 8 for pairs."""
     n_points, n_features = x.shape
@@ -153,16 +155,16 @@ def quantile_grids(x: Array) -> tuple[BinGrid, BinGrid]:
     for feature in range(n_features):
         column = np.ascontiguousarray(x[:, feature])
         is_missing = np.isnan(column)
-        ordered = np.sort(column[~is_missing])
+        ordered = np.sort(column)[: n_points - np.count_nonzero(is_missing)]  # NaN sorts last
         ranks = _cut_ranks(ordered)
 
         fine_gaps.append(_gaps_at(ranks, ordered))
         fine_bins[feature] = _bins_of(column, fine_gaps[feature])
-        fine_bins[feature, is_missing] = _FINE_BINS
+        fine_bins[feature][is_missing] = _FINE_BINS
 
         coarse_gaps.append(_gaps_at(ranks[1::2], ordered))
         coarse_bins[feature] = _bins_of(column, coarse_gaps[feature])
-        coarse_bins[feature, is_missing] = _COARSE_BINS
+        coarse_bins[feature][is_missing] = _COARSE_BINS
 
     fine = BinGrid(_FINE_BINS, fine_bins, fine_gaps)
     coarse = BinGrid(_COARSE_BINS, coarse_bins, coarse_gaps)
@@ -184,11 +186,15 @@ def _cut_ranks(ordered: Array) -> Array:
 
 def _gaps_at(ranks: Array, ordered: Array) -> Array:
     """The values on either side of each distinct cut, (cuts, 2)."""
-    ranks = np.unique(ranks)
-    return np.column_stack([ordered[ranks - 1], ordered[ranks]])
+    distinct = np.array(sorted(set(ranks.tolist())), int)
+    return ordered[distinct[:, None] + [-1, 0]]
 
 
 def _bins_of(column: Array, gaps: Array) -> Array:
     """Each value's bin, which is the number of cuts below it."""
     last_below_cut = gaps[:, :1]
-    return (column > last_below_cut).sum(axis=0, dtype=np.uint8)
+    bins = np.empty(len(column), np.uint8)
+    for points in row_blocks(len(column), width=1):
+        is_above = column[points] > last_below_cut
+        bins[points] = is_above.view(np.uint8).sum(axis=0, dtype=np.uint8)
+    return bins

@@ -18,6 +18,7 @@ from harness.trust.evidence.all_views import AllViews
 from harness.trust.places import Box
 from harness.trust.scan.bins import BinGrid, BinRun
 from harness.trust.scan.found import Found, Round
+from harness.trust.scan.tallies import Tallies
 
 FEWEST_POINTS = 20  # in any place that the scan finds, but for a label or single rows
 _LEAST_FRESH = 0.75  # the share of a box that must lie outside earlier findings
@@ -65,15 +66,23 @@ class BoxFamily:
     kind: type[Box] = Box
     n_boxes: int = 0
 
-    def strongest(self, this_round: Round, share: float, error_rate: float) -> Found | None:
-        """The box with the least p × boxes / `share`, if that is within the error rate."""
+    def strongest(
+        self, this_round: Round, share: float, error_rate: float, rival_log_p: float
+    ) -> Found | None:
+        """The box with the least p × boxes / `share`, if that is within the error rate.
+
+        One that is less clear than another search's find, with `rival_log_p`, is of no use.
+        """
+        if not len(self.tables):
+            return None
         candidates = self._candidates(this_round, needed_score=-math.log(share * error_rate))
         if not candidates:
             return None
 
         members = [np.flatnonzero(self.grid.inside(runs)) for runs in candidates]
         log_factor = math.log(self.n_boxes / share)
-        clearest = this_round.clearest(members, needed=math.log(error_rate) - log_factor)
+        needed = min(math.log(error_rate), rival_log_p) - log_factor
+        clearest = this_round.clearest(members, needed)
         if clearest is None:
             return None
 
@@ -86,10 +95,10 @@ class BoxFamily:
 
     def best_scores(self, this_round: Round) -> Array:
         """The score of each table's best box."""
-        terms = _terms(this_round)
+        tallies = self.grid.tallies(_terms(this_round))
         best = []
         for table in self.tables:
-            best.append(self._screen(this_round, table[None], terms).scores.max(initial=0))
+            best.append(self._screen(this_round, table[None], tallies).scores.max(initial=0))
         return np.array(best)
 
     def _candidates(self, this_round: Round, needed_score: float) -> list[list[BinRun]]:
@@ -98,7 +107,7 @@ class BoxFamily:
         `needed_score` is the -log p that a box would need if it were the only one.
         """
         most = min(max(_CANDIDATE_ROWS // len(self.x), 1), _MOST_CANDIDATES)
-        terms = _terms(this_round)
+        tallies = self.grid.tallies(_terms(this_round))
         candidates = []
         n_screened = 0
         promising_tables = [self.tables[:0]]
@@ -106,12 +115,14 @@ class BoxFamily:
             # The boxes counted so far are a lower bound on the correction.
             log_boxes = math.log(max(n_screened, self.n_boxes, 1))
             least_score = this_round.evidence.least_screened(needed_score + log_boxes)
-            entries, absolute_scores, scores = self._screen(this_round, tables, terms)
+            entries, absolute_scores, scores = self._screen(this_round, tables, tallies)
             n_screened += len(entries)
 
             promising_entries = entries[absolute_scores > least_score]
+            if not len(promising_entries):
+                continue
             positions = promising_entries // self.grid.entries_per_table(tables)
-            promising_tables.append(tables[np.unique(positions)])
+            promising_tables.append(tables[np.flatnonzero(np.bincount(positions))])
 
             passing = np.flatnonzero(scores > least_score)
             highest = np.argpartition(-scores[passing], min(most, len(passing)) - 1)[:most]
@@ -123,9 +134,9 @@ class BoxFamily:
         candidates.sort(key=lambda candidate: -candidate.score)
         return [self.grid.runs_of(best.tables, best.entry) for best in candidates[:most]]
 
-    def _screen(self, this_round: Round, tables: Array, terms: list[Array | None]) -> _Screened:
-        """Score the boxes on `tables` by their remaining points. `terms` are from `_terms`."""
-        sums = iter(self.grid.sums(tables, terms))
+    def _screen(self, this_round: Round, tables: Array, tallies: Tallies) -> _Screened:
+        """Score the boxes on `tables` by their remaining points. `tallies` are of `_terms`."""
+        sums = iter(self.grid.sums(tables, tallies))
         n_points = next(sums)
         n_fresh = n_points if this_round.is_first else next(sums)
         is_large = (n_fresh >= FEWEST_POINTS) & (n_fresh >= _LEAST_FRESH * n_points)
@@ -139,20 +150,19 @@ class BoxFamily:
         return _Screened(entries, absolute, np.minimum(absolute, relative))
 
 
-def _terms(this_round: Round) -> list[Array | None]:
+def _terms(this_round: Round) -> list[Array]:
     """What is summed over each box, in this order.
 
-    1. None, which counts all its points.
-    2. After the first round, a 1 for each remaining point.
-    3. The terms of the evidence, and then of any relative evidence, at the remaining points.
+    1. After the first round, a 1 for each remaining point.
+    2. The terms of the evidence, and then of any relative evidence, at the remaining points.
     """
     terms = this_round.evidence.terms
     if this_round.relative:
         terms = terms + this_round.relative.terms
     if this_round.is_first:
-        return [None, *terms]
-    remaining = this_round.remaining
-    return [None, remaining.astype(float), *(term * remaining for term in terms)]
+        return terms
+    remaining = this_round.remaining.astype(float)
+    return [remaining, *(term * remaining for term in terms)]
 
 
 def single_columns(

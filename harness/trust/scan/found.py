@@ -1,6 +1,7 @@
 """What the scan's searches share: the round that they are given, and what they hand back."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -44,7 +45,7 @@ class Round:
     relative: AllViews | None
     remaining: Array
 
-    @property
+    @cached_property
     def is_first(self) -> bool:
         return bool(self.remaining.all())
 
@@ -59,15 +60,24 @@ class Round:
         if self.relative:
             tests.append((self.relative, fresh_members))
         tests.append((self.evidence, fresh_members))
-        if not self.is_first:
+        if sum(map(len, fresh_members)) < sum(map(len, members)):
             tests.append((self.evidence, members))
 
-        log_p = np.full(len(members), -np.inf)
-        for evidence, sets in tests:
-            passing = np.flatnonzero(log_p <= needed)
-            if len(passing):
-                test_log_p = evidence.off(RowSets([sets[index] for index in passing]))
-                log_p[passing] = np.maximum(log_p[passing], test_log_p)
+        (first_evidence, first_sets), *further_tests = tests
+        log_p = first_evidence.off(RowSets(first_sets))
+
+        def finish(positions: Array, needed: float) -> None:
+            """Make the further tests of those of these sets that may yet reach `needed`."""
+            for evidence, sets in further_tests:
+                passing = positions[log_p[positions] <= needed]
+                if len(passing):
+                    test_log_p = evidence.off(RowSets([sets[index] for index in passing]))
+                    log_p[passing] = np.maximum(log_p[passing], test_log_p)
+
+        # A further test can only raise a p. So once the leader's is known, few others can beat it.
+        ranked = np.argsort(log_p)
+        finish(ranked[:1], needed)
+        finish(ranked[1:], min(needed, log_p[ranked[0]]))
 
         best = int(log_p.argmin())
         return Clearest(best, float(log_p[best])) if log_p[best] <= needed else None

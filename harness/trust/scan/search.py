@@ -116,14 +116,16 @@ class _Scanner:
 
     def _strongest(self, this_round: Round) -> Found | None:
         """The clearest of the places that the searches find, after their handicaps."""
-        finds = {}
+        strongest = None
+        to_beat = math.inf  # its log p, after its handicap
         for name, search in self._searches.items():
-            if found := search.strongest(this_round, self._shares[name], self._error_rate):
-                finds[name] = found
-        if not finds:
-            return None
-        winner = min(finds, key=lambda name: finds[name].log_p / _HANDICAPS[name])
-        return finds[winner]
+            handicap = _HANDICAPS[name]
+            share = self._shares[name]
+            found = search.strongest(this_round, share, self._error_rate, to_beat * handicap)
+            if found and found.log_p / handicap < to_beat:
+                strongest = found
+                to_beat = found.log_p / handicap
+        return strongest
 
 
 def _searches(
@@ -153,7 +155,7 @@ def _prediction_ranges(summary: Summary, held_out: HeldOut) -> BoxFamily | None:
     labels = [label for label in summary.axes if label not in held_out.columns]
     if not labels:
         return None
-    axes = np.column_stack([summary.points[summary.axes[label]] for label in labels])
+    axes = np.array([summary.points[summary.axes[label]] for label in labels]).T
     is_constant = np.ptp(axes, axis=0) <= _ROUNDING * np.abs(axes).max(axis=0)
     axes[:, is_constant] = 0
     fine_grid, _ = quantile_grids(axes)

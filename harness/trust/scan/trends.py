@@ -18,7 +18,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtri
 
-from harness.base.arrays import Array, evenly_spaced
+from harness.base.arrays import Array, evenly_spaced, row_blocks
 from harness.base.feature import Feature
 from harness.stats.dependence import Correlations
 from harness.stats.tails import chi_square_tails
@@ -30,6 +30,7 @@ from harness.trust.scan.found import Found, Round
 _MOST_INPUTS = 500
 _MOST_ROWS = 200_000  # more would only show trends that are far too slight to matter
 _FEWEST_ROWS_AN_INPUT = 10
+_WIDEST_BLOCK = 32  # with more inputs, a block of rows that fits the cache would be too short
 # Inputs are clipped to these quantiles, or a wild one would hand the whole test to its row.
 _CLIPPED_AT = (0.005, 0.995)
 _ENDS = (0.5, 0.75, 0.875, 0.9375)  # the shares of points that a finding may leave behind
@@ -62,30 +63,39 @@ class TrendSearch:
         if x.shape[1] > min(_MOST_INPUTS, len(x) / _FEWEST_ROWS_AN_INPUT):
             return
 
-        known = np.ma.masked_invalid(x[self._rows])
-        filled = known.filled(known.mean(axis=0).filled(0.0))
-        low, high = np.quantile(filled, _CLIPPED_AT, axis=0, method="nearest")
-        clipped = np.clip(filled, low, high)
-
-        varies = np.ptp(clipped, axis=0) > 0
-        self._names = [name for name, is_kept in zip(self._columns, varies, strict=True) if is_kept]
-        self._centres = clipped.mean(axis=0)[varies]
-        self._scales = clipped.std(axis=0)[varies]
-        self._standardised = (clipped[:, varies] - self._centres) / self._scales
+        standardised = np.empty((x.shape[1], len(self._rows)))
+        centres = []
+        scales = []
+        for name, column in self._columns.items():
+            clipped = _filled_and_clipped(column if len(x) <= _MOST_ROWS else column[self._rows])
+            if np.ptp(clipped) > 0:
+                centres.append(clipped.mean())
+                clipped -= centres[-1]
+                scales.append(np.sqrt(clipped @ clipped / len(clipped)))
+                np.divide(clipped, scales[-1], out=standardised[len(self._names)])
+                self._names.append(name)
+        self._centres = np.array(centres)
+        self._scales = np.array(scales)
+        self._standardised = standardised[: len(self._names)]  # (inputs, rows)
 
     @property
     def applies(self) -> bool:
         """Whether at least two inputs vary, and they are not too many for the points."""
         return len(self._names) > 1
 
-    def strongest(self, this_round: Round, share: float, error_rate: float) -> Found | None:
-        """The worse end of the clearest trend, if its corrected p is within the error rate."""
+    def strongest(
+        self, this_round: Round, share: float, error_rate: float, rival_log_p: float
+    ) -> Found | None:
+        """The worse end of the clearest trend, if its corrected p is within the error rate.
+
+        One that is less clear than another search's find, with `rival_log_p`, is of no use.
+        """
         tests = self._tests(this_round)
         if not tests:
             return None
         best_test = min(tests, key=lambda test: test.log_p)
         log_p = best_test.log_p + math.log(len(tests) / share)
-        if log_p > math.log(error_rate):
+        if log_p > min(math.log(error_rate), rival_log_p):
             return None
 
         ends = []
@@ -110,8 +120,12 @@ class TrendSearch:
         is_remaining = this_round.remaining[self._rows]
         if not self.applies or is_remaining.sum() < _FEWEST_ROWS_AN_INPUT * len(self._names):
             return []
-        rows = self._rows[is_remaining]
-        inputs = self._standardised[is_remaining]
+        rows: Array | slice = self._rows[is_remaining]
+        if len(self._rows) == len(this_round.remaining) and this_round.is_first:
+            rows = slice(None)  # which spares copies
+        inputs = self._standardised
+        if not is_remaining.all():
+            inputs = inputs.compress(is_remaining, axis=1)
 
         evidence = this_round.relative or this_round.evidence
         tests = []
@@ -142,26 +156,52 @@ class TrendSearch:
         return ends
 
 
+def _filled_and_clipped(column: Array) -> Array:
+    """A copy of one input, with its mean in place of missing values, and without wild ones."""
+    is_known = np.isfinite(column)
+    if not is_known.all():
+        mean = column[is_known].mean() if is_known.any() else 0.0
+        column = np.where(is_known, column, mean)
+
+    # NumPy selects two ranks one after the other much faster than both at once.
+    lowest, highest = (round(level * (len(column) - 1)) for level in _CLIPPED_AT)
+    reordered = np.partition(column, lowest)
+    low = reordered[lowest]
+    reordered.partition(highest)
+    return np.clip(column, low, reordered[highest], out=reordered)
+
+
 def _test_trend(
-    inputs: Array, residual: Residual, rows: Array, correlations: Correlations | None
+    inputs: Array, residual: Residual, rows: Array | slice, correlations: Correlations | None
 ) -> _TrendTest:
-    """Test one residual for a trend at these `rows`, whose `inputs` are (rows, inputs).
+    """Test one residual for a trend at these `rows`, whose `inputs` are (inputs, rows).
 
     With the leverages h = x' C⁻¹ x, and each residual's fourth cumulant κ, the statistic Q of d
     inputs has mean d and variance 2d + Σ κ h². So Q / a is taken as χ²(d / a), where
     a = 1 + Σ κ h² / 2d, and at least 1.
     """
     values = residual.values[rows]
-    variance = residual.variance[rows]
+    variance = np.ascontiguousarray(residual.variance[rows])
     total_variance = max(variance.sum(), _TINY)
-    centred = inputs - variance @ inputs / total_variance
-    sums = values @ centred  # s
-    covariance = (centred.T * variance) @ centred  # C
+    centre = inputs @ variance[:, None] / total_variance
+    blocks = list(row_blocks(len(values), width=min(len(inputs), _WIDEST_BLOCK)))
+
+    sums: Array = np.zeros(len(inputs))  # s
+    covariance = np.zeros((len(inputs), len(inputs)))  # C
+    for block in blocks:
+        centred = inputs[:, block] - centre
+        sums += centred @ values[block]
+        covariance += (centred * variance[block]) @ centred.T
 
     whitening = _whitening(covariance)
     degrees = max(whitening.shape[1], 1)
-    leverage = np.sum((centred @ whitening) ** 2, axis=1)
-    scale = max(1.0, 1 + residual.cumulant[rows] @ leverage**2 / (2 * degrees))  # a
+    cumulant = np.ascontiguousarray(residual.cumulant[rows])
+    excess = 0.0  # Σ κ h²
+    if cumulant.any():
+        for block in blocks:
+            white = whitening.T @ (inputs[:, block] - centre)
+            excess += cumulant[block] @ np.einsum("ir,ir->r", white, white) ** 2
+    scale = max(1.0, 1 + excess / (2 * degrees))  # a
     # Residuals that vary more than they should are a fault, but no trend.
     overdispersion = max(1.0, values @ values / total_variance)
     statistic = np.sum((sums @ whitening) ** 2) / overdispersion  # Q
@@ -170,7 +210,8 @@ def _test_trend(
     # For dependent rows the trend must also show with a covariance from the clusters' own sums,
     # which holds whatever the dependence within them.
     for cluster in correlations.clusters if correlations else []:
-        totals = np.array([np.bincount(cluster[rows], values * column) for column in centred.T])
+        of_rows = cluster[rows]
+        totals = np.array([np.bincount(of_rows, values * column) for column in inputs - centre])
         statistic = np.sum((sums @ _whitening(totals @ totals.T)) ** 2)
         _, clustered_log_p = chi_square_tails(statistic, np.array(degrees))
         log_p = max(log_p, clustered_log_p)
