@@ -5,12 +5,12 @@ import math
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-from harness.base.arrays import Array
+import numpy as np
+
 from harness.predictives.parts.views import View
 from harness.results.trust.advice import advice
 from harness.results.trust.reasons import description, reason, whole_reason
 from harness.scoring.pipeline import Score
-from harness.stats.row_sets import RowSets
 from harness.trust.held_out import HeldOut
 from harness.trust.places import Box, Everywhere, Place, PredictionRange, Side
 from harness.trust.trust_map import Finding, Judgement
@@ -28,26 +28,34 @@ class FaultyPlace(NamedTuple):
     description: str
 
 
-def bound_rows(held_out: HeldOut) -> list[Row]:
-    """The rows of `bounds`, one for each region and input, without the map's own columns."""
+def bound_columns(held_out: HeldOut) -> dict[str, list[Any]]:
+    """The columns of `bounds`, with a row for each region and input, without the map's own."""
     names = [feature.name for feature in held_out.features]
-    lows = held_out.partition.low.tolist()
-    highs = held_out.partition.high.tolist()
-    rows = []
-    for region in range(len(lows)):
-        for name, low, high in zip(names, lows[region], highs[region], strict=True):
-            rows.append({"region": region, "feature": name, "low": low, "high": high})
-    return rows
+    partition = held_out.partition
+    return {
+        "region": np.arange(partition.n_regions).repeat(len(names)).tolist(),
+        "feature": names * partition.n_regions,
+        "low": partition.low.ravel().tolist(),
+        "high": partition.high.ravel().tolist(),
+    }
+
+
+def bound_rows(held_out: HeldOut) -> list[Row]:
+    """`bound_columns`, row by row."""
+    columns = bound_columns(held_out)
+    return [_values_at(columns, index) for index in range(len(columns["region"]))]
 
 
 def map_rows(score: Score, held_out: HeldOut, level: float) -> dict[str, list[Row]]:
     """The rows of `maps`, `regions` and `findings`, without the columns that name the map."""
     trust = score.trust
-    sets = RowSets(held_out.members)
+    sets = held_out.sets
     distances = {
-        f"wasserstein_{reference}": sets.mean(by_point[sets.rows])
+        f"wasserstein_{reference}": sets.mean(by_point[sets.rows]).tolist()
         for reference, by_point in score.distances.items()
     }
+
+    statistics = {name: values.tolist() for name, values in score.statistics.items()}
 
     def row_of(judgement: Judgement, index: int) -> Row:
         """The row of one region or, at the last index, of the whole space."""
@@ -55,7 +63,7 @@ def map_rows(score: Score, held_out: HeldOut, level: float) -> dict[str, list[Ro
             "n": judgement.n,
             "verdict": judgement.verdict,
             "reason": reason(judgement, trust.points_needed, level),
-            **_values_at(score.statistics, index),
+            **_values_at(statistics, index),
             **judgement.numbers,
             "p_value": judgement.p_value,
         }
@@ -80,8 +88,8 @@ def map_rows(score: Score, held_out: HeldOut, level: float) -> dict[str, list[Ro
     return {"maps": [whole], "regions": regions, "findings": findings}
 
 
-def _values_at(columns: Mapping[str, Array], index: int) -> Row:
-    return {name: values[index].item() for name, values in columns.items()}
+def _values_at(columns: Mapping[str, list[Any]], index: int) -> Row:
+    return {name: values[index] for name, values in columns.items()}
 
 
 def place_of(finding: Row) -> Place:

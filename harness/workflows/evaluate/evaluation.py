@@ -11,7 +11,7 @@ import pandas as pd
 from harness.results.storage.schema import TABLES
 from harness.results.trust.advice import advice
 from harness.results.trust.lookup import VerdictMap
-from harness.results.trust.map_rows import bound_rows, map_rows
+from harness.results.trust.map_rows import bound_columns, map_rows
 from harness.workflows.evaluate.saving import temporary_folder
 from harness.workflows.evaluate.scored_predictions import ScoredPredictions
 from harness.workflows.gate.building.target_range import TargetRange
@@ -128,7 +128,7 @@ def evaluation_of(scored: ScoredPredictions) -> Evaluation:
         metrics=score.metrics,
         standard_errors=score.errors,
         regions=pd.DataFrame(rows["regions"]),
-        bounds=pd.DataFrame(bound_rows(held_out)),
+        bounds=pd.DataFrame(bound_columns(held_out)),
         findings=pd.DataFrame(rows["findings"], columns=_FINDING_COLUMNS),
         notes=tuple(map(str, notes)),
         _scored=scored,

@@ -71,7 +71,7 @@ def predictions_in_memory(
 
     has_named_class = positive is not None and predictive.task_kind == "classification"
     given = Predictions(
-        x=inputs.x.copy(order="K") if table is None else inputs.x,
+        x=inputs.x.copy(order="F") if table is None else inputs.x,  # it is read by columns
         y=targets,
         targets=outputs or [str(getattr(y, "name", None) or "y")],
         outputs=outputs,

@@ -8,12 +8,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-from scipy.stats import iqr
 
 from harness.base.arrays import Array
 from harness.predictives.parts.summary import Summary
 from harness.predictives.parts.views import Points
-from harness.stats.leaks import Secret, follows_exactly, rounding_of
+from harness.stats.leaks import Secret, follows_exactly, iqr, rounding_of
 from harness.tabular.features.leaks import leak_notes, leaking_columns, rows_to_compare
 from harness.tabular.predictions import Predictions, prediction_as_inputs
 

@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy.stats import rankdata
 
 from harness.base.arrays import Array
 from harness.base.settings import Settings
 from harness.core.copies import find_copies, joined_groups
 from harness.predictives.parts.summary import Summary
 from harness.stats.dependence import neighbour_correlation
+from harness.stats.elementary import mean_ranks
 from harness.stats.markers import Marker, Timeline
 from harness.stats.row_sets import RowSets
 from harness.stats.shown_dependence import find_dependence
@@ -139,4 +139,4 @@ def _inputs_follow_order(x: Array) -> bool:
     A fault along that input then makes neighbouring errors alike, and must not be excused.
     """
     first_rows = np.nan_to_num(x[:_ROWS_LOOKED_AT])
-    return any(neighbour_correlation(rankdata(column)) > 0 for column in first_rows.T)
+    return any(neighbour_correlation(mean_ranks(column)) > 0 for column in first_rows.T)
