@@ -1,6 +1,7 @@
-"""The methods and rules that may share a process, because they are tested to leave it as it was.
+"""The plugins that ship with the harness.
 
-They are listed by name: in a checkout, users' own plugins may lie in the same folders.
+Its methods and rules may share a process, because they are tested to leave it as it was. All are
+listed by name: in a checkout, users' own plugins may lie in the same folders.
 """
 
 from harness.plugins.describe import Plugin
@@ -33,6 +34,32 @@ BUILT_IN = {
         "tagi",
     },
     "rule": {"diverse", "map", "random", "variance"},
+    "task": {
+        "arm",
+        "banana",
+        "breast-cancer",
+        "collinear",
+        "concrete",
+        "counts",
+        "diabetes",
+        "digits",
+        "eight-schools",
+        "energy",
+        "funnel",
+        "heavy-tails",
+        "hinge",
+        "hyperspectral",
+        "kin8nm",
+        "parabola",
+        "posteriordb",
+        "power-plant",
+        "quartic",
+        "ridge",
+        "softplus",
+        "two-modes",
+        "wine-red",
+        "yacht",
+    },
 }
 
 

@@ -2,7 +2,7 @@
 
 import ast
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -58,10 +58,8 @@ def read_source(plugin: Plugin) -> Source:
 
     # The cache knows installed libraries by their versions. Other imported code has no version,
     # so its content goes into the digest.
-    unversioned = []
-    for package in set(map(top_package, libraries)) - {"harness"}:
-        for path in _package_files(package, even_installed=plugin.module is not None):
-            unversioned.append(path.read_bytes())
+    paths = unversioned_files(libraries, even_installed=plugin.module is not None)
+    unversioned = [path.read_bytes() for path in paths]
 
     entry = [plugin.module, plugin.path.name, plugin.function]
     return Source(
@@ -74,6 +72,14 @@ def read_source(plugin: Plugin) -> Source:
         harness_modules=_harness_modules(own_files),
         digest=digest(entry, list(files), *files.values(), *sorted(unversioned)),
     )
+
+
+def unversioned_files(libraries: Iterable[str], *, even_installed: bool) -> list[Path]:
+    """The source files of those imported packages that are the user's own code."""
+    paths = []
+    for package in set(map(top_package, libraries)) - {"harness"}:
+        paths += _package_files(package, even_installed=even_installed)
+    return sorted(paths)
 
 
 def _follow_imports(main: Path) -> tuple[set[Path], set[str]]:

@@ -5,7 +5,14 @@ from dataclasses import asdict
 
 from harness.base.errors import InputError
 from harness.results.storage.folder import RunFolder
-from harness.results.storage.schema import FORMAT_VERSION, TRUTH, Manifest, MethodRecord, TaskRecord
+from harness.results.storage.schema import (
+    FORMAT_VERSION,
+    TRUTH,
+    Manifest,
+    MethodRecord,
+    TaskRecord,
+    distinct_files,
+)
 
 
 class MergedRecords:
@@ -43,6 +50,7 @@ class MergedRecords:
             "references": list(references),
             "methods": list(self._methods.values()),
             "tasks": list(self._tasks.values()),
+            "files": distinct_files(file for manifest in manifests for file in manifest.files),
             "study": next((manifest.study for manifest in manifests if manifest.study), None),
             "versions": {library: self._versions_of(library) for library in first.versions},
         }

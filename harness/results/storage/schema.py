@@ -5,6 +5,7 @@ part of the format, so a change to them raises `FORMAT_VERSION` and needs a migr
 """
 
 import hashlib
+from collections.abc import Iterable
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
@@ -337,6 +338,11 @@ class NeededFile(BaseModel):
     name: str
     role: str  # what it was to the run, such as "method" or "data"
     sha256: str
+
+
+def distinct_files(files: Iterable[NeededFile]) -> list[NeededFile]:
+    """Each file once, in their order. Two versions of one name are two files."""
+    return list({(file.name, file.role, file.sha256): file for file in files}.values())
 
 
 class Manifest(BaseModel):

@@ -53,6 +53,12 @@ class DrawsFlag:
         assert path is not None
         return read_draws(path)
 
+    def files(self, tasks: Sequence[TaskSource], repeats: int) -> list[Path]:
+        """All that the pattern finds for these tasks, each once."""
+        patterns = [self._path(task, repeat) for task in tasks for repeat in range(repeats)]
+        found = [path for pattern in patterns if pattern for path in matching_files(pattern)]
+        return list(dict.fromkeys(found))
+
     def require_files(self, tasks: Sequence[TaskSource], repeats: int) -> None:
         """Refuse a pattern that finds nothing, or that would give two tasks the same draws."""
         known = dict.fromkeys(name for task in tasks for name in _field_values(task, repeat=0))

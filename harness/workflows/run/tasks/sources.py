@@ -18,6 +18,7 @@ from harness.core.repeat import Repeat
 from harness.core.task import Task
 from harness.plugins.load import activate, forget
 from harness.plugins.select import Selected
+from harness.plugins.source import Source
 from harness.stats.markers import Marker
 from harness.tabular.features.encoding import Encoding
 from harness.tabular.files.stan_data import read_stan_data
@@ -33,6 +34,7 @@ class TaskSource:
     summary, options, notes: for the task's entry in the run folder.
     make: gives one repeat.
     code_digest: of the user's files, which may hold the model's code.
+    plugin, model_code: what it is made from, if that is a plugin or a file of `--model`.
     encoding: how a table's columns became the inputs. None unless it is a user's table.
     markers: a table's ids and dates, for all its rows.
     """
@@ -43,6 +45,8 @@ class TaskSource:
     options: dict[str, Any]
     make: Callable[[Repeat], Task]
     code_digest: str = ""
+    plugin: Selected | None = None
+    model_code: Source | None = None
     encoding: Encoding | None = None
     markers: list[Marker] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -77,6 +81,7 @@ def plugin_source(selected: Selected) -> TaskSource:
         options=selected.resolved_options,
         make=make,
         code_digest=selected.source.digest,
+        plugin=selected,
     )
 
 
@@ -101,6 +106,7 @@ def program_source(model: str | Path, data: str | Path | None) -> TaskSource:
         options={},
         make=lambda _: Task(model=program),
         code_digest=file.source.digest,
+        model_code=file.source,
         notes=notes,
     )
 

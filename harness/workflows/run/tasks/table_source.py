@@ -51,6 +51,7 @@ class _Table:
             options=options,
             make=lambda repeat: self._task(repeat, variant, program),
             code_digest=file.source.digest if file else "",
+            model_code=file.source if file else None,
             encoding=self.rows.encoding,
             markers=self.rows.markers,
             notes=self.rows.notes,
