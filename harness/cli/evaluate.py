@@ -98,6 +98,7 @@ def command(
     """
     from harness.base.wording import storable
     from harness.results.comparisons.comparison import compare_rows
+    from harness.results.storage.schema import MANIFEST
     from harness.tabular.forms import FILE_FORMS
     from harness.tabular.predictions import load_predictions
     from harness.workflows.command_line import command_line
@@ -107,6 +108,7 @@ def command(
     from harness.workflows.evaluate.scored_predictions import ScoredPredictions
     from harness.workflows.gate.building.target_range import range_in
     from harness.workflows.gate.storage import check_place
+    from harness.workflows.needed_files import on_disk
 
     typed = flags.joined(context.params)
     form_flags = [name for form in FILE_FORMS for name in form.flags]
@@ -132,6 +134,9 @@ def command(
         file_encoding=encoding,
         **columns,
     )
+    files = on_disk(file, "data")
+    if baseline is not None:
+        files += on_disk(Path(baseline) / MANIFEST, "baseline")
     scored = ScoredPredictions(predictions, settings, seed)
     comparison = None if old_scores is None else compare_rows(old_scores, scored.row_scores())
 
@@ -158,6 +163,7 @@ def command(
         gate=gate,
         target_range=range_ends,
         comparison=comparison,
+        files=files,
     )
 
     flags.show_folder(folder, json=json)

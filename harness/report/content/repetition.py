@@ -5,12 +5,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 
 from harness.base.wording import exact_percent
-from harness.report.content.common.blocks import Section, TextTable, table_of_pairs
+from harness.report.content.common.blocks import (
+    Cell,
+    Section,
+    TableColumn,
+    TextTable,
+    table_of_pairs,
+)
 from harness.results.storage.schema import Manifest, MethodRecord, TaskRecord
 
 
 def repetition_section(manifest: Manifest) -> Section:
-    """The seed, the settings and the versions, and the options of each method and task."""
+    """The seed, the settings and the versions, the files, and each plugin's options."""
     settings = manifest.settings
     facts = {
         "seed": str(manifest.seed),
@@ -28,6 +34,7 @@ def repetition_section(manifest: Manifest) -> Section:
     }
     tables = [
         table_of_pairs("Run", ("Item", "Value"), stated),
+        _files_table(manifest),
         _options_table("Method", manifest.methods),
         _options_table("Task", manifest.tasks),
         table_of_pairs("Protocol; null depends on the task's size", ("Row", "Options"), protocols),
@@ -50,6 +57,12 @@ def options_in_words(options: Mapping[str, object]) -> str:
         text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
         parts.append(f"{name}={text}")
     return ", ".join(parts)
+
+
+def _files_table(manifest: Manifest) -> TextTable:
+    columns = [TableColumn(heading, is_text=True) for heading in ("File", "Role", "SHA-256")]
+    rows = [[Cell(file.name), Cell(file.role), Cell(file.sha256)] for file in manifest.files]
+    return TextTable("Files that it needs", columns, rows)
 
 
 def _options_table(kind: str, records: Sequence[MethodRecord | TaskRecord]) -> TextTable:

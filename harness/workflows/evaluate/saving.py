@@ -3,7 +3,7 @@
 import contextlib
 import platform
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +18,7 @@ from harness.results.storage.schema import (
     ComparisonRecord,
     Manifest,
     MethodRecord,
+    NeededFile,
     TaskRecord,
 )
 from harness.results.storage.swap import Companion
@@ -41,18 +42,21 @@ def save_evaluation(
     gate: Path | None = None,
     target_range: TargetRange | None = None,
     comparison: ComparisonRecord | None = None,
+    files: Sequence[NeededFile] = (),
 ) -> Path:
     """Write a run folder with its report, and return where it is.
 
     `method` is the model's name there, and `command` the call that is recorded. Where a file is
-    named for the `gate`, that is written too.
+    named for the `gate`, that is written too. `files` are those that the call has read.
     """
     from harness.workflows.drawing import draw  # matplotlib is slow to import
 
     with open_folder(out, command=command, overwrite=overwrite) as writer:
         contents = scored.gate_within(target_range) if gate else None
         record = contents.record if contents else None
-        folder = _write(scored, writer, method, command, gate=record, comparison=comparison)
+        folder = _write(
+            scored, writer, method, command, gate=record, comparison=comparison, files=list(files)
+        )
         draw(folder, writer.staging, pdf=pdf)
 
         # The report describes the gate, so the two must change in one step.

@@ -28,7 +28,7 @@ def collect_run(
         task.record.options = with_texts_changed(task.record.options, plan.file_names.shorten)
 
     methods = [_method_record(method, plan.file_names) for method in plan.all_methods]
-    files = [_file_record(flag) for flag in plan.draws]
+    draws = [_file_record(flag) for flag in plan.draws]
     manifest = Manifest(
         kind="run",
         complete=all(fit.finished for fit in all_fits(tasks)),
@@ -37,8 +37,9 @@ def collect_run(
         repeats=plan.repeats,
         settings=plan.settings,
         references=plan.references,
-        methods=methods + files,
+        methods=methods + draws,
         tasks=[task.record for task in tasks],
+        files=plan.files,
         study=plan.study,
         versions=versions(),
         platform=platform.platform(),

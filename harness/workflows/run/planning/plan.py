@@ -13,9 +13,10 @@ from harness.execution.protocols.active import Active
 from harness.plugins.choices import parse_choices
 from harness.plugins.find import catalogue
 from harness.plugins.select import Selected, Typed, select
-from harness.results.storage.schema import TRUTH, StudyRecord
+from harness.results.storage.schema import TRUTH, NeededFile, StudyRecord
 from harness.workflows.command_line import command_line, plugin_texts, typed_command
 from harness.workflows.run.planning.draws_flag import DrawsFlag, read_draws_flags, reference_among
+from harness.workflows.run.planning.files import files_of_run
 from harness.workflows.run.planning.protocols import MethodRow, method_rows, read_protocols
 from harness.workflows.run.planning.request import Execution, Request
 from harness.workflows.run.planning.study import Also, Study, find_study, read_study
@@ -50,6 +51,7 @@ class Plan:
     command: the command line for the run folder. Like the labels, it names files by `file_names`.
     typed_command: the same with whole paths. It is never stored.
     file_names: the short names of the files that the plugins and their options name.
+    files: those of the user's that repeating the run takes, as they were when it began.
     execution: how the fits are carried out.
     """
 
@@ -67,6 +69,7 @@ class Plan:
     command: str
     typed_command: str
     file_names: FileNames
+    files: list[NeededFile]
     execution: Execution
 
     @property
@@ -154,6 +157,14 @@ def make_plan(request: Request) -> Plan:
     flags = request.as_flags()
     row_labels = [row.label for task_rows in rows.values() for row in task_rows]
     file_names = FileNames([*plugin_texts(flags), *rows.keys(), *row_labels])
+    files = files_of_run(
+        request,
+        [row for task_rows in rows.values() for row in task_rows],
+        pairings.tasks,
+        [*draws, reference_draws] if reference_draws else draws,
+        repeats=repeats,
+        names=file_names,
+    )
     plan = Plan(
         tasks=pairings.tasks,
         methods=rows,
@@ -169,6 +180,7 @@ def make_plan(request: Request) -> Plan:
         command=command_line("run", flags, names=file_names),
         typed_command=typed_command("run", flags),
         file_names=file_names,
+        files=files,
         execution=request.execution,
     )
 
