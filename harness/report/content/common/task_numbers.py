@@ -66,6 +66,7 @@ class TaskNumbers:
         self._set_sampling = {name: Repeats(task, self.repeats, name) for name in task.shifted_sets}
         self._values = self._arranged_values()
         self._row_errors = _errors_over_rows(folder, task)
+        self._estimates: dict[tuple[str, str], tuple[float, float]] = {}
         self._accuracies: dict[str, Accuracy | None] = {}
         curves = folder.table("curves")
         self.curves = curves[curves["task"] == task.label]
@@ -92,6 +93,11 @@ class TaskNumbers:
 
     def estimate(self, metric: str, method: str) -> tuple[float, float]:
         """The mean over repeats and its standard error; NaN for either where there is none."""
+        if (metric, method) not in self._estimates:  # several tables ask for each
+            self._estimates[metric, method] = self._estimate(metric, method)
+        return self._estimates[metric, method]
+
+    def _estimate(self, metric: str, method: str) -> tuple[float, float]:
         values = self.by_repeat(metric).get(method)
         if values is None:
             return np.nan, np.nan
@@ -178,7 +184,8 @@ class TaskNumbers:
         return noise_from_floors(about, [floor, floor])
 
     def is_within_noise(self, metric: str, method: str) -> bool:
-        return is_within_noise(self.values(metric, method), self.noise(metric, method))
+        noise = self.noise(metric, method)
+        return noise > 0 and is_within_noise(self.values(metric, method), noise)
 
     @property
     def headline(self) -> str:
