@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import groupby
 from typing import Literal, NamedTuple
 
 from harness.scoring.comparisons.standings import Outcome
@@ -106,6 +107,7 @@ class TableColumn:
     is_text: text is set left and may wrap; numbers are set right and never do.
     metric: the one that it shows, if any, for the glossary.
     flags: the signs of the method that it is about. They stand in its heading too.
+    group: a heading that it shares with its neighbours.
     """
 
     heading: str
@@ -113,6 +115,7 @@ class TableColumn:
     is_text: bool = False
     metric: str = ""
     flags: str = ""
+    group: str = ""
 
     @property
     def meaning(self) -> str:
@@ -121,6 +124,11 @@ class TableColumn:
     @property
     def title(self) -> str:
         return f"{self.heading} {self.direction}".strip()
+
+    @property
+    def full_title(self) -> str:
+        """The title with its group, for a medium that has no second row of headings."""
+        return f"{self.group}: {self.title}" if self.group else self.title
 
 
 METHOD = TableColumn("Method", is_text=True)
@@ -146,6 +154,13 @@ class TextTable:
     def has_prose(self) -> bool:
         """Whether it has text beyond its keys. Then it wraps, and is never split into blocks."""
         return any(column.is_text for column in self.columns[self.keys :])
+
+    @property
+    def groups(self) -> list[tuple[str, int]]:
+        """Each shared heading with its number of columns, "" among them. Empty without any."""
+        runs = groupby(column.group for column in self.columns)
+        spans = [(group, len(list(run))) for group, run in runs]
+        return spans if any(group for group, _ in spans) else []
 
     def cells(self, column: int) -> list[Cell]:
         return [row[column] for row in self.rows]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from harness.base.wording import exact_percent, listing
+from harness.base.wording import exact_percent
 from harness.report.content.common.blocks import (
     ABSENT,
     UNDECIDED,
@@ -152,36 +152,6 @@ def _gain_note(scores: TaskScores) -> str:
         f"that holds at {confidence} for a method's rules together. Labels needed: for the "
         f"mean curve to reach random's final {heading}, with its range over resampled repeats."
     )
-
-
-def learning_answer(tasks: list[TaskScores]) -> list[str]:
-    """For each task of active learning, a line on which rules beat buying at random."""
-    lines = []
-    for scores in tasks:
-        better = []
-        worse = []
-        undecided = []
-        for row, gain in gains(scores).items():
-            change = f"{gain.change.share:+z.0%}"
-            if gain.change.verdict == "better":
-                saved = 1 - gain.labels.count / gain.labels.budget
-                if saved > 0:
-                    change += f", {saved:.0%} fewer labels"
-                better.append(f"{row} ({change})")
-            elif gain.change.verdict == "worse":
-                worse.append(f"{row} ({change})")
-            else:
-                undecided.append(f"{row} ({change})")
-
-        groups = {
-            "Better than random": better,
-            "Worse" if better else "Worse than random": worse,
-            "Undecided": undecided,
-        }
-        parts = [f"{words}: {listing(rows)}." for words, rows in groups.items() if rows]
-        if parts:
-            lines.append(f"Buying labels on {scores.task.label}. {' '.join(parts)}")
-    return lines
 
 
 def _way_of_learning(scores: TaskScores, method: str) -> str:

@@ -95,12 +95,17 @@ class Variants:
 
 def variant_sections(folder: RunFolder, tasks: list[TaskScores]) -> list[Section]:
     """A section for each set of rows that several tasks share."""
+    return [_section(variants) for variants in variant_families(folder, tasks)]
+
+
+def variant_families(folder: RunFolder, tasks: list[TaskScores]) -> list[Variants]:
+    """The tasks that share their rows, where some method has run on several of them."""
     by_rows: dict[tuple[str, ...], list[TaskScores]] = defaultdict(list)
     for scores in tasks:
         if scores.task.n_test and scores.task.rows_digests:
             by_rows[tuple(scores.task.rows_digests)].append(scores)
     families = [Variants(folder, family) for family in by_rows.values() if len(family) > 1]
-    return [_section(variants) for variants in families if variants.methods]
+    return [variants for variants in families if variants.methods]
 
 
 def ignores_the_model(tasks: list[TaskScores], method: str) -> bool:
