@@ -1,4 +1,4 @@
-"""A normal posterior bent into a parabola (Haario et al. 1999).
+"""A curved posterior: a normal one, bent into a parabola (Haario et al. 1999).
 
     x1 ~ N(0, 10²)
     x2 ~ N(0.03 (x1² − 100), 1)

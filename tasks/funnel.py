@@ -1,4 +1,4 @@
-"""Neal's funnel (2003): one parameter sets the scale of all the others, as in a hierarchy.
+"""A funnel (Neal 2003): one parameter sets the scale of all the others, as in a hierarchy.
 
     v ~ N(0, 3²)
     x ~ N(0, exp v)   each of nine, with the variance exp v

@@ -1,4 +1,4 @@
-"""A posterior of independent Student's t variables, with 3 degrees of freedom.
+"""A posterior with heavy tails: independent Student's t variables, with 3 degrees of freedom.
 
     p(theta[i]) ∝ (1 + theta[i]² / 3)^−2
 

@@ -1,4 +1,4 @@
-"""A normal posterior that is long and thin, along directions that are not its axes.
+"""A correlated normal posterior: long and thin, along directions that are not its axes.
 
     theta ~ N(0, R diag(s²) R')
 

@@ -1,4 +1,4 @@
-"""A posterior of two unit normals with unequal weights, too far apart for a chain to cross.
+"""A posterior with two modes: normals of unequal weight, too far apart for a chain to cross.
 
     theta[0] ~ 0.7 N(6, 1) + 0.3 N(−6, 1)
     theta[i] ~ N(0, 1)   each of the other nine

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from harness.base.wording import counted, sentence
+from harness.report.content.answer.cautions import undecided_notes
+from harness.report.content.answer.opening import Answer, run_answer, run_title
 from harness.report.content.common.blocks import Section, TextTable, table_of_pairs
 from harness.report.content.common.legend import legend
 from harness.report.content.common.scores import TaskScores, score_tasks
@@ -24,18 +26,18 @@ from harness.report.content.comparison.score_tables import (
 from harness.report.content.comparison.variants import variant_sections
 from harness.report.content.inference.nearness import inference_tables
 from harness.report.content.repetition import options_in_words, repetition_section
-from harness.report.content.run_answer import run_answer, trust_answer, undecided_notes
 from harness.report.content.shift.answer import task_shift_answer
 from harness.report.content.shift.gaps import held_out_in_words
 from harness.report.content.shift.side_by_side import shift_tables
+from harness.report.content.standing_words import are
 from harness.report.content.trust.evaluation_answer import evaluation_answer
 from harness.report.content.trust.gate import gate_section
 from harness.report.content.trust.maps import ShownMap, shown_map
 from harness.report.content.trust.trust_tables import evaluation_tables, joint_tables, verdict_table
 from harness.report.content.truth import tables as truth_tables
-from harness.report.content.truth.answer import verdicts_in_words
+from harness.report.content.truth.cells import VERDICT_WORDS
 from harness.results.storage.folder import RunFolder
-from harness.results.storage.schema import TRUTH, Manifest, TaskRecord
+from harness.results.storage.schema import Manifest, TaskRecord
 from harness.scoring.metrics.registry import describe_metric
 
 OVERVIEW = "Overview"
@@ -46,7 +48,7 @@ AGAINST_TRUTH = "Against the truth"
 class Document:
     """All that a report says, for any medium to set.
 
-    answer: the few sentences that it opens with.
+    opening: the table and the few sentences that it opens with.
     further: by task, tables of the metrics that its section leaves out.
     repetition: the last section, on how to repeat the run.
     comparisons: those of its sections that set merged evaluations, or the variants of a task,
@@ -57,11 +59,15 @@ class Document:
     tasks: list[TaskScores]
     title: str
     description: str
-    answer: list[str]
+    opening: Answer
     sections: list[Section]
     further: dict[str, list[TextTable]]
     repetition: Section
     comparisons: list[Section]
+
+    @property
+    def answer(self) -> list[str]:
+        return self.opening.sentences
 
     def across_tasks(self, title: str) -> Section | None:
         """The section with this title that is no task's, since a task may have the same name."""
@@ -93,10 +99,10 @@ class Document:
         return [table for section in self.sections for table in section.tables]
 
     def in_brief(self) -> Section:
-        """The answer and the first tables as one section, for a notebook."""
+        """The answer and the first section's tables as one section, for a notebook."""
         tables = self.sections[0].tables if self.sections else []
-        if self.against_truth:
-            tables = [*tables, *self.overview]
+        if self.opening.table:
+            tables = [self.opening.table, *tables]
         key = " ".join(legend(tables, "Bold", "Italic"))
         return Section(self.title, self.answer, tables, [key] if key else [])
 
@@ -105,17 +111,17 @@ class _Body(NamedTuple):
     """The fields of a `Document` that differ between an evaluation and a run of methods."""
 
     title: str
-    answer: list[str]
+    opening: Answer
     sections: list[Section]
     further: dict[str, list[TextTable]]
     comparisons: list[Section]
 
 
-def compose(folder: RunFolder) -> Document:
-    """The report of a run folder, without its figures."""
+def compose(folder: RunFolder, tasks: list[TaskScores] | None = None) -> Document:
+    """The report of a run folder, without its figures. `tasks` are its scores, if at hand."""
     manifest = folder.manifest
     study = manifest.study
-    tasks = score_tasks(folder)
+    tasks = tasks or score_tasks(folder)
     maps = {task.label: shown_map(folder, task) for task in manifest.tasks}
     first_map = next((shown for shown in maps.values() if shown), None)
     if manifest.kind == "evaluate" and first_map:
@@ -133,9 +139,9 @@ def compose(folder: RunFolder) -> Document:
     return Document(
         manifest=manifest,
         tasks=tasks,
-        title=study.title if study and study.title else body.title,
+        title=body.title,
         description=study.description if study else "",
-        answer=body.answer,
+        opening=body.opening,
         sections=sections,
         further=body.further,
         repetition=repetition_section(manifest),
@@ -153,7 +159,7 @@ def _of_evaluation(scores: TaskScores, shown: ShownMap) -> _Body:
         later_sections.append(gate_section(manifest.gate))
     return _Body(
         title=f"Where the predictions of {shown.task.target} can be trusted",
-        answer=evaluation_answer(shown) + _openings(later_sections),
+        opening=Answer(advice=evaluation_answer(shown) + _openings(later_sections)),
         sections=[_evaluation_section(scores, shown), *later_sections],
         further={},
         comparisons=[],
@@ -180,10 +186,9 @@ def _of_run(folder: RunFolder, tasks: list[TaskScores], maps: dict[str, ShownMap
     variants = variant_sections(folder, tasks)
     merged = [section for scores in tasks for section in merged_sections(scores)]
 
-    methods = {method for scores in tasks for method in scores.methods} - {TRUTH}
     return _Body(
-        title=f"{counted(len(methods), 'method')} on {counted(len(tasks), 'task')}",
-        answer=_openings(merged) + trust_answer(tasks) if merged else run_answer(tasks),
+        title=run_title(tasks),
+        opening=run_answer(folder, tasks),
         sections=[*opening_sections, *variants, *task_sections, *merged],
         further=further,
         comparisons=[*merged, *variants],
@@ -282,13 +287,22 @@ def _task_section(scores: TaskScores, shown: ShownMap | None, *, n_with_truth: i
 
     tables = _task_tables(scores, shown)
     if task.truth and n_with_truth > 1:  # or else the report opens with this
-        paragraphs += verdicts_in_words(scores)
+        paragraphs += _verdicts_in_words(scores)
         against_truth = truth_tables.task_table(scores)
         if against_truth.rows:
             tables.insert(0, against_truth)
 
     notes = [*undecided_notes(scores), *fit_notes(scores), *_tuning_notes(scores)]
     return Section(task.label, paragraphs, tables, notes, task=task.label)
+
+
+def _verdicts_in_words(scores: TaskScores) -> list[str]:
+    """A sentence on who has which verdict on one posterior, the gravest first."""
+    clauses = []
+    for verdict, words in reversed(VERDICT_WORDS.items()):
+        if methods := [method for method, fits in scores.fits.items() if fits.verdict == verdict]:
+            clauses.append(f"{are(methods, len(methods))} {words}")
+    return [f"{'; '.join(clauses)}."] if clauses else []
 
 
 def _task_tables(scores: TaskScores, shown: ShownMap | None) -> list[TextTable]:

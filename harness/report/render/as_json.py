@@ -5,7 +5,9 @@ from typing import Any
 
 import pandas as pd
 
-from harness.report.content.document import Document, compose
+from harness.report.content.answer.opening import run_answer
+from harness.report.content.common.scores import score_tasks
+from harness.report.content.document import compose
 from harness.report.content.truth.records import posterior_records
 from harness.report.content.truth.tables import judged
 from harness.report.render.summary_csv import summary_rows
@@ -18,12 +20,9 @@ _FINDING = ["description", "n", "p_value", "within_tolerance", "bias", "sd_ratio
 
 def folder_as_json(folder: RunFolder) -> str:
     """What `--json` prints. Numbers that JSON cannot hold, such as an infinite NLL, are null."""
-    document = compose(folder)
-    if folder.manifest.kind == "evaluate":
-        details = _of_evaluation(folder)
-    else:
-        details = _of_run(folder, document)
-    content = {"folder": str(folder.path), "answer": document.answer, **details}
+    is_evaluation = folder.manifest.kind == "evaluate"
+    details = _of_evaluation(folder) if is_evaluation else _of_run(folder)
+    content = {"folder": str(folder.path), **details}
     return json.dumps(content, indent=1, allow_nan=False)
 
 
@@ -37,6 +36,7 @@ def _of_evaluation(folder: RunFolder) -> dict[str, object]:
     if whole["advice"]:
         notes.append(whole["advice"])
     return {
+        "answer": compose(folder).answer,
         "verdict": whole["verdict"],
         "reason": whole["reason"],
         "rows": whole["n"],
@@ -49,11 +49,15 @@ def _of_evaluation(folder: RunFolder) -> dict[str, object]:
     }
 
 
-def _of_run(folder: RunFolder, document: Document) -> dict[str, object]:
+def _of_run(folder: RunFolder) -> dict[str, object]:
     """The entries on a run of methods: the main columns of its tables, as records."""
-    summary = [row for scores in document.tasks for row in summary_rows(scores)]
+    tasks = score_tasks(folder)
+    answer = run_answer(folder, tasks)
+    summary = [row for scores in tasks for row in summary_rows(scores)]
     return {
-        "posteriors": list(posterior_records(judged(document.tasks))),
+        "methods": answer.records,
+        "answer": answer.sentences,
+        "posteriors": list(posterior_records(judged(tasks))),
         "summary": _records(pd.DataFrame(summary)),
         "fits": _records(folder.table("fits")),
         "maps": _records(folder.table("maps")[_MAP]),

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from dataclasses import replace
+from functools import lru_cache
 
 from harness.base.wording import printable
 from harness.report.content.common.blocks import CACHED, Cell, TableColumn, TextTable
@@ -74,6 +75,7 @@ _NARROWEST_WRAPPED = 0.25  # of the line
 _FLAG_WIDTH = 0.5  # em
 
 
+@lru_cache(maxsize=4096)  # names and headings come again in every table
 def latex(text: str) -> str:
     """`text` as LaTeX that sets just that text."""
     characters = unicodedata.normalize("NFC", printable(text))
@@ -125,6 +127,18 @@ def latex_blocks(table: TextTable) -> list[tuple[str, TextTable]]:
     else:
         blocks = column_blocks(table, longest_label=_LONG_TEXT, line=_SHRUNK_LINE)
     return [(_specification(block), block) for block in blocks]
+
+
+def latex_group_rules(table: TextTable) -> str:
+    """A rule below each heading that columns share."""
+    rules = []
+    last = 0
+    for group, n_columns in table.groups:
+        first = last + 1
+        last += n_columns
+        if group:
+            rules.append(f"\\cmidrule(lr){{{first}-{last}}}")
+    return " ".join(rules)
 
 
 def _specification(table: TextTable) -> str:

@@ -40,6 +40,12 @@ def code_fence(text: str) -> str:
     return "`" * max(3, longest_run + 1)
 
 
+def html_classes(cell: Cell, column: TableColumn, *, is_key: bool) -> str:
+    """The classes of a cell on the page. Most cells are plain numbers, and have none."""
+    classes = ["text" if column.is_text else "", "key" if is_key else "", cell.mark, cell.verdict]
+    return " ".join(filter(None, classes))
+
+
 def html_blocks(table: TextTable) -> list[TextTable]:
     """The table in blocks that fit a laptop's screen."""
     return column_blocks(table, longest_label=_HTML_LABEL, line=_HTML_LINE)

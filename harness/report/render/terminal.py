@@ -1,128 +1,148 @@
 """The summary that `run` and `evaluate` print: which parts of the report, and in what order."""
 
+import io
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from rich.console import Console
-from rich.text import Text
 
-from harness.base.wording import printable
-from harness.report.content.brief import brief_table
+from harness.report.content.answer.opening import Answer, run_answer, run_title
 from harness.report.content.common.blocks import Section, TextTable
 from harness.report.content.common.legend import legend
-from harness.report.content.common.scores import TaskScores
-from harness.report.content.comparison.fit_notes import failure_notes
-from harness.report.content.comparison.learning import learning_tables
-from harness.report.content.comparison.parameters import parameter_tables
-from harness.report.content.comparison.published import published_tables
-from harness.report.content.document import Document, compose, task_facts
-from harness.report.content.shift.gaps import held_out_in_words
-from harness.report.content.shift.side_by_side import brief_shift_tables
+from harness.report.content.common.scores import TaskScores, score_tasks
+from harness.report.content.document import OVERVIEW, Document, compose
+from harness.report.content.first_screen import Detail, Need, details, is_small, remarks
 from harness.report.content.trust.evaluation_answer import evaluation_answer
 from harness.report.content.trust.maps import ShownMap, shown_map
+from harness.report.content.truth.tables import judged, unjudged_notes
 from harness.report.render.terminal_tables import (
     MARK_SIGNS,
+    WIDEST,
+    print_items,
     print_lines,
     print_table,
-    print_trimmed,
 )
 from harness.results.storage.folder import RunFolder
 
+_SCREEN = 78  # lines. With those of the progress and the report's path, they make 80
+_THE_REST = "--full shows the rest."
+
 
 def print_summary(folder: RunFolder, console: Console, *, full: bool = False) -> None:
-    """Print one table a task and then the answer or, for `evaluate`, the verdicts on one model.
+    """Print the answer of a run or, for `evaluate`, the verdicts on one model.
 
-    With `full`, each task gets all of its tables and notes.
+    A small run adds the detail that fits the screen. With `full`, all tables and notes follow.
     """
-    document = compose(folder)
-    shown = None
-    if folder.manifest.kind == "evaluate":
-        shown = shown_map(folder, document.tasks[0].task)
-    if shown is None:
-        _print_run(console, document, full=full)
-    else:
-        _print_evaluation(console, document, shown)
+    manifest = folder.manifest
+    shown = shown_map(folder, manifest.tasks[0]) if manifest.kind == "evaluate" else None
+    if shown:
+        _print_evaluation(console, compose(folder), shown)
+        return
+
+    tasks = score_tasks(folder)
+    if full:
+        _print_in_full(console, compose(folder, tasks))
+    elif is_small(tasks):
+        _print_with_details(console, compose(folder, tasks))
+    else:  # the other sections take far longer to compose
+        _print_answer(console, tasks, run_answer(folder, tasks))
+        _print_remarks(console, tasks)
+        print_lines(console, [_THE_REST], "dim")
 
 
 def _print_evaluation(console: Console, document: Document, shown: ShownMap) -> None:
-    verdict, *details = evaluation_answer(shown)
+    verdict, *further = evaluation_answer(shown)
     print_lines(console, [verdict], "bold")
-    print_lines(console, details)
+    print_lines(console, further)
     for section in document.sections:
         _print_section(console, section)
 
 
-def _print_run(console: Console, document: Document, *, full: bool) -> None:
-    """Print the tasks, the tables across them, the legend to all these, and last the answer."""
-    study = document.manifest.study
-    if study and study.title:
-        print_lines(console, [document.title, ""], "bold")
+def _print_answer(console: Console, tasks: list[TaskScores], answer: Answer) -> None:
+    print_lines(console, [run_title(tasks)], "bold")
+    if answer.table:
+        print_table(console, replace(answer.table, notes=_packed(answer.table)), compact=True)
+    console.print()
+    print_items(console, answer.alarms, "bold red")
+    print_items(console, answer.advice, "bold")
+    print_items(console, answer.cautions)
 
-    printed: list[TextTable] = []
-    for scores in document.tasks:
-        if full:
-            printed += _print_task_in_full(console, document, scores)
-        elif scores.is_judged_by_truth_alone:
-            _print_remarks(console, scores)
+
+def _packed(table: TextTable) -> list[str]:
+    """A table's notes and legend in few lines, each of which begins with a note."""
+    lines: list[str] = []
+    for note in [*table.notes, *_legend([table])]:
+        if lines and len(f"{lines[-1]} {note}") <= WIDEST:
+            lines[-1] += f" {note}"
         else:
-            printed += _print_task_in_brief(console, document, scores)
+            lines.append(note)
+    return lines
 
-    for section in document.comparisons:
+
+def _print_remarks(console: Console, tasks: list[TaskScores]) -> None:
+    if lines := [*remarks(tasks), *unjudged_notes(judged(tasks))]:
+        print_lines(console, ["", *lines])
+
+
+def _print_with_details(console: Console, document: Document) -> None:
+    """Print the answer and then the details, of one need after another, as far as they fit."""
+
+    def print_all(chosen: list[Detail], target: Console) -> None:
+        _print_answer(target, document.tasks, document.opening)
+        _print_remarks(target, document.tasks)
+        _print_details(target, chosen, said=document.opening.table)
+
+    every = details(document)
+    needs: set[Need] = set()
+    for need in sorted({detail.need for detail in every}):
+        with_it = [detail for detail in every if detail.need in (*needs, need)]
+        if _count_lines(console, partial(print_all, with_it)) <= _SCREEN:
+            needs.add(need)
+    print_all([detail for detail in every if detail.need in needs], console)
+
+
+def _count_lines(console: Console, print_to: Callable[[Console], None]) -> int:
+    """How many lines something takes on a console as wide as this one."""
+    text = io.StringIO()
+    print_to(Console(file=text, width=console.width, force_jupyter=False))
+    return text.getvalue().count("\n")
+
+
+def _print_details(console: Console, chosen: list[Detail], said: TextTable | None) -> None:
+    """Print the tables, and a legend of the signs that the table already `said` does not have."""
+    heading: tuple[str, ...] = ()
+    for detail in chosen:
+        if detail.heading != heading or not heading:
+            console.print()
+            print_lines(console, detail.heading[:1], "bold")
+            print_lines(console, detail.heading[1:])
+        heading = detail.heading
+        print_table(console, detail.table, compact=True)
+
+    known = _legend([said] if said else [])
+    key = [line for line in _legend([detail.table for detail in chosen]) if line not in known]
+    print_lines(console, ["", " ".join([*key, _THE_REST])], "dim")
+
+
+def _print_in_full(console: Console, document: Document) -> None:
+    """Print the answer, every section but the glossary, and the legend to them all."""
+    _print_answer(console, document.tasks, document.opening)
+    across_tasks = filter(None, [document.against_truth, document.across_tasks(OVERVIEW)])
+    sections = [*across_tasks, *document.comparisons]
+    for section in document.sections:
+        if section.task is not None:
+            further = document.further[section.task]
+            sections.append(replace(section, tables=[*section.tables, *further]))
+
+    for section in sections:
         _print_section(console, section)
-    _print_compact_tables(console, document.overview)
-    printed += document.overview
-    if against_truth := document.against_truth:  # last, so that it stays on the screen
-        _print_compact_tables(console, against_truth.tables)
-        print_lines(console, against_truth.notes)
-        printed += against_truth.tables
-
-    key = legend(printed, best=MARK_SIGNS["best"], tied=MARK_SIGNS["tied"])
-    if not full:
-        key.append("--full shows the rest.")
-    print_lines(console, [" ".join(key), ""], "dim")
-    print_lines(console, document.answer, "bold")
+    key = _legend([table for section in sections for table in section.tables])
+    print_lines(console, ["", " ".join(key)], "dim")
 
 
-def _print_task_in_full(
-    console: Console, document: Document, scores: TaskScores
-) -> list[TextTable]:
-    """Print a task's section with its further metrics. Returns the tables, for the legend."""
-    label = scores.task.label
-    section = next(section for section in document.sections if section.task == label)
-    tables = [*section.tables, *document.further[label]]
-    _print_section(console, replace(section, tables=tables))
-    console.print()
-    return tables
-
-
-def _print_task_in_brief(
-    console: Console, document: Document, scores: TaskScores
-) -> list[TextTable]:
-    """Print a task's main tables and its failures. Returns the tables, for the legend."""
-    _print_heading(console, scores)
-    print_lines(console, [*scores.task.notes, *held_out_in_words(scores)])
-    tables = learning_tables(scores) or [brief_table(scores, document.tasks)]
-    tables += brief_shift_tables(scores)
-    tables += published_tables(scores)
-    tables += parameter_tables(scores)
-    for table in tables:
-        if table.rows:
-            print_table(console, table, compact=True)
-    print_lines(console, failure_notes(scores))
-    console.print()
-    return tables
-
-
-def _print_remarks(console: Console, scores: TaskScores) -> None:
-    """Print only the notes of a task whose results all stand in the tables against the truth."""
-    remarks = [*scores.task.notes, *failure_notes(scores, lists_declined=False)]
-    if remarks:
-        _print_heading(console, scores)
-        print_lines(console, [*remarks, ""])
-
-
-def _print_heading(console: Console, scores: TaskScores) -> None:
-    label = printable(scores.task.label)
-    print_trimmed(console, Text.assemble((label, "bold"), f": {task_facts(scores)}"))
+def _legend(tables: list[TextTable]) -> list[str]:
+    return legend(tables, best=MARK_SIGNS["best"], tied=MARK_SIGNS["tied"])
 
 
 def _print_section(console: Console, section: Section) -> None:
@@ -134,9 +154,3 @@ def _print_section(console: Console, section: Section) -> None:
     if section.notes:
         console.print()
         print_lines(console, section.notes)
-
-
-def _print_compact_tables(console: Console, tables: list[TextTable]) -> None:
-    for table in tables:
-        print_table(console, table, compact=True)
-        console.print()

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import islice
 
 from rich import box
 from rich.cells import cell_len
@@ -16,7 +17,7 @@ from harness.scoring.accuracy.verdicts import ACCURATE, FLAGGED, SILENT
 
 MARK_SIGNS = {"best": "*", "tied": "~", "": ""}
 
-_WIDEST = 100  # characters, however wide the terminal is
+WIDEST = 100  # characters, however wide the terminal is
 _LABEL_WIDTHS = (48, 32, 24, 18)  # at which a row's name may be folded
 _LABEL_SHARE = 0.27  # of the width, for each of a method and a task that stand before a sentence
 _GAP = 2  # between columns, and before the first
@@ -50,6 +51,17 @@ def print_lines(console: Console, lines: Iterable[str], style: str = "") -> None
         print_trimmed(console, Text(_legible(console, printable(line)), style=style))
 
 
+def print_items(console: Console, lines: Iterable[str], style: str = "") -> None:
+    """Print each line as an item of a list, whose further lines are indented."""
+    grid = RichTable.grid(padding=(0, 1, 0, 0))
+    grid.add_column(width=1)
+    grid.add_column(overflow="fold")
+    for line in lines:
+        grid.add_row("-", Text(_legible(console, printable(line)), style=style))
+    if grid.rows:
+        print_trimmed(console, grid)
+
+
 def print_table(console: Console, table: TextTable, *, compact: bool = False) -> None:
     """Print a table with its title and notes, in as many blocks of columns as the width takes.
 
@@ -65,13 +77,15 @@ def print_table(console: Console, table: TextTable, *, compact: bool = False) ->
             console.print()
         if is_first and table.title:
             print_lines(console, [table.title], "bold")
+        if block.groups:
+            print_lines(console, [_group_line(block, label_width)], "dim")
         grid = _grid(block, label_width, compact)
         print_trimmed(console, Padding(grid, (0, 0, 0, _GAP), expand=False))
     print_lines(console, table.notes, "dim")
 
 
 def _width(console: Console) -> int:
-    return min(console.width, _WIDEST)
+    return min(console.width, WIDEST)
 
 
 def _legible(console: Console, text: str) -> str:
@@ -139,13 +153,25 @@ def _grid(table: TextTable, label_width: int, compact: bool) -> RichTable:
     return grid
 
 
+def _group_line(table: TextTable, label_width: int) -> str:
+    """The headings that columns share, each within a rule as wide as its columns."""
+    widths = (_column_width(table, index, label_width) for index in range(len(table.columns)))
+    line = ""
+    for group, n_columns in table.groups:
+        width = sum(islice(widths, n_columns)) + _GAP * (n_columns - 1)
+        text = f" {group} ".center(width, "-") if len(group) + 2 < width else group
+        line += " " * _GAP + (text if group else "").rjust(width)
+    return line
+
+
 def _column_width(table: TextTable, index: int, label_width: int) -> int:
     """The width of a column: text folds at `label_width`, and numbers never do."""
     column = table.columns[index]
     widest_cell = max((text.cell_len for text in _texts(table, index)), default=0)
     if column.is_text:
         return min(max(widest_cell, cell_len(column.title)), label_width)
-    return max(widest_cell, _width_of_lines(_two_lines(column)))
+    group = column.group if (column.group, 1) in table.groups else ""  # it has this column alone
+    return max(widest_cell, _width_of_lines([*_two_lines(column), group]))
 
 
 def _heading(column: TableColumn, width: int) -> str:

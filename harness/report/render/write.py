@@ -58,6 +58,8 @@ def templates() -> jinja2.Environment:
         latex=latex.latex,
         latex_cell=latex.latex_cell,
         latex_blocks=latex.latex_blocks,
+        latex_group_rules=latex.latex_group_rules,
+        html_classes=markup.html_classes,
         html_blocks=markup.html_blocks,
         printable=printable,
         base64=lambda data: base64.b64encode(data).decode(),

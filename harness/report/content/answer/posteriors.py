@@ -1,243 +1,110 @@
-"""The report's opening sentences on posteriors with a stored truth.
-
-They answer what a sampler's author asks: is it right, does it say when it is not, and what does it
-cost?
-"""
+"""Which method to use for which posterior: against a stored truth, or else against a reference."""
 
 import math
+import re
+import statistics
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple
 
-from harness.base.wording import factor, listing
-from harness.plugins.built_in import BUILT_IN
+from harness.base.wording import amount, listing
+from harness.report.content.answer.groups import Group, groups_of
+from harness.report.content.answer.tally import Tally, reference_row, speed_ups_of
 from harness.report.content.common.scores import TaskScores
-from harness.report.content.common.task_numbers import PER_GRADIENTS, PER_SECOND
-from harness.report.content.truth.cells import leader, value_words
-from harness.report.content.truth.tables import ranked_methods
+from harness.report.content.common.task_numbers import PER_SECOND
+from harness.report.content.inference import speed
+from harness.report.content.standing_words import (
+    MOST_NAMED,
+    are,
+    either,
+    they,
+    who_and_where,
+    with_outcome,
+)
 from harness.scoring.accuracy.pooled import Estimate
-from harness.scoring.accuracy.verdicts import ACCURATE, FLAGGED, SILENT, UNDECIDED, VERDICTS
+from harness.scoring.accuracy.verdicts import ACCURATE, SILENT
 
-_YARDSTICK = "nuts"  # the method that a user's own is set against
-_MOST_OWN_METHODS = 3  # each takes a few sentences; past that the tables say it better
-_MOST_TASKS = 4  # named in one list
-_MOST_NAMED = 6  # with more posteriors, a sentence on all methods only counts them
-_VERDICT_WORDS = {
-    ACCURATE: "accurate",
-    UNDECIDED: "undecided",
-    FLAGGED: "off with a warning",
-    SILENT: "off WITHOUT a warning",
-}
+SAME_SPEED = 1.3  # times on a busy machine differ by so much
+
+_MOST_POSTERIORS = 6  # that each get a sentence
+# A summary's first words, where they are a short phrase such as "A posterior with two modes".
+_SHORT_PHRASE = re.compile(r"An? [^,:;.(]{3,50}?(?=[,:;.]| \(|$)")
 
 
-class _Cost(NamedTuple):
-    """The words for one kind of cost."""
-
-    name: str
-    more: str
-    less: str
-    least: str
-    unit: str
-
-
-_COSTS = {
-    PER_GRADIENTS: _Cost(
-        name="gradients",
-        more="more gradients",
-        less="fewer gradients",
-        least="Fewest gradients",
-        unit="1,000 gradients",
-    ),
-    PER_SECOND: _Cost(
-        name="time", more="more time", less="less time", least="Least time", unit="second"
-    ),
-}
+def silent_failures(tallies: list[Tally]) -> list[str]:
+    """A sentence for each method that was off a true posterior without a warning."""
+    by_place: dict[str, list[str]] = {}
+    for tally in tallies:
+        if labels := [scores.short_label for scores in tally.with_verdict(SILENT)]:
+            by_place.setdefault(listing(labels), []).append(tally.method)
+    return [
+        f"SILENT failure: {are(who, len(who))} off the true posterior of {where}, with no warning."
+        for where, who in by_place.items()
+    ]
 
 
-@dataclass(frozen=True)
-class _CostComparison:
-    """The tasks, in words, by what an effective draw costs a method beside the yardstick."""
-
-    dearer: list[str] = field(default_factory=list)
-    cheaper: list[str] = field(default_factory=list)
-    unclear: list[str] = field(default_factory=list)
-
-
-def truth_answer(tasks: Sequence[TaskScores]) -> list[str]:
-    """Sentences on the silent failures, the user's own methods, the accurate and the cheapest.
-
-    `tasks` are those with a stored truth.
-    """
-    if not any(fits.verdict for scores in tasks for fits in scores.fits.values()):
+def truth_advice(tasks: list[TaskScores], tallies: list[Tally]) -> list[str]:
+    """What to use for each known posterior, and what is accurate on the most of them."""
+    judged = [scores for scores in tasks if any(scores in tally.verdicts for tally in tallies)]
+    if not judged:
         return []
-    methods = ranked_methods(tasks)
-    names = {record.label: record.name for record in tasks[0].manifest.methods}
-    own_methods = [method for method in methods if names.get(method) not in BUILT_IN["method"]]
-    if len(own_methods) > _MOST_OWN_METHODS:
-        own_methods = []
-    others = [method for method in methods if method not in own_methods]
+    if len(judged) > _MOST_POSTERIORS:
+        lines = _fastest_counted(judged, tallies)
+    else:
+        lines = [_for_one(scores, tallies) for scores in judged]
 
-    lines = [_silent_failures(tasks, methods)]
-    lines += [_about_own_method(tasks, method) for method in own_methods]
-    if others and len(tasks) > 1:
-        lines.append(_accurate(tasks, methods))
-    elif others:
-        lines.append(_accurate_on_one(tasks[0], others, has_own=bool(own_methods)))
-    lines.append(_cheapest(tasks))
-    return [line for line in lines if line]
+    overall = [_most_accurate(judged, tallies)] if len(judged) > 1 else []
+    if not any(tally.with_verdict(SILENT) for tally in tallies):
+        overall.append("No method was off the true posterior without a warning.")
+    return [*lines, " ".join(overall)] if overall else lines
 
 
-def verdicts_in_words(scores: TaskScores) -> list[str]:
-    """A sentence on who has which verdict on one posterior, the gravest first."""
-    clauses = []
-    for verdict in reversed(VERDICTS):
-        if methods := _methods_with(scores, verdict):
-            clauses.append(f"{_are(methods)} {_VERDICT_WORDS[verdict]}")
-    return [f"{'; '.join(clauses)}."] if clauses else []
+def _for_one(scores: TaskScores, tallies: list[Tally]) -> str:
+    """A sentence that names the fastest of the accurate methods, with all its equals."""
+    opening = f"For {_described(scores)},"
+    accurate = _accurate(scores, tallies)
+    if not accurate:
+        return f"{opening} {_none_accurate(scores, tallies)}"
+    fastest = _fastest(scores, accurate)
+    n_timed = sum(bool(scores.pooled(PER_SECOND, method)) for method in accurate)
+    if len(accurate) == 1:
+        return f"{opening} use {accurate[0]}, which is accurate."
+    if len(fastest) == len(accurate):
+        return f"{opening} use {either(accurate)}: accurate, and equally fast within the noise."
+    if len(fastest) == n_timed:
+        return f"{opening} use {either(accurate)}, which are accurate."
+    equals = ", within the noise" if len(fastest) > 1 else ""
+    return f"{opening} use {either(fastest)}: the fastest of {n_timed} accurate methods{equals}."
 
 
-def _are(methods: list[str]) -> str:
-    """The start of a clause, "a is" or "a and b are", which names all of the methods."""
-    verb = "is" if len(methods) == 1 else "are"
-    return f"{listing(methods, len(methods))} {verb}"
+def _described(scores: TaskScores) -> str:
+    """A task by what it is, where its summary opens with a short phrase. Else by its label."""
+    phrase = _SHORT_PHRASE.match(scores.task.summary)
+    if not phrase:
+        return scores.short_label
+    words = f"a{phrase[0][1:]}"
+    return words if scores.short_label in words.split() else f"{words} ({scores.short_label})"
 
 
-def _methods_with(scores: TaskScores, verdict: str) -> list[str]:
-    return [method for method, fits in scores.fits.items() if fits.verdict == verdict]
+def _accurate(scores: TaskScores, tallies: list[Tally]) -> list[str]:
+    """Those accurate here. One that fails silently elsewhere is named only if no other is."""
+    accurate = [tally for tally in tallies if tally.verdicts.get(scores) == ACCURATE]
+    honest = [tally for tally in accurate if not tally.with_verdict(SILENT)]
+    return [tally.method for tally in honest or accurate]
 
 
-def _tasks_with(tasks: Sequence[TaskScores], method: str, verdict: str) -> list[str]:
-    """The labels of the tasks on which that is the method's verdict over the repeats."""
-    return [scores.short_label for scores in tasks if method in _methods_with(scores, verdict)]
+def _fastest(scores: TaskScores, methods: list[str]) -> list[str]:
+    """The methods that no other is shown to beat in true ESS a second, in the order given."""
+    speeds = {
+        method: estimate for method in methods if (estimate := scores.pooled(PER_SECOND, method))
+    }
+    return [
+        method
+        for method, own in speeds.items()
+        if not any(is_above(other, own) for other in speeds.values())
+    ]
 
 
-def _grouped(tasks_by_method: dict[str, list[str]], total: int) -> str:
-    """Each method's tasks in words, as in "a and b on ridge; c on ridge and funnel".
-
-    Where the `total` of tasks is large they are only counted: "a on 5 of the 12".
-    """
-    by_tasks: dict[str, list[str]] = {}
-    for method, labels in tasks_by_method.items():
-        if total > _MOST_NAMED and len(labels) > 1:
-            by_tasks.setdefault(f"{len(labels)} of the {total}", []).append(method)
-        elif labels:
-            by_tasks.setdefault(listing(labels, _MOST_NAMED), []).append(method)
-    return "; ".join(f"{listing(who, len(who))} on {where}" for where, who in by_tasks.items())
-
-
-def _silent_failures(tasks: Sequence[TaskScores], methods: list[str]) -> str:
-    """A sentence on who was off without a warning, and where."""
-    tasks_by_method = {method: _tasks_with(tasks, method, SILENT) for method in methods}
-    who = _grouped(tasks_by_method, total=len(tasks))
-    if not who:
-        return "No method was off the true posterior without a warning."
-    return f"SILENT failures, off the true posterior with no warning in at least one repeat: {who}."
-
-
-def _accurate(tasks: Sequence[TaskScores], methods: list[str]) -> str:
-    """A sentence on the methods that are accurate on the most posteriors."""
-    counts = {method: len(_tasks_with(tasks, method, ACCURATE)) for method in methods}
-    most = max(counts.values())
-    where = "both posteriors" if len(tasks) == 2 else f"all {len(tasks)} posteriors"
-    if not most:
-        return "No method is shown to be accurate on any posterior."
-    best = [method for method in methods if counts[method] == most]
-    if most == len(tasks):
-        return f"{_are(best)} accurate on {where}."
-    return f"No method is shown to be accurate on {where}; {_are(best)} on {most} of them."
-
-
-def _accurate_on_one(scores: TaskScores, methods: list[str], *, has_own: bool) -> str:
-    """A sentence on which of the methods are accurate on the run's only posterior.
-
-    has_own: whether further methods have had sentences of their own.
-    """
-    accurate = [method for method in methods if scores.fits[method].verdict == ACCURATE]
-    if accurate:
-        return f"{_are(accurate)} accurate on {scores.short_label}."
-    which = "other method" if has_own else "method"
-    return f"No {which} is shown to be accurate on {scores.short_label}."
-
-
-def _cheapest(tasks: Sequence[TaskScores]) -> str:
-    """Sentences on whose effective draws cost least, where accurate methods compete; else ""."""
-    if not any(len(_methods_with(scores, ACCURATE)) > 1 for scores in tasks):
-        return ""
-    sentences: list[str] = []
-    for metric, cost in _COSTS.items():
-        tasks_by_leader: dict[str, list[str]] = {}
-        for scores in tasks:
-            if best := leader(scores, metric):
-                where = scores.short_label
-                if len(tasks) == 1:  # only then is there room for the figure
-                    where += _speed_in_brackets(scores, metric, best)
-                tasks_by_leader.setdefault(best, []).append(where)
-        if tasks_by_leader:
-            among = "" if sentences else " for an effective draw, among the accurate methods"
-            sentences.append(f"{cost.least}{among}: {_grouped(tasks_by_leader, len(tasks))}.")
-    return " ".join(sentences)
-
-
-def _speed_in_brackets(scores: TaskScores, metric: str, method: str) -> str:
-    estimate = scores.pooled(metric, method)
-    if estimate is None:
-        return ""
-    return f" (a true ESS of {value_words(estimate)} per {_COSTS[metric].unit})"
-
-
-def _about_own_method(tasks: Sequence[TaskScores], method: str) -> str:
-    """Sentences on a plugin, or on draws from a file: its verdicts, and then its cost."""
-    clauses = []
-    for verdict in VERDICTS:
-        if labels := _tasks_with(tasks, method, verdict):
-            clauses.append(f"{_VERDICT_WORDS[verdict]} on {listing(labels, _MOST_TASKS)}")
-    sentences = [f"{method} is {'; '.join(clauses)}."] if clauses else []
-    return " ".join([*sentences, *_cost_sentences(tasks, method)])
-
-
-def _cost_sentences(tasks: Sequence[TaskScores], method: str) -> list[str]:
-    """Where a method is shown to cost more or less than the yardstick, and where neither."""
-    decided = []
-    unclear: dict[str, list[str]] = {}  # by the tasks in words: the kinds of cost
-    for metric, cost in _COSTS.items():
-        compared = _against_yardstick(tasks, method, metric)
-        if compared.dearer:
-            decided.append(f"{cost.more} on {listing(compared.dearer, _MOST_TASKS)}")
-        if compared.cheaper:
-            decided.append(f"{cost.less} on {listing(compared.cheaper, _MOST_TASKS)}")
-        if compared.unclear:
-            unclear.setdefault(listing(compared.unclear, _MOST_TASKS), []).append(cost.name)
-
-    sentences = []
-    if decided:
-        sentences.append(
-            f"For an effective draw, against {_YARDSTICK}, it takes {'; '.join(decided)}."
-        )
-    if unclear:
-        clauses = [f"in {' or '.join(kinds)} on {where}" for where, kinds in unclear.items()]
-        which = ", nor ".join(clauses)
-        sentences.append(f"These repeats do not tell its cost from that of {_YARDSTICK} {which}.")
-    return sentences
-
-
-def _against_yardstick(tasks: Sequence[TaskScores], method: str, metric: str) -> _CostComparison:
-    """Compare one kind of cost, on the posteriors where both have it and neither is off."""
-    compared = _CostComparison()
-    for scores in tasks:
-        speed = scores.pooled(metric, method)
-        yardstick = scores.pooled(metric, _YARDSTICK)
-        if speed is None or yardstick is None:
-            continue
-        if _is_above(speed, yardstick):
-            compared.cheaper.append(f"{scores.short_label} ({_times(speed, yardstick)})")
-        elif _is_above(yardstick, speed):
-            compared.dearer.append(f"{scores.short_label} ({_times(yardstick, speed)})")
-        else:
-            compared.unclear.append(scores.short_label)
-    return compared
-
-
-def _is_above(first: Estimate, second: Estimate) -> bool:
+def is_above(first: Estimate, second: Estimate) -> bool:
     """Whether the first's whole interval lies above the second's.
 
     A figure at the truth's ceiling has no upper end.
@@ -247,7 +114,133 @@ def _is_above(first: Estimate, second: Estimate) -> bool:
     return first.low > second.high
 
 
-def _times(higher: Estimate, lower: Estimate) -> str:
-    """The ratio of two figures in words, as in "at least 3 times"."""
-    times = f"{factor(higher.value / lower.value)} times"
-    return f"at least {times}" if higher.is_lower_bound else times
+def _none_accurate(scores: TaskScores, tallies: list[Tally]) -> str:
+    """That no method is always accurate, and who is in the most repeats."""
+    counts = {
+        tally.method: len(scores.fits[tally.method].with_verdict(ACCURATE))
+        for tally in tallies
+        if scores in tally.verdicts and not tally.with_verdict(SILENT)
+    }
+    most = max(counts.values(), default=0)
+    if not most:
+        return "no method is shown to be accurate."
+    best = [method for method, count in counts.items() if count == most]
+    n_repeats = len(scores.repeats)
+    return (
+        f"no method is accurate in every repeat; {are(best, len(best))} in {most} of {n_repeats}."
+    )
+
+
+def _fastest_counted(tasks: list[TaskScores], tallies: list[Tally]) -> list[str]:
+    """For many posteriors: on how many each method is among the fastest of the accurate."""
+    counts = Counter(
+        method for scores in tasks for method in _fastest(scores, _accurate(scores, tallies))
+    )
+    ranked = [f"{method} on {count}" for method, count in counts.most_common()]
+    if len(ranked) < 2:
+        return []
+    return [f"Accurate, with no method shown faster: {listing(ranked, MOST_NAMED)} posteriors."]
+
+
+def _most_accurate(tasks: Sequence[TaskScores], tallies: list[Tally]) -> str:
+    counts = {tally.method: len(tally.with_verdict(ACCURATE)) for tally in tallies}
+    most = max(counts.values())
+    best = [method for method, count in counts.items() if count == most]
+    where = "both posteriors" if len(tasks) == 2 else f"all {len(tasks)} posteriors"
+    if not most:
+        return "No method is shown to be accurate on any posterior."
+    if most == len(tasks):
+        return f"{are(best, len(best))} accurate on {where}."
+    return f"No method is accurate on {where}; {are(best, len(best))} on {most}."
+
+
+def reference_advice(tasks: list[TaskScores], tallies: list[Tally]) -> list[str]:
+    """Where no truth is stored: who has the reference's posterior, and who has it soonest."""
+    compared = [scores for scores in tasks if any(scores in tally.matches for tally in tallies)]
+    lines = []
+    for reference in dict.fromkeys(map(reference_row, compared)):
+        of_reference = [scores for scores in compared if reference_row(scores) == reference]
+        others = [tally for tally in tallies if tally.method != reference]
+        lines += [_matching(group, reference, others) for group in groups_of(of_reference)]
+
+    for scores in tasks:
+        has_yardstick = scores.task.truth or scores.task.n_test or scores in compared
+        if not has_yardstick and len(scores.competitors) > 1:
+            label = scores.task.label
+            lines.append(f"{label} has no test rows: to compare there, add nuts or a --reference.")
+    return lines
+
+
+def _matching(group: Group, reference: str, tallies: list[Tally]) -> str:
+    """Sentences on the methods that match the reference on all of a group's tasks."""
+    matching = [tally for tally in tallies if set(group.tasks) <= set(tally.matched)]
+    names = [tally.method for tally in matching]
+    posterior = f"the posterior of {reference}"
+    if not names:
+        always = "always " if len(group.tasks) > 1 else ""
+        sentences = [f"On {group.name}, no other method {always}matches {posterior}."]
+        sentences += _nearest(group, tallies)
+    elif len(names) > MOST_NAMED + 1:
+        sentences = [f"On {group.name}, {len(names)} methods match {posterior}."]
+    else:
+        sentences = [f"On {group.name}, {they(names, 'matches', 'match')} {posterior}."]
+    sentences += _fastest_match(group, matching)
+    return " ".join([*sentences, *_shown_further(group, tallies)])
+
+
+def _nearest(group: Group, tallies: list[Tally]) -> list[str]:
+    """Who has the least median distance, among several that have one on each of the tasks."""
+    medians = {}
+    for tally in tallies:
+        distances = [
+            speed.distance(scores, tally.method, scores.exact_reference or "")
+            for scores in group.tasks
+        ]
+        if not any(map(math.isnan, distances)):
+            medians[tally.method] = statistics.median(distances)
+    if len(medians) < 2:
+        return []
+    return [f"{min(medians, key=medians.__getitem__)} comes nearest."]
+
+
+def _shown_further(group: Group, tallies: list[Tally]) -> list[str]:
+    """Without test rows the distance is the main score: who is shown to be worse by it."""
+    tasks = [scores for scores in group.tasks if not scores.task.n_test]
+    worse = {
+        tally.method: [
+            scores
+            for scores in tasks
+            if tally.method in with_outcome(scores, scores.headline, "worse")
+        ]
+        for tally in tallies
+    }
+    names = [method for method in worse if worse[method]]
+    if not names:
+        return []
+    scope = " on these data" if all(each.sampling.differ_by_seed_alone for each in tasks) else ""
+    if len(group.tasks) == 1:
+        return [f"{are(names)} shown to be worse{scope}."]
+    return [f"Shown to be worse{scope}: {who_and_where(worse)}."]
+
+
+def _fastest_match(group: Group, tallies: list[Tally]) -> list[str]:
+    medians = {}
+    for tally in tallies:
+        by_task = speed_ups_of(tally)
+        if set(group.tasks) <= set(by_task):
+            medians[tally.method] = statistics.median(by_task[scores] for scores in group.tasks)
+    if not medians:
+        return []
+    best = max(medians.values())
+    fastest = [method for method, median in medians.items() if median * SAME_SPEED >= best]
+    if len(medians) == len(fastest):
+        return [f"For equal accuracy, {are(fastest, len(fastest))} {_pace(best)}."]
+    return [f"The fastest for equal accuracy: {either(fastest)}, {_pace(best)}."]
+
+
+def _pace(speed_up: float) -> str:
+    """A speed-up in words, as in "3.5 times faster"."""
+    ratio = max(speed_up, 1 / speed_up)
+    if ratio < SAME_SPEED:
+        return "about as fast"
+    return f"{amount(ratio)} times {'faster' if speed_up > 1 else 'slower'}"

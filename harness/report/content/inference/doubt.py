@@ -17,17 +17,22 @@ def reference_doubt(scores: TaskScores, row: str) -> str:
 
 
 def doubt_answer(tasks: list[TaskScores]) -> list[str]:
-    """One sentence for each reference that is in doubt on some task."""
-    by_row: dict[str, list[str]] = {}
+    """One line for each reference that is in doubt on some task."""
+    reasons_by_row: dict[str, dict[str, str]] = {}
     for scores in tasks:
         row = scores.task.reference_rows.get(scores.exact_reference or "")
         if row is None or len(scores.competitors) < 2:
             continue
-        why = reference_doubt(scores, row)
-        if why:
-            by_row.setdefault(row, []).append(f"on {scores.task.label} ({why})")
-    return [
-        f"The reference {row} is itself in doubt {listing(cases, most=4)}. No truth is stored "
-        "there, so a method that is far from it may be the right one, and none gets a speed-up."
-        for row, cases in by_row.items()
-    ]
+        if why := reference_doubt(scores, row):
+            reasons_by_row.setdefault(row, {})[scores.task.label] = why
+
+    lines = []
+    for row, reasons in reasons_by_row.items():
+        first, why = next(iter(reasons.items()))
+        reason = why if len(reasons) == 1 else f"on {first}, {why}"
+        lines.append(
+            f"The reference {row} is itself in doubt on {listing(list(reasons), most=4)}: "
+            f"{reason}. A method that is far from it may be the right one, and none gets a "
+            "speed-up."
+        )
+    return lines

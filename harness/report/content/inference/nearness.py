@@ -33,7 +33,6 @@ from harness.report.content.inference.speed import geometric_mean
 from harness.scoring.metrics.registry import FLOOR
 
 _PROGRAMS = "programs"  # the kind of model of the tasks with named parameters
-_SAME_SPEED = 1.3  # times on a busy machine differ by so much
 
 _Measure = Callable[[TaskScores, str], float]  # of a method on a task; NaN where there is none
 
@@ -156,62 +155,6 @@ def inference_tables(tasks: list[TaskScores]) -> list[TextTable]:
         suffix = "" if reference == first else f"-{reference}"
         tables += [_kl_table(near, f"kl{suffix}"), _cost_table(near, f"inference{suffix}")]
     return [table for table in tables if table.rows]
-
-
-def inference_answer(tasks: list[TaskScores]) -> list[str]:
-    """Who comes nearest to the exact posterior, by the KL, on the first kind of model with one."""
-    tasks = [scores for scores in tasks if scores.task.n_test]
-    reference = exact_reference(tasks) if tasks else None
-    if not reference:
-        return []
-    near = _Nearness(reference, tasks)
-    for group in near.groups.values():
-        medians = _Medians.of(near.kl, group)
-        if medians.by_method:
-            return [_nearest_in_words(near, medians)]
-    return []
-
-
-def _nearest_in_words(near: _Nearness, medians: _Medians) -> str:
-    """A sentence on the median KLs: who is within the noise, or nearest; and who is furthest."""
-    reference = near.reference
-    kls = medians.by_method
-    speed_ups = near.speed_ups(medians.tasks).by_method
-
-    def with_kl(method: str) -> str:
-        is_unsure = any(scores.fits[method].not_converged for scores in medians.tasks)
-        caveat = ", not converged" if is_unsure else ""
-        return f"{method} (KL {amount(kls[method])}{caveat})"
-
-    in_noise = [method for method in kls if _is_noise(near.kl_metric, medians.tasks, method)]
-    beyond = [method for method in kls if method not in in_noise]
-    if in_noise:
-        lead = (
-            f"the noise of the draws can explain the distance from the posterior of {reference} "
-            f"for {listing(list(map(with_kl, in_noise)))}"
-        )
-        if speed_ups:
-            fastest = max(speed_ups, key=speed_ups.__getitem__)
-            lead += f"; for equal accuracy, {fastest} is {_pace(speed_ups[fastest])}"
-    else:
-        nearest = beyond.pop(0)
-        lead = (
-            f"no method is within the noise of the posterior of {reference}; "
-            f"{with_kl(nearest)} comes nearest"
-        )
-
-    furthest = f"; {with_kl(beyond[-1])} is furthest" if beyond else ""
-    count = len(medians.tasks)
-    scope = f"By the median of {count} tasks" if count > 1 else f"On {medians.tasks[0].task.label}"
-    return f"{scope}, {lead}{furthest}."
-
-
-def _pace(speed_up: float) -> str:
-    """A speed-up in words, as in "3.5 times faster"."""
-    ratio = max(speed_up, 1 / speed_up)
-    if ratio < _SAME_SPEED:
-        return "about as fast"
-    return f"{amount(ratio)} times {'faster' if speed_up > 1 else 'slower'}"
 
 
 def _kl_table(near: _Nearness, label: str) -> TextTable:

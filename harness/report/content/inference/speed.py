@@ -26,6 +26,16 @@ def geometric_mean(scores: TaskScores, metric: str, method: str) -> float:
     return float(np.exp(np.log(values).mean())) if len(values) else math.nan
 
 
+def is_compared(scores: TaskScores, method: str, reference: str) -> bool:
+    """Whether it has a distance from the reference's posterior. One with its own model has none."""
+    return any(len(scores.values(name, method)) for name in _distances(scores, reference))
+
+
+def distance(scores: TaskScores, method: str, reference: str) -> float:
+    """Its distance from the reference, by the first of the task's measures. NaN without one."""
+    return geometric_mean(scores, _distances(scores, reference)[0], method)
+
+
 def matches(scores: TaskScores, method: str, reference: str) -> bool:
     """Whether the noise of the draws can explain its distance from the reference's posterior."""
     distances = _distances(scores, reference)
@@ -50,9 +60,9 @@ def speed_up(scores: TaskScores, method: str, reference: str) -> float:
     if not math.isnan(ess_ratio):
         return time_ratio * ess_ratio
 
-    distance = describe_metric(_distances(scores, reference)[0])
-    floor = scores.mean(distance.floor, row)
-    precision = relative_precision(distance, scores.noise(distance.name, method), floor)
+    about = describe_metric(_distances(scores, reference)[0])
+    floor = scores.mean(about.floor, row)
+    precision = relative_precision(about, scores.noise(about.name, method), floor)
     # More draws of an approximation do not show it to be more accurate than the reference is.
     return time_ratio * min(precision, 1)
 

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 from harness.base.wording import counted, listing
 from harness.report.content.common.scores import TaskScores
-from harness.report.content.comparison.leaders import methods_by_task, standings_in_words, who_are
+from harness.report.content.comparison.leaders import methods_by_task
 from harness.report.content.shift.sets import deciding_metric, sets_by_axis
+from harness.report.content.standing_words import are, lead_in_words, others_in_words, with_outcome
 from harness.scoring.metrics.ranking import SHIFT_AUROC
 from harness.scoring.metrics.registry import describe_metric
 
@@ -30,10 +31,13 @@ class _Trial(NamedTuple):
     def has_targets(self) -> bool:
         return describe_metric(self.metric).plain_name != SHIFT_AUROC
 
-    def with_outcome(self, outcome: str) -> list[str]:
-        """The methods whose standing here is this one, such as "best" or "worse"."""
-        standings = self.scores.standings(self.metric)
-        return [method for method, standing in standings.items() if standing.outcome == outcome]
+    @property
+    def leaders(self) -> list[str]:
+        return self.scores.leaders(self.metric)
+
+    @property
+    def worse(self) -> list[str]:
+        return with_outcome(self.scores, self.metric, "worse")
 
 
 def shift_answer(tasks: list[TaskScores]) -> list[str]:
@@ -75,17 +79,22 @@ def _furthest(scores: TaskScores) -> list[_Trial]:
 
 def _standings(trial: _Trial) -> list[str]:
     """The standings on one set, in words, with who had only a total uncertainty to go by."""
-    lines = standings_in_words(trial.scores, trial.metric, _MOST_NAMED)
+    if not trial.leaders:
+        return []
+    sentences = [
+        f"{lead_in_words(trial.scores, trial.metric)}.",
+        others_in_words(trial.scores, trial.metric),
+    ]
     methods = trial.scores.competitors
     by_total = [method for method in methods if trial.scores.is_by_total(trial.metric, method)]
-    if lines and by_total:
-        return [f"{lines[0]} For {listing(by_total, _MOST_NAMED)} it is by the total uncertainty."]
-    return lines
+    if by_total:
+        sentences.append(f"For {listing(by_total, _MOST_NAMED)} it is by the total uncertainty.")
+    return [" ".join(filter(None, sentences))]
 
 
 def _leaders(trials: list[_Trial]) -> list[str]:
     """Sentences on who leads: all standings on a single set, or the best and worse on several."""
-    contested = [trial for trial in trials if trial.with_outcome("best")]
+    contested = [trial for trial in trials if trial.leaders]
     if not contested:
         return []
     if len(contested) == 1:
@@ -94,8 +103,8 @@ def _leaders(trials: list[_Trial]) -> list[str]:
 
     metrics = [describe_metric(trial.metric).plain_name for trial in contested]
     headings = " or ".join(dict.fromkeys(describe_metric(metric).heading for metric in metrics))
-    best = methods_by_task({trial.label: trial.with_outcome("best") for trial in contested})
-    worse = methods_by_task({trial.label: trial.with_outcome("worse") for trial in contested})
+    best = methods_by_task({trial.label: trial.leaders for trial in contested})
+    worse = methods_by_task({trial.label: trial.worse for trial in contested})
     rest = f"Shown to be worse: {worse}." if worse else "No method is shown to be worse."
     return [f"The best {headings} is that of {best}.", rest]
 
@@ -132,5 +141,5 @@ def _trust(trials: list[_Trial]) -> list[str]:
     )
     if len(names) == len(complete):
         return [f"The calibration of {who} is rejected there {tally}."]
-    fewest = f"{who_are(names, 'rejected least', _MOST_NAMED)}: {tally}"
+    fewest = f"{are(names, _MOST_NAMED)} rejected least: {tally}"
     return [f"No method's calibration is trusted there in every fit; {fewest}."]

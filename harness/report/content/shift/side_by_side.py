@@ -39,6 +39,8 @@ def shift_tables(scores: TaskScores) -> list[TextTable]:
 
     With one set there is a table a topic, and with several a table a metric.
     """
+    if not scores.task.shifted_sets:
+        return []
     score = deciding_score(scores)
     if len(scores.task.shifted_sets) > 1:
         metrics = [score, "accuracy", "rmse", *_CALIBRATION, _VERDICT, SHIFT_AUROC, "epistemic"]

@@ -17,9 +17,16 @@ from harness.report.content.common.numbers import two_digits
 from harness.report.content.common.scores import TaskScores
 from harness.report.content.common.task_numbers import PER_GRADIENTS, PER_SECOND
 from harness.scoring.accuracy.pooled import Estimate
-from harness.scoring.accuracy.verdicts import ACCURATE, SILENT, UNDECIDED
+from harness.scoring.accuracy.verdicts import ACCURATE, FLAGGED, SILENT, UNDECIDED
 
 NOT_JUDGED = "not judged"
+# In a sentence, the mildest first.
+VERDICT_WORDS = {
+    ACCURATE: "accurate",
+    UNDECIDED: "undecided",
+    FLAGGED: "off with a warning",
+    SILENT: "off WITHOUT a warning",
+}
 # What a cell says in place of a speed, if the method does not report that cost.
 _LACKING = {PER_GRADIENTS: "no count", PER_SECOND: "no time"}
 

@@ -171,7 +171,7 @@ def task_table(scores: TaskScores) -> TextTable:
 
 def absence_notes(tasks: Sequence[TaskScores]) -> list[str]:
     """Notes on why a fit that succeeded has no verdict, and on who is in no table."""
-    notes = _unjudged_notes(tasks)
+    notes = unjudged_notes(tasks)
     listed = {method for scores in tasks for method in scores.methods}
     fitted = {method for scores in tasks for method in scores.competitors}
     absent = listed - fitted - set(ranked_methods(tasks))
@@ -180,7 +180,7 @@ def absence_notes(tasks: Sequence[TaskScores]) -> list[str]:
     return notes
 
 
-def _unjudged_notes(tasks: Sequence[TaskScores]) -> list[str]:
+def unjudged_notes(tasks: Sequence[TaskScores]) -> list[str]:
     """A note for each group of methods that lack a verdict on the same tasks for one reason."""
     labels_of: dict[tuple[str, str], list[str]] = {}  # by method and reason
     for scores in tasks:

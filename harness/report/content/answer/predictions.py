@@ -1,0 +1,211 @@
+"""Which method to use for its predictions, in one batch or online."""
+
+import math
+import statistics
+
+from harness.base.wording import amount, exact_percent, listing
+from harness.report.content.answer.groups import Group, groups_of
+from harness.report.content.answer.posteriors import SAME_SPEED
+from harness.report.content.answer.tally import GROSS_RATIO, Tally, against_in_words
+from harness.report.content.common.basis import why_untested
+from harness.report.content.common.scores import TaskScores
+from harness.report.content.comparison.overview import format_ratio
+from harness.report.content.inference.speed import geometric_mean
+from harness.report.content.standing_words import (
+    are,
+    either,
+    lead_in_words,
+    others_in_words,
+    they,
+    who_and_where,
+)
+
+_NEAR = 0.03  # mean ratios this close are no reason to prefer one method
+_MOST_EQUALS = 15  # that are named
+_SAME_AS_REFERENCE = ("tied", "reference")
+
+
+def prediction_advice(tasks: list[TaskScores], tallies: list[Tally]) -> list[str]:
+    """For each kind of model: who predicts as the reference does or, without one, who is best."""
+    contested = _contested(tasks, tallies)
+    if len(contested) == 1:
+        return _on_one_task(contested[0], tallies)
+
+    lines = []
+    for group in groups_of(contested):
+        has_reference = all(scores.contest(scores.headline).reference for scores in group.tasks)
+        is_tested = all(scores.is_tested(scores.headline) for scores in group.tasks)
+        same = _same_as_reference(group, tallies) if has_reference and is_tested else []
+        lines += same or _best_on_average(group, tallies)
+
+    better = {tally.method: tally.with_outcome("better") for tally in tallies}
+    if who := who_and_where(better):
+        against = against_in_words([scores for won in better.values() for scores in won])
+        lines.append(f"Shown to predict better than {against}: {who}.")
+    if contested and not any(scores.is_tested(scores.headline) for scores in contested):
+        lines.append(f"Any of these leads may be chance: {why_untested(contested[0])}.")
+    return lines
+
+
+def _contested(tasks: list[TaskScores], tallies: list[Tally]) -> list[TaskScores]:
+    return [scores for scores in tasks if any(scores in tally.ratios for tally in tallies)]
+
+
+def _on_one_task(scores: TaskScores, tallies: list[Tally]) -> list[str]:
+    """The best score, and how the others stand. A leader that is off the posterior comes second."""
+    metric = scores.headline
+    lead = lead_in_words(scores, metric)
+    others = others_in_words(scores, metric)
+    off = {tally.method for tally in tallies if scores in tally.off}
+    label = scores.task.label
+    if not set(scores.leaders(metric)) <= off:
+        return [f"On {label}, {lead}. {others}".rstrip()]
+    caveat = f"{lead}, though it is off the posterior."
+    sound = [tally for tally in tallies if tally.is_sound_on([scores])]
+    first = _best_on_average(Group(label, [scores]), sound)
+    opening = f"{first[0]} {caveat}" if first else f"On {label}, {caveat}"
+    return [f"{opening} {others}".rstrip()]
+
+
+def _same_as_reference(group: Group, tallies: list[Tally]) -> list[str]:
+    """Who is tied with the reference on each task. Those with a wrong posterior are set apart."""
+    same = []
+    for tally in tallies:
+        outcomes = {tally.outcomes.get(scores) for scores in group.tasks}
+        if "tied" in outcomes and outcomes <= set(_SAME_AS_REFERENCE):
+            same.append(tally)
+    if not same:
+        return []
+    off = [tally.method for tally in same if set(tally.off) & set(group.tasks)]
+    sound = [tally.method for tally in same if tally.method not in off]
+
+    who = they(sound or off, "predicts", "predict", _MOST_EQUALS)
+    line = f"On {group.name}, {who} the same as {against_in_words(group.tasks)}"
+    if not sound:
+        return [f"{line}, though not from the same posterior."]
+    if off:
+        verb = "does" if len(off) == 1 else "do"
+        return [f"{line}. So {verb} {listing(off, _MOST_EQUALS)}, but from another posterior."]
+    return [f"{line}."]
+
+
+def _mean_ratios(group: Group, tallies: list[Tally]) -> dict[str, float]:
+    """The geometric mean ratio to the best, for the methods with one on each of the tasks."""
+    return {
+        tally.method: statistics.geometric_mean(tally.ratios[scores] for scores in group.tasks)
+        for tally in tallies
+        if all(0 < tally.ratios.get(scores, math.nan) < math.inf for scores in group.tasks)
+    }
+
+
+def _worst_ratio(group: Group, tallies: list[Tally]) -> float:
+    return max(tally.ratios[scores] for tally in tallies for scores in group.tasks)
+
+
+def _best_with_equals(group: Group, tallies: list[Tally]) -> list[Tally]:
+    """Those near the least mean ratio. A gross failure leads only where all have one."""
+    means = _mean_ratios(group, tallies)
+    whole = [tally for tally in tallies if tally.method in means]
+    safe = [tally for tally in whole if _worst_ratio(group, [tally]) < GROSS_RATIO] or whole
+    least = min((means[tally.method] for tally in safe), default=math.nan)
+    return [tally for tally in safe if means[tally.method] <= least * (1 + _NEAR)]
+
+
+def _best_on_average(group: Group, tallies: list[Tally]) -> list[str]:
+    """Who predicts best, among the methods with sound fits if there are such."""
+    means = _mean_ratios(group, tallies)
+    whole = [tally for tally in tallies if tally.method in means]
+    sound = [tally for tally in whole if tally.is_sound_on(group.tasks)]
+    best = _best_with_equals(group, sound or whole)
+    if not best:
+        return []
+    who = they([tally.method for tally in best], "predicts", "predict", _MOST_EQUALS)
+    line = f"On {group.name}, {who} best"
+    if len(group.tasks) > 1:
+        line += " on average"
+    if len(best) > 1:
+        line += f", within {exact_percent(_NEAR)} of each other"
+    if passed_over := [
+        tally.method for tally in _best_with_equals(group, whole) if tally not in best
+    ]:
+        verb = "it is" if len(passed_over) == 1 else "they are"
+        line += (
+            f". {they(passed_over, 'scores', 'score')} as well or better, but {verb} off the "
+            "posterior or did not converge"
+        )
+    return [f"{line}."]
+
+
+def online_advice(tasks: list[TaskScores], tallies: list[Tally]) -> list[str]:
+    """Of the methods that learn further rows without a refit: the fastest of the best.
+
+    It takes two such methods for there to be a choice.
+    """
+    if any(record.protocol.get("name") == "active" for record in tasks[0].manifest.methods):
+        return []
+    sentences: list[str] = []
+    for group in groups_of(_contested(tasks, tallies)):
+        updating = [tally for tally in tallies if _updates(tally, group)]
+        best = _best_with_equals(group, updating)
+        if len(updating) < 2 or not best:
+            continue
+        opening = "On" if sentences else "For fast online prediction on"
+        worst = _worst_ratio(group, best)
+        if worst >= GROSS_RATIO:
+            sentences.append(
+                f"{opening} {group.name}, every method that can update scores at least "
+                f"{GROSS_RATIO} times the best."
+            )
+        elif sentences:
+            sentences.append(f"On {group.name}, use {either(list(_quickest(group, best)))}.")
+        else:
+            sentences.append(
+                f"{opening} {group.name}, {_online_choice(group, best, len(updating))}"
+            )
+    return [" ".join(sentences)] if sentences else []
+
+
+def _updates(tally: Tally, group: Group) -> bool:
+    method = tally.method
+    return all(
+        scores in tally.ratios and scores.fits[method].any_done("has_update")
+        for scores in group.tasks
+    )
+
+
+def _online_choice(group: Group, best: list[Tally], n_updating: int) -> str:
+    """The recommendation with its reason, and the equals that take longer."""
+    quickest = _quickest(group, best)
+    chosen = [tally for tally in best if tally.method in quickest]
+    verb = "it predicts" if len(chosen) == 1 else "they predict"
+    line = (
+        f"use {either(list(quickest))}. Of {n_updating} methods that can update there, {verb} best"
+    )
+    seconds = max(quickest.values())
+    if not math.isnan(seconds):
+        step = "an update" if _time_metric(group) == "update_seconds" else "a fit"
+        line += f", at {amount(1000 * seconds)} ms {step}"
+    if len(group.tasks) > 1:
+        line += f" and at worst {format_ratio(_worst_ratio(group, chosen))} times the best score"
+    if slower := [tally.method for tally in best if tally not in chosen]:
+        line += f"; {are(slower)} as good but slower"
+    return f"{line}."
+
+
+def _time_metric(group: Group) -> str:
+    """Only the protocol `online` times the updates. Otherwise the time of a fit stands in."""
+    is_timed = all("update_seconds" in scores.metrics for scores in group.tasks)
+    return "update_seconds" if is_timed else "seconds"
+
+
+def _quickest(group: Group, tallies: list[Tally]) -> dict[str, float]:
+    """The median seconds of the quickest, and of all that are about as quick."""
+    metric = _time_metric(group)
+    seconds = {
+        tally.method: statistics.median(
+            geometric_mean(scores, metric, tally.method) for scores in group.tasks
+        )
+        for tally in tallies
+    }
+    least = min(seconds.values())
+    return {method: time for method, time in seconds.items() if not time > least * SAME_SPEED}
