@@ -63,18 +63,18 @@ def test_the_report_leads_with_verdicts_and_pooled_speeds(rivals):
 
 def test_the_answer_names_silent_failures_first_and_compares_for_equal_accuracy(rivals):
     first, *rest = compose(rivals).answer
-    assert first.startswith("SILENT") and first.endswith("cheap on a and b.")
+    assert first.startswith("SILENT failure: cheap is off the true posterior of a and b")
     (mine,) = (line for line in rest if line.startswith("mine is"))
     # It takes half the time of nuts, for a tenth of the true ESS. On b, nuts is off.
-    assert "more gradients on a (10 times)" in mine and mine.endswith("more time on a (5.0 times).")
+    assert mine.endswith("10 times more gradients on a and 5.0 times more time on a than nuts.")
     assert "do not tell" not in mine
-    assert "among the accurate methods: nuts on a." in rest[-1]
+    assert "For a, use nuts: the fastest of 2 accurate methods." in rest
 
 
 def test_overlapping_intervals_give_no_factor(tmp_path):
     results = {"a": {"nuts": Judged(ACCURATE, 2000), "mine": Judged(ACCURATE, 4000)}}
-    mine = compose(write_posteriors(tmp_path, results)).answer[1]
-    assert mine.endswith("do not tell its cost from that of nuts in gradients or time on a.")
+    mine = compose(write_posteriors(tmp_path, results)).answer[0]
+    assert mine.endswith("do not tell its cost in gradients or time from that of nuts.")
 
 
 @pytest.mark.parametrize(

@@ -160,7 +160,7 @@ def test_medians_across_tasks_are_over_the_same_tasks(tmp_path):
     }
     assert texts(by_task)["easy"]["a"] == "0.1"
     assert list(texts(cost)) == ["near", "far"] and cost.notes[0].endswith("each task: easy.")
-    assert "near (KL 0.5) comes nearest" in prose(folder)
+    assert "near comes nearest" in prose(folder)
 
 
 def test_underfitting_depends_on_the_fit_alone(run, plugin):

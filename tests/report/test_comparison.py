@@ -164,7 +164,7 @@ def test_on_the_same_data_a_method_far_from_the_reference_is_worse(tmp_path):
     fresh = schools(tmp_path / "fresh", distances, floors=0.04 + NOISE[2])
     found = fresh.tasks[0].standings("parameter_distance_nuts")
     assert [each.outcome for each in found.values()] == ["undecided", "worse", "worse"]
-    assert "and laplace (2.1) are worse on these data" in " ".join(fresh.answer)
+    assert "mfvi and laplace are shown to be worse on these data" in " ".join(fresh.answer)
 
     # One set of the reference's draws may lie towards hmc and away from mfvi, in every repeat.
     stored = schools(tmp_path / "stored", distances, floors=[0.04] * 5)

@@ -26,7 +26,7 @@ def rivals(path, *, reference_fit=None, **methods):
 def test_a_sampler_with_half_the_time_and_a_tenth_of_the_ess_is_five_times_slower(tmp_path):
     document = rivals(tmp_path, walk={"kl_nuts": 0.1, "noise_of_kl_nuts": 0.11, "ess": 200})
     assert texts(document.overview[0])["walk"]["Speed-up"] == "0.2"
-    assert "for equal accuracy, walk is 5 times slower" in " ".join(document.answer)
+    assert "For equal accuracy, walk is 5 times slower" in " ".join(document.answer)
 
 
 def test_only_a_method_that_matches_the_reference_has_a_speed_up(tmp_path):
@@ -46,7 +46,7 @@ def test_a_reference_that_did_not_converge_is_in_doubt_and_gives_no_speed_up(tmp
     exact = {"kl_nuts": 0.011, "noise_of_kl_nuts": 2 * FLOOR}
     document = rivals(tmp_path, reference_fit={"converged": False}, exact=exact)
     answer = " ".join(document.answer)
-    assert "The reference nuts is itself in doubt on a (it did not converge)" in answer
+    assert "The reference nuts is itself in doubt on a: it did not converge" in answer
     assert "faster" not in answer and "Speed-up" not in texts(document.overview[0])["exact"]
 
 

@@ -11,6 +11,7 @@ from markdown_it import MarkdownIt
 from rich.console import Console
 
 import harness
+from harness.report.content.brief import brief_table
 from harness.report.content.common.numbers import decimals_for, format_estimate
 from harness.report.content.document import compose
 from harness.report.content.trust.maps import shown_map
@@ -18,7 +19,7 @@ from harness.report.content.trust.regions import describe_region
 from harness.report.render.terminal import print_summary
 from harness.report.render.write import write_report
 from harness.results.storage.folder import RunFolder
-from tests.report.folders import AWKWARD, THIRTEEN, task, write_folder
+from tests.report.folders import AWKWARD, task, write_folder
 
 
 def printed(folder, width=200, full=False):
@@ -67,20 +68,10 @@ def test_the_terminal_summary_fits_and_cuts_no_number(any_folder, width, full):
 
 
 def test_tasks_of_one_kind_get_the_same_columns_in_one_block(crowded):
-    headings = [line.split() for line in printed(crowded, 130).splitlines() if " Trusted" in line]
+    tasks = compose(crowded).tasks
+    headings = [[each.heading for each in brief_table(one, tasks).columns] for one in tasks]
     assert headings[0] == headings[1] == headings[3] != headings[2]
     assert " ".join(headings[0]).startswith("Method CRPS ANEES Coverage W1 truth W1 nuts Trusted")
-
-
-def test_thirteen_methods_on_seven_tasks_take_at_most_170_lines(tmp_path):
-    methods = [*THIRTEEN[:-1], "ensemble"]
-    tasks = [task(f"task-{i}", hidden=[5] * (i == 3)) for i in range(7)]
-    names = ("kl_nuts", "wasserstein_nuts", "qce")
-    metrics = {(method, name): [0.02] * 5 for method in methods[2:10] for name in names}
-    folder = write_folder(tmp_path, tasks, methods, metrics=metrics, references=["nuts"])
-    text = printed(folder)
-    assert len(text.splitlines()) <= 170
-    assert " ".join(text.split()).endswith(" ".join(compose(folder).answer))
 
 
 def test_regions_along_dates_are_named_by_them(tmp_path, without_figures):
@@ -92,15 +83,6 @@ def test_regions_along_dates_are_named_by_them(tmp_path, without_figures):
     assert describe_region(shown, 0) == "day up to 2024-02-04"
     assert describe_region(shown, 1) == "day after 2024-02-04"
     assert shown.findings(shown.methods[0])[0]["description"].startswith("day up to 2024-02-04")
-
-
-def test_trust_is_stated_as_shares(tmp_path):
-    metrics = {("gp", "trusted_share"): [0.8] * 5, ("nuts", "trusted_share"): [0.1, 0.3] * 3}
-    folder = write_folder(tmp_path, [task("a")], ["gp", "nuts"], metrics=metrics)
-    assert (
-        "On a, the share of trusted regions is from 80% (gp) down to 18% (nuts)"
-        in compose(folder).answer[-1]
-    )
 
 
 def test_directions_survive_output_that_is_not_unicode(crowded):
@@ -117,9 +99,8 @@ def test_the_terminal_needs_no_matplotlib():
 
 def test_the_terminal_tells_of_every_mishap(crowded):
     brief = prose(crowded)
-    for expected in ("gp failed in repeat 1: ValueError", "1 fit did not converge", "gp §"):
+    for expected in ("gp failed in repeat 1: ValueError", "converge: perceptron on plane", "gp §"):
         assert expected in brief
-    assert "n/a: linear." in brief
     text = prose(crowded, full=True)
     for expected in (
         "gp failed in repeat 1: ValueError",
@@ -138,7 +119,7 @@ def test_the_terminal_tells_of_every_mishap(crowded):
 def test_a_best_score_keeps_the_mark_of_a_fit_that_did_not_converge(crowded):
     best = rows_of(crowded, "plane", "Predictions")[0]["CRPS"]
     assert (best.mark, best.flags) == ("best", "†")
-    assert "perceptron (not converged) scores nearest" in compose(crowded).answer[0]
+    assert "perceptron scores as well or better, but" in " ".join(compose(crowded).answer)
 
 
 def test_truth_does_not_compete(tmp_path):

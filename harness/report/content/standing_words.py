@@ -75,4 +75,7 @@ def others_in_words(scores: TaskScores, metric: str) -> str:
     for outcome in ("better", "tied", "undecided", "worse"):
         if methods := with_outcome(scores, metric, outcome):
             clauses.append(f"{are(methods)} {outcome}")
-    return f"Against {scores.tested_against(metric)}, {joined(clauses)}." if clauses else ""
+    if not clauses:
+        return ""
+    reference = scores.contest(metric).reference
+    return f"Against {reference}, {joined(clauses)}." if reference else f"{joined(clauses)}."

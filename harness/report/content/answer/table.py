@@ -33,7 +33,6 @@ from harness.report.content.common.scores import TaskScores, headline_names
 from harness.report.content.common.task_numbers import PER_SECOND
 from harness.report.content.comparison.cells import name_across
 from harness.report.content.comparison.overview import format_ratio
-from harness.report.content.inference import speed
 from harness.report.content.inference.doubt import reference_doubt
 from harness.report.content.standing_words import either, tasks_in_words
 from harness.report.content.truth.cells import verdict_cell
@@ -301,7 +300,7 @@ def _times(tallies: list[Tally]) -> _Part:
     cells = {}
     for tally in tallies:
         method = tally.method
-        seconds = [speed.geometric_mean(scores, "seconds", method) for scores in tally.fitted]
+        seconds = [scores.mean("seconds", method) for scores in tally.fitted]
         known = [each for each in seconds if not math.isnan(each)]
         if known:
             medians[method] = statistics.median(known)

@@ -1,0 +1,167 @@
+"""The first screen: it fits, it names a right method, and it flatters none."""
+
+import json
+
+import numpy as np
+import pytest
+
+from harness.report.content.answer.opening import run_answer
+from harness.report.content.common.scores import score_tasks
+from harness.report.render.as_json import folder_as_json
+from harness.report.render.write import write_report
+from tests.report.folders import THIRTEEN, task, write_folder
+from tests.report.posteriors import Judged, write_posteriors
+from tests.report.test_tables import printed, prose
+
+ACCURATE = ["accurate"] * 3
+FLAGGED = ["flagged"] * 3
+WOBBLE = np.array([1, 1.001, 0.999, 1.002, 0.998])
+
+
+def answer_of(folder):
+    return run_answer(folder, score_tasks(folder))
+
+
+def column(answer, heading):
+    index = [each.heading for each in answer.table.columns].index(heading)
+    return {row[0].text: row[index].text for row in answer.table.rows}
+
+
+def said(answer):
+    return " ".join(answer.sentences)
+
+
+def test_a_large_run_shows_one_table_within_the_screen(tmp_path):
+    methods = [*THIRTEEN[:-1], "ensemble", "hmc", "smc", "mams", "mile", "swag", "gibbs", "sghmc"]
+    tasks = [task(f"task-{i}", hidden=[5] * (i == 2)) for i in range(3)]
+    metrics = {(method, "kl_nuts"): [0.02] * 3 for method in methods[2:10]}
+    folder = write_folder(tmp_path, tasks, methods, repeats=3, metrics=metrics, references=["nuts"])
+    lines = printed(folder).splitlines()
+    assert len(lines) <= 78 and max(map(len, lines)) <= 100
+    assert sum(line.startswith("  Method") for line in lines) == 1
+
+
+def test_a_small_run_adds_its_detail_and_leaves_out_what_does_not_apply(tmp_path):
+    folder = write_folder(tmp_path, [task("a")], ["gp", "nuts"])
+    headings = [each.heading for each in answer_of(folder).table.columns]
+    assert headings == ["Method", "Standing", "Ratio", "Trusted", "Fit (s)"]
+    assert printed(folder).index("Standing") < printed(folder).index("ANEES")
+
+
+def test_every_medium_opens_with_the_table(tmp_path):
+    results = {
+        "a": {"nuts": Judged(ACCURATE, 900), "mine": Judged(["silent"] * 3, 9000)},
+        "b": {"nuts": Judged(FLAGGED, 9), "mine": Judged(ACCURATE, 9000)},
+    }
+    folder = write_posteriors(tmp_path, results)
+    write_report(folder, tmp_path, [])
+    for name in ("report.html", "summary.md", "summary.tex"):
+        text = (tmp_path / name).read_text()
+        assert text.index("1 SILENT") < text.index("Verdict against the truth")
+        assert "SILENT failure: mine is off the true posterior of a" in text
+    assert json.loads(folder_as_json(folder))["methods"] == [
+        {"method": "nuts", "posteriors": 2, "accurate": 1, "flagged": 1, "silent": 0}
+        | {"seconds": pytest.approx(0.011, rel=0.1)},
+        {"method": "mine", "posteriors": 2, "accurate": 1, "flagged": 0, "silent": 1}
+        | {"seconds": pytest.approx(0.022, rel=0.1)},
+    ]
+
+
+def test_efficiency_is_over_the_same_posteriors_and_only_where_accurate(tmp_path):
+    def judged(**worths):
+        return {
+            method: Judged(ACCURATE if worth else FLAGGED, worth or 15_000)
+            for method, worth in worths.items()
+        }
+
+    results = {
+        "a": judged(nuts=200, hmc=400, mams=20, laplace=18_000),
+        "b": judged(nuts=800, hmc=1600, mams=80, laplace=None),
+    }
+    answer = answer_of(write_posteriors(tmp_path, results))
+    assert column(answer, "ESS/s") == {"nuts": "200", "hmc": "400", "mams": "20", "laplace": "–"}
+    assert "For a, use laplace: the fastest of 4 accurate methods." in answer.advice
+    assert "For b, use nuts or hmc: the fastest of 3 accurate methods, within the noise." in (
+        answer.advice
+    )
+
+
+def test_a_posterior_is_called_by_what_its_summary_says(tmp_path):
+    folder = write_posteriors(tmp_path, {"a": {"nuts": Judged(ACCURATE, 900)}})
+    folder.manifest.tasks[0].summary = "A skewed posterior: the sum of two others."
+    assert "For a skewed posterior" in said(answer_of(folder))
+
+
+def test_a_method_off_the_posterior_does_not_lead_by_its_score(tmp_path):
+    metrics = {("swag", "crps"): 0.9 * WOBBLE, ("nuts", "crps"): WOBBLE}
+    metrics |= {("swag", "kl_nuts"): [3.0] * 5, ("nuts", "kl_nuts_floor"): [0.01] * 5}
+    folder = write_folder(
+        tmp_path, [task("a")], ["swag", "nuts"], metrics=metrics, references=["nuts"]
+    )
+    answer = answer_of(folder)
+    assert column(answer, "Match") == {"nuts": "itself", "swag": "no"}
+    assert answer.table.rows[0][0].text == "nuts"
+    assert "swag has the best CRPS, 0.900 ± 0.001, though it is off the posterior" in said(answer)
+
+
+def test_the_worst_task_is_shown_and_not_a_mean(tmp_path):
+    fits = {("b", "ep", repeat): {"status": "unsupported"} for repeat in range(5)}
+    metrics = {("gp", "crps"): 3 * WOBBLE, ("nuts", "crps"): 3 * WOBBLE[::-1]}
+    metrics["ep", "crps"] = WOBBLE
+    tasks = [task("a"), task("b")]
+    answer = answer_of(
+        write_folder(tmp_path, tasks, ["gp", "nuts", "ep"], fits=fits, metrics=metrics)
+    )
+    assert column(answer, "Worst") == {"ep": "1.00", "gp": "3.00", "nuts": "3.00"}
+    assert "2 or more times the best score: gp and nuts on a." in said(answer)
+
+
+def test_online_advice_is_among_the_methods_that_update_and_names_twins(tmp_path):
+    methods = ["nuts", "tagi", "kbnn", "perceptron", "gp"]
+    seconds = {"tagi": 0.001, "kbnn": 0.002, "perceptron": 0.002, "gp": 0.1}
+    fits = {
+        ("a", method, repeat): {"has_update": True, "seconds": time}
+        for method, time in seconds.items()
+        for repeat in range(5)
+    }
+    scores = {"nuts": 0.9, "tagi": 1.5, "kbnn": 1, "perceptron": 1, "gp": 1.01}
+    metrics = {
+        (method, metric): score * WOBBLE
+        for method, score in scores.items()
+        for metric in ("crps", "nll")
+    }
+    text = said(answer_of(write_folder(tmp_path, [task("a")], methods, fits=fits, metrics=metrics)))
+    assert "For fast online prediction on a, use kbnn or perceptron." in text
+    assert "at 2 ms a fit; gp is as good but slower" in text
+    assert "kbnn and perceptron give identical results." in text
+
+
+def test_a_map_that_only_the_scan_rejects_earns_no_trust(tmp_path):
+    metrics = {("gp", "trusted_share"): [1.0] * 5, ("nuts", "trusted_share"): [0.25] * 5}
+    folder = write_folder(tmp_path, [task("a")], ["gp", "nuts"], metrics=metrics)
+    assert column(answer_of(folder), "Trusted") == {"gp": "100%", "nuts": "25%"}
+
+    regions = folder.table("regions")
+    regions.loc[regions["method"] == "gp", "verdict"] = "trusted"
+    answer = answer_of(folder)
+    assert column(answer, "Trusted") == {"gp": "0%", "nuts": "25%"}
+    assert "the scan finds a faulty place: gp on a." in said(answer)
+
+
+def test_each_own_method_gets_a_sentence_and_a_shared_failure_is_told_once(tmp_path):
+    own = ["one", "two", "three", "broken", "picky"]
+    ends = {
+        "broken": {"status": "error", "message": "KeyError"},
+        "picky": {"status": "unsupported"},
+    }
+    fits = {
+        (label, method, repeat): end
+        for method, end in ends.items()
+        for label in "ab"
+        for repeat in range(5)
+    }
+    folder = write_folder(tmp_path, [task("a"), task("b")], ["nuts", *own], fits=fits)
+    answer = answer_of(folder)
+    assert {line.split()[0] for line in answer.advice} >= set(own)
+    assert answer.alarms == ["10 fits failed: broken on a and b."]
+    assert prose(folder).count("KeyError") == 1
