@@ -22,7 +22,6 @@ from harness.report.content.standing_words import (
 
 _NEAR = 0.03  # mean ratios this close are no reason to prefer one method
 _MOST_EQUALS = 15  # that are named
-_SAME_AS_REFERENCE = ("tied", "reference")
 
 
 def prediction_advice(tasks: list[TaskScores], tallies: list[Tally]) -> list[str]:
@@ -68,12 +67,20 @@ def _on_one_task(scores: TaskScores, tallies: list[Tally]) -> list[str]:
 
 
 def _same_as_reference(group: Group, tallies: list[Tally]) -> list[str]:
-    """Who is tied with the reference on each task. Those with a wrong posterior are set apart."""
-    same = []
+    """Who is tied with the reference on each task, or else on most and undecided on the rest.
+
+    Those with a wrong posterior are set apart.
+    """
+    always = []
+    mostly = []
     for tally in tallies:
-        outcomes = {tally.outcomes.get(scores) for scores in group.tasks}
-        if "tied" in outcomes and outcomes <= set(_SAME_AS_REFERENCE):
-            same.append(tally)
+        outcomes = [tally.outcomes.get(scores) for scores in group.tasks]
+        if "tied" in outcomes and set(outcomes) <= {"tied", "reference", "undecided"}:
+            if "undecided" not in outcomes:
+                always.append(tally)
+            elif 2 * outcomes.count("undecided") < len(outcomes):
+                mostly.append(tally)
+    same = always or mostly
     if not same:
         return []
     off = [tally.method for tally in same if set(tally.off) & set(group.tasks)]
@@ -81,6 +88,8 @@ def _same_as_reference(group: Group, tallies: list[Tally]) -> list[str]:
 
     who = they(sound or off, "predicts", "predict", _MOST_EQUALS)
     line = f"On {group.name}, {who} the same as {against_in_words(group.tasks)}"
+    if not always:
+        line += " wherever the repeats decide"
     if not sound:
         return [f"{line}, though not from the same posterior."]
     if off:
@@ -111,6 +120,23 @@ def _best_with_equals(group: Group, tallies: list[Tally]) -> list[Tally]:
     return [tally for tally in safe if means[tally.method] <= least * (1 + _NEAR)]
 
 
+def _open_rivals(group: Group, best: list[Tally], tallies: list[Tally]) -> str:
+    """A clause on the further methods that the tests cannot set behind the `best`, or "".
+
+    A lead that is shown against the reference sets the others behind.
+    """
+    if not all(scores.is_tested(scores.headline) for scores in group.tasks):
+        return ""
+    if any(set(tally.with_outcome("better")) & set(group.tasks) for tally in best):
+        return ""
+    rivals = [
+        tally.method
+        for tally in tallies
+        if tally not in best and not set(tally.with_outcome("worse")) & set(group.tasks)
+    ]
+    return f"; {are(rivals)} not shown to be worse" if rivals else ""
+
+
 def _best_on_average(group: Group, tallies: list[Tally]) -> list[str]:
     """Who predicts best, among the methods with sound fits if there are such."""
     means = _mean_ratios(group, tallies)
@@ -125,13 +151,13 @@ def _best_on_average(group: Group, tallies: list[Tally]) -> list[str]:
         line += " on average"
     if len(best) > 1:
         line += f", within {exact_percent(_NEAR)} of each other"
+    line += _open_rivals(group, best, sound or whole)
     if passed_over := [
         tally.method for tally in _best_with_equals(group, whole) if tally not in best
     ]:
-        verb = "it is" if len(passed_over) == 1 else "they are"
         line += (
-            f". {they(passed_over, 'scores', 'score')} as well or better, but {verb} off the "
-            "posterior or did not converge"
+            f". {they(passed_over, 'scores', 'score')} as well or better, but from fits "
+            "that are off or did not converge"
         )
     return [f"{line}."]
 
@@ -157,11 +183,10 @@ def online_advice(tasks: list[TaskScores], tallies: list[Tally]) -> list[str]:
                 f"{GROSS_RATIO} times the best."
             )
         elif sentences:
-            sentences.append(f"On {group.name}, use {either(list(_quickest(group, best)))}.")
+            choice = either(list(_quickest(group, best)))
+            sentences.append(f"On {group.name}, use {choice}{_open_rivals(group, best, updating)}.")
         else:
-            sentences.append(
-                f"{opening} {group.name}, {_online_choice(group, best, len(updating))}"
-            )
+            sentences.append(f"{opening} {group.name}, {_online_choice(group, best, updating)}")
     return [" ".join(sentences)] if sentences else []
 
 
@@ -173,14 +198,12 @@ def _updates(tally: Tally, group: Group) -> bool:
     )
 
 
-def _online_choice(group: Group, best: list[Tally], n_updating: int) -> str:
+def _online_choice(group: Group, best: list[Tally], updating: list[Tally]) -> str:
     """The recommendation with its reason, and the equals that take longer."""
     quickest = _quickest(group, best)
     chosen = [tally for tally in best if tally.method in quickest]
     verb = "it predicts" if len(chosen) == 1 else "they predict"
-    line = (
-        f"use {either(list(quickest))}. Of {n_updating} methods that can update there, {verb} best"
-    )
+    line = f"use {either(list(quickest))}. Of {len(updating)} methods that can update there, {verb} best"
     seconds = max(quickest.values())
     if not math.isnan(seconds):
         step = "an update" if _time_metric(group) == "update_seconds" else "a fit"
@@ -189,7 +212,7 @@ def _online_choice(group: Group, best: list[Tally], n_updating: int) -> str:
         line += f" and at worst {format_ratio(_worst_ratio(group, chosen))} times the best score"
     if slower := [tally.method for tally in best if tally not in chosen]:
         line += f"; {are(slower)} as good but slower"
-    return f"{line}."
+    return f"{line}{_open_rivals(group, best, updating)}."
 
 
 def _time_metric(group: Group) -> str:

@@ -19,7 +19,7 @@ AS_GOOD = ("reference", "best", "better", "tied")  # outcomes
 GROSS_RATIO = 2  # a score of so many times the best is a gross failure
 
 
-@dataclass
+@dataclass(eq=False)
 class Tally:
     """One method's results, each by the tasks on which it has one.
 
