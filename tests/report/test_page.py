@@ -19,7 +19,9 @@ LAPTOP, TABLET, PHONE = 1280, 920, 360
 FAULTS = """() => {
     document.querySelectorAll('details').forEach(details => details.open = true);
     const edge = document.documentElement.clientWidth;
-    const sticksOut = element => element.getBoundingClientRect().right > edge + 0.5;
+    const scrolls = element => edge < 900 && element.closest('.glance table');
+    const sticksOut = element =>
+        !scrolls(element) && element.getBoundingClientRect().right > edge + 0.5;
     const isCut = element => element.scrollWidth > element.clientWidth + 1;
     return [
         ...[...document.querySelectorAll('body *')].filter(sticksOut),

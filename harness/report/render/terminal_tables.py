@@ -21,6 +21,7 @@ WIDEST = 100  # characters, however wide the terminal is
 _LABEL_WIDTHS = (48, 32, 24, 18)  # at which a row's name may be folded
 _LABEL_SHARE = 0.27  # of the width, for each of a method and a task that stand before a sentence
 _GAP = 2  # between columns, and before the first
+_TIGHT_GAP = 1
 _KEPT_SPACE = "\N{OPEN BOX}"  # stands for a space at which a heading must not break
 # For output that is not Unicode, such as a pipe on Windows.
 _PLAIN_SIGNS = str.maketrans(
@@ -69,7 +70,12 @@ def print_table(console: Console, table: TextTable, *, compact: bool = False) ->
     """
     columns = [_legible_column(console, column, compact) for column in table.columns]
     rows = [[_legible_cell(console, cell) for cell in row] for row in table.rows]
-    blocks, label_width = _blocks(replace(table, columns=columns, rows=rows), _width(console))
+    legible = replace(table, columns=columns, rows=rows)
+    # Columns under shared headings are read together, so they move closer before they part.
+    gaps = (_GAP, _TIGHT_GAP) if compact and table.groups else (_GAP,)
+    layouts = {gap: _blocks(legible, _width(console), gap) for gap in gaps}
+    gap = min(gaps, key=lambda gap: len(layouts[gap][0]))
+    blocks, label_width = layouts[gap]
 
     for index, block in enumerate(blocks):
         is_first = index == 0
@@ -78,9 +84,9 @@ def print_table(console: Console, table: TextTable, *, compact: bool = False) ->
         if is_first and table.title:
             print_lines(console, [table.title], "bold")
         if block.groups:
-            print_lines(console, [_group_line(block, label_width)], "dim")
-        grid = _grid(block, label_width, compact)
-        print_trimmed(console, Padding(grid, (0, 0, 0, _GAP), expand=False))
+            print_lines(console, [_group_line(block, label_width, gap)], "dim")
+        grid = _grid(block, label_width, gap, compact)
+        print_trimmed(console, Padding(grid, (0, 0, 0, gap), expand=False))
     print_lines(console, table.notes, "dim")
 
 
@@ -109,7 +115,7 @@ def _legible_cell(console: Console, cell: Cell) -> Cell:
     )
 
 
-def _blocks(table: TextTable, width: int) -> tuple[list[TextTable], int]:
+def _blocks(table: TextTable, width: int, gap: int) -> tuple[list[TextTable], int]:
     """The table in blocks that fit the width, and the width at which its rows' names are folded.
 
     Long names are folded only where that saves a block.
@@ -121,16 +127,16 @@ def _blocks(table: TextTable, width: int) -> tuple[list[TextTable], int]:
     blocks_at = {}
     for label_width in _LABEL_WIDTHS:
         indices = range(len(table.columns))
-        widths = [_column_width(table, index, label_width) + _GAP for index in indices]
+        widths = [_column_width(table, index, label_width) + gap for index in indices]
         blocks_at[label_width] = table.split(widths, width)
     chosen = min(_LABEL_WIDTHS, key=lambda label_width: len(blocks_at[label_width]))
     return blocks_at[chosen], chosen
 
 
-def _grid(table: TextTable, label_width: int, compact: bool) -> RichTable:
+def _grid(table: TextTable, label_width: int, gap: int, compact: bool) -> RichTable:
     """One block as rich's table."""
     rule = None if compact else box.SIMPLE_HEAD
-    padding = _GAP if compact else _GAP - 1  # a rule brings one space between columns
+    padding = gap if compact else gap - 1  # a rule brings one space between columns
     grid = RichTable(box=rule, show_edge=False, pad_edge=False, padding=(0, padding, 0, 0))
 
     by_column = []
@@ -153,14 +159,14 @@ def _grid(table: TextTable, label_width: int, compact: bool) -> RichTable:
     return grid
 
 
-def _group_line(table: TextTable, label_width: int) -> str:
+def _group_line(table: TextTable, label_width: int, gap: int) -> str:
     """The headings that columns share, each within a rule as wide as its columns."""
     widths = (_column_width(table, index, label_width) for index in range(len(table.columns)))
     line = ""
     for group, n_columns in table.groups:
-        width = sum(islice(widths, n_columns)) + _GAP * (n_columns - 1)
+        width = sum(islice(widths, n_columns)) + gap * (n_columns - 1)
         text = f" {group} ".center(width, "-") if len(group) + 2 < width else group
-        line += " " * _GAP + (text if group else "").rjust(width)
+        line += " " * gap + (text if group else "").rjust(width)
     return line
 
 

@@ -132,7 +132,9 @@ def _open_rivals(group: Group, best: list[Tally], tallies: list[Tally]) -> str:
     rivals = [
         tally.method
         for tally in tallies
-        if tally not in best and not set(tally.with_outcome("worse")) & set(group.tasks)
+        if tally not in best
+        and not set(tally.with_outcome("worse")) & set(group.tasks)
+        and _worst_ratio(group, [tally]) < GROSS_RATIO
     ]
     return f"; {are(rivals)} not shown to be worse" if rivals else ""
 
@@ -152,9 +154,8 @@ def _best_on_average(group: Group, tallies: list[Tally]) -> list[str]:
     if len(best) > 1:
         line += f", within {exact_percent(_NEAR)} of each other"
     line += _open_rivals(group, best, sound or whole)
-    if passed_over := [
-        tally.method for tally in _best_with_equals(group, whole) if tally not in best
-    ]:
+    passed_over = [tally.method for tally in _best_with_equals(group, whole) if tally not in best]
+    if passed_over:
         line += (
             f". {they(passed_over, 'scores', 'score')} as well or better, but from fits "
             "that are off or did not converge"
@@ -203,7 +204,8 @@ def _online_choice(group: Group, best: list[Tally], updating: list[Tally]) -> st
     quickest = _quickest(group, best)
     chosen = [tally for tally in best if tally.method in quickest]
     verb = "it predicts" if len(chosen) == 1 else "they predict"
-    line = f"use {either(list(quickest))}. Of {len(updating)} methods that can update there, {verb} best"
+    among = f"Of {len(updating)} methods that can update there"
+    line = f"use {either(list(quickest))}. {among}, {verb} best"
     seconds = max(quickest.values())
     if not math.isnan(seconds):
         step = "an update" if _time_metric(group) == "update_seconds" else "a fit"

@@ -288,6 +288,8 @@ def _trust(trust: TrustShares) -> _Part:
     heading = verdict.capitalize()
     cells = {method: Cell(f"{share:.0%}") for method, share in shares.items()}
     note = f"{heading}: its share of the regions on {tasks_in_words(trust.tasks)}"
+    if any(scores.task.shifted_sets for scores in trust.tasks):
+        note += ", without the shifted rows"
     if trust.shares and trust.by_scan_alone:
         note += ", with none for a map that only the scan rejects"
     column = MethodColumn(TableColumn(heading, group=_PREDICTIONS), cells)
