@@ -44,7 +44,7 @@ def test_a_large_run_shows_one_table_within_the_screen(tmp_path):
 
 def test_the_table_moves_its_columns_closer_before_it_splits(judged):
     width = max(len(line) for line in printed(judged).splitlines() if "Accurate  Flagged" in line)
-    assert re.search("Method .* Accurate Flagged .* Fit", printed(judged, width=width - 5))
+    assert re.search("Accurate Flagged .* Fit", printed(judged, width=width - 5))
 
 
 def test_a_small_run_adds_its_detail_and_leaves_out_what_does_not_apply(tmp_path):

@@ -71,8 +71,8 @@ def details(document: Document) -> list[Detail]:
     for section in document.comparisons:
         heading = (section.title, *section.notes)
         found += [Detail(Need.COMPARISONS, table, heading) for table in section.tables]
-    if section := document.against_truth:
-        for index, table in enumerate(section.tables):
+    if against_truth := document.against_truth:
+        for index, table in enumerate(against_truth.tables):
             need = Need.REASONS if table.has_prose else Need.SPEEDS
             found.append(Detail(need if index else Need.VERDICTS, table))
     for scores in document.tasks:

@@ -65,7 +65,7 @@ def _about(tally: Tally, subject: str, tallies: list[Tally]) -> list[str]:
     if not tally.fitted:
         return [f"{subject} has no result: every fit failed."]
 
-    sentences = []
+    sentences: list[str] = []
     for predicate in (_verdicts(tally), _nearness(tally), _predictions(tally)):
         if predicate:
             sentences.append(f"{'It' if sentences else subject} {predicate}.")

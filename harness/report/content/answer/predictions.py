@@ -3,6 +3,8 @@
 import math
 import statistics
 
+import numpy as np
+
 from harness.base.wording import amount, exact_percent, listing
 from harness.report.content.answer.groups import Group, groups_of
 from harness.report.content.answer.posteriors import SAME_SPEED
@@ -224,13 +226,14 @@ def _time_metric(group: Group) -> str:
 
 
 def _quickest(group: Group, tallies: list[Tally]) -> dict[str, float]:
-    """The median seconds of the quickest, and of all that are about as quick."""
+    """The median seconds of each method but those that another clearly outruns on every task."""
     metric = _time_metric(group)
     seconds = {
-        tally.method: statistics.median(
-            geometric_mean(scores, metric, tally.method) for scores in group.tasks
-        )
+        tally.method: np.array([geometric_mean(each, metric, tally.method) for each in group.tasks])
         for tally in tallies
     }
-    least = min(seconds.values())
-    return {method: time for method, time in seconds.items() if not time > least * SAME_SPEED}
+    return {
+        method: float(np.median(own))
+        for method, own in seconds.items()
+        if not any(np.all(own > other * SAME_SPEED) for other in seconds.values())
+    }
