@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import islice
 
 from rich import box
 from rich.cells import cell_len
@@ -16,10 +17,11 @@ from harness.scoring.accuracy.verdicts import ACCURATE, FLAGGED, SILENT
 
 MARK_SIGNS = {"best": "*", "tied": "~", "": ""}
 
-_WIDEST = 100  # characters, however wide the terminal is
+WIDEST = 100  # characters, however wide the terminal is
 _LABEL_WIDTHS = (48, 32, 24, 18)  # at which a row's name may be folded
 _LABEL_SHARE = 0.27  # of the width, for each of a method and a task that stand before a sentence
 _GAP = 2  # between columns, and before the first
+_TIGHT_GAP = 1
 _KEPT_SPACE = "\N{OPEN BOX}"  # stands for a space at which a heading must not break
 # For output that is not Unicode, such as a pipe on Windows.
 _PLAIN_SIGNS = str.maketrans(
@@ -50,6 +52,17 @@ def print_lines(console: Console, lines: Iterable[str], style: str = "") -> None
         print_trimmed(console, Text(_legible(console, printable(line)), style=style))
 
 
+def print_items(console: Console, lines: Iterable[str], style: str = "") -> None:
+    """Print each line as an item of a list, whose further lines are indented."""
+    grid = RichTable.grid(padding=(0, 1, 0, 0))
+    grid.add_column(width=1)
+    grid.add_column(overflow="fold")
+    for line in lines:
+        grid.add_row("-", Text(_legible(console, printable(line)), style=style))
+    if grid.rows:
+        print_trimmed(console, grid)
+
+
 def print_table(console: Console, table: TextTable, *, compact: bool = False) -> None:
     """Print a table with its title and notes, in as many blocks of columns as the width takes.
 
@@ -57,7 +70,12 @@ def print_table(console: Console, table: TextTable, *, compact: bool = False) ->
     """
     columns = [_legible_column(console, column, compact) for column in table.columns]
     rows = [[_legible_cell(console, cell) for cell in row] for row in table.rows]
-    blocks, label_width = _blocks(replace(table, columns=columns, rows=rows), _width(console))
+    legible = replace(table, columns=columns, rows=rows)
+    # Columns under shared headings are read together, so they move closer before they part.
+    gaps = (_GAP, _TIGHT_GAP) if compact and table.groups else (_GAP,)
+    layouts = {gap: _blocks(legible, _width(console), gap) for gap in gaps}
+    gap = min(gaps, key=lambda gap: len(layouts[gap][0]))
+    blocks, label_width = layouts[gap]
 
     for index, block in enumerate(blocks):
         is_first = index == 0
@@ -65,13 +83,15 @@ def print_table(console: Console, table: TextTable, *, compact: bool = False) ->
             console.print()
         if is_first and table.title:
             print_lines(console, [table.title], "bold")
-        grid = _grid(block, label_width, compact)
-        print_trimmed(console, Padding(grid, (0, 0, 0, _GAP), expand=False))
+        if block.groups:
+            print_lines(console, [_group_line(block, label_width, gap)], "dim")
+        grid = _grid(block, label_width, gap, compact)
+        print_trimmed(console, Padding(grid, (0, 0, 0, gap), expand=False))
     print_lines(console, table.notes, "dim")
 
 
 def _width(console: Console) -> int:
-    return min(console.width, _WIDEST)
+    return min(console.width, WIDEST)
 
 
 def _legible(console: Console, text: str) -> str:
@@ -95,7 +115,7 @@ def _legible_cell(console: Console, cell: Cell) -> Cell:
     )
 
 
-def _blocks(table: TextTable, width: int) -> tuple[list[TextTable], int]:
+def _blocks(table: TextTable, width: int, gap: int) -> tuple[list[TextTable], int]:
     """The table in blocks that fit the width, and the width at which its rows' names are folded.
 
     Long names are folded only where that saves a block.
@@ -107,16 +127,16 @@ def _blocks(table: TextTable, width: int) -> tuple[list[TextTable], int]:
     blocks_at = {}
     for label_width in _LABEL_WIDTHS:
         indices = range(len(table.columns))
-        widths = [_column_width(table, index, label_width) + _GAP for index in indices]
+        widths = [_column_width(table, index, label_width) + gap for index in indices]
         blocks_at[label_width] = table.split(widths, width)
     chosen = min(_LABEL_WIDTHS, key=lambda label_width: len(blocks_at[label_width]))
     return blocks_at[chosen], chosen
 
 
-def _grid(table: TextTable, label_width: int, compact: bool) -> RichTable:
+def _grid(table: TextTable, label_width: int, gap: int, compact: bool) -> RichTable:
     """One block as rich's table."""
     rule = None if compact else box.SIMPLE_HEAD
-    padding = _GAP if compact else _GAP - 1  # a rule brings one space between columns
+    padding = gap if compact else gap - 1  # a rule brings one space between columns
     grid = RichTable(box=rule, show_edge=False, pad_edge=False, padding=(0, padding, 0, 0))
 
     by_column = []
@@ -139,13 +159,25 @@ def _grid(table: TextTable, label_width: int, compact: bool) -> RichTable:
     return grid
 
 
+def _group_line(table: TextTable, label_width: int, gap: int) -> str:
+    """The headings that columns share, each within a rule as wide as its columns."""
+    widths = (_column_width(table, index, label_width) for index in range(len(table.columns)))
+    line = ""
+    for group, n_columns in table.groups:
+        width = sum(islice(widths, n_columns)) + gap * (n_columns - 1)
+        text = f" {group} ".center(width, "-") if len(group) + 2 < width else group
+        line += " " * gap + (text if group else "").rjust(width)
+    return line
+
+
 def _column_width(table: TextTable, index: int, label_width: int) -> int:
     """The width of a column: text folds at `label_width`, and numbers never do."""
     column = table.columns[index]
     widest_cell = max((text.cell_len for text in _texts(table, index)), default=0)
     if column.is_text:
         return min(max(widest_cell, cell_len(column.title)), label_width)
-    return max(widest_cell, _width_of_lines(_two_lines(column)))
+    group = column.group if (column.group, 1) in table.groups else ""  # it has this column alone
+    return max(widest_cell, _width_of_lines([*_two_lines(column), group]))
 
 
 def _heading(column: TableColumn, width: int) -> str:
