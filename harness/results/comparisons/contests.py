@@ -43,10 +43,24 @@ Unit = Literal["repeats", "rows", "seeds", "seeds and rows", "shifted sets", "ga
 
 @dataclass(frozen=True)
 class Contest:
-    """The standings by method, and what their tests are over."""
+    """The standings by method, and what their tests are over.
+
+    reference: the method that the others were tested against. Empty if that was the best.
+    """
 
     standings: dict[str, Standing]
     unit: Unit = "repeats"
+    reference: str = ""
+
+    @property
+    def leaders(self) -> list[str]:
+        """The methods that share the best mean."""
+        return [method for method, standing in self.standings.items() if standing.has_best_mean]
+
+    @property
+    def against(self) -> str:
+        """The method that the others were tested against: the reference, or else the best."""
+        return self.reference or next(iter(self.leaders), "")
 
 
 class Contests:

@@ -25,7 +25,9 @@ from harness.stats.estimates import MIN_REPEATS, Estimate, sd_between_neighbours
 from harness.stats.markers import Marker
 from harness.stats.shown_dependence import find_dependence
 
-Outcome = Literal["best", "tied", "undecided", "worse"]
+# Against a reference, its own outcome is "reference" and none is "best". Without one, the methods
+# are tested against the best, and none is "reference" or "better".
+Outcome = Literal["reference", "best", "better", "tied", "undecided", "worse"]
 
 _ROUNDING = 1e-4  # of the margin: methods that compute the same thing in two ways are equal
 # The numbers of repeats that may be advised, for a standing that is undecided.
@@ -36,6 +38,8 @@ _ROUND_REPEATS = np.array([5, 10, 15, 20, 30, 50, 100, 200, 500, 1000])
 class Standing:
     """One method's standing.
 
+    outcome: how it stands to the method that it was tested against.
+    has_best_mean: whether it leads by its mean, whatever the tests show.
     p_value: of the claim that it is worse than some other method, corrected. NaN without a test.
     won: the repeats in which it beat the best.
     needed: about how many repeats would decide it, if the estimates hold. Infinite if none would.
@@ -45,6 +49,7 @@ class Standing:
     p_value: float = math.nan
     won: int | None = None
     needed: float = math.nan
+    has_best_mean: bool = False
 
     @property
     def is_tested(self) -> bool:
@@ -206,6 +211,7 @@ def _rank_finite(
             p_value=float(evidence.p_differs[method]),
             won=int(pairs.won[method, best]),
             needed=needed[method] if outcome == "undecided" else math.nan,
+            has_best_mean=outcome == "best",
         )
         standings.append(standing)
     return standings
@@ -299,5 +305,5 @@ def rank_by_row(
         outcome = outcomes.get(test.verdict(settings.error_rate), "undecided")
         if loss == losses.min():
             outcome = "best"
-        standings.append(Standing(outcome, test.p_value))
+        standings.append(Standing(outcome, test.p_value, has_best_mean=outcome == "best"))
     return standings

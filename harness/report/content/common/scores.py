@@ -161,11 +161,19 @@ class TaskScores(TaskNumbers):
         return self._decided[metric]
 
     def standings(self, metric: str) -> dict[str, Standing]:
-        """Each method's standing on a metric: best, tied, worse or undecided.
+        """Each method's standing on a metric, against the method that `tested_against` names.
 
         Empty where there is no contest: no better direction, or a single competitor.
         """
         return self.contest(metric).standings
+
+    def tested_against(self, metric: str) -> str:
+        """The method that the standings refer to: the reference, or else the best. Or ""."""
+        return self.contest(metric).against
+
+    def leaders(self, metric: str) -> list[str]:
+        """The methods that share the best mean, whatever the tests show."""
+        return self.contest(metric).leaders
 
     def is_tested(self, metric: str) -> bool:
         return any_tested(self.contest(metric))
