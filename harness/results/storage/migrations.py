@@ -16,7 +16,7 @@ FIRST_WITH_OWN_CHECKSUM = 3
 _FOLDS = 5  # into which formats 1 and 2 cut each shuffle of a table
 _LEAST_FOLD = 1 / 8  # of the rows. The published splits test on a tenth
 
-_NEW_TABLES = {"curves": 2, "shifted": 3}  # with the format that added each
+_NEW_TABLES = {"curves": 2, "shifted": 3, "further": 3}  # with the format that added each
 # By the format that added them, and by table.
 _NEW_COLUMNS: dict[int, dict[str, tuple[str, ...]]] = {
     2: {"fits": ("tuned",), "findings": ("bias", "sd_ratio", "coverage", "view", "kind", "place")},

@@ -58,6 +58,16 @@ TABLES: dict[str, dict[str, str]] = {
         "has_update": "flag",
     },
     "metrics": {**_FIT, "metric": "text", "value": "number"},
+    "further": {
+        **_FIT,
+        "status": "text",
+        "message": "text",
+        "seconds": "number",
+        "cached": "flag",
+        "converged": "flag",
+        "metric": "text",
+        "value": "number",
+    },
     "curves": {**_FIT, "n_train": "count", "metric": "text", "value": "number"},
     "maps": {**_MAP, **_VERDICT, "advice": "text"},
     "regions": {**_MAP, "region": "count", **_VERDICT},
@@ -176,6 +186,14 @@ class ShiftedRecord(BaseModel):
     rows_digest: str  # the same in repeats that test on the same rows
 
 
+class LadderRecord(BaseModel):
+    """The looks that a task's standings on one `metric` were entitled to. See `further.csv`."""
+
+    metric: str
+    shares: dict[int, float] = Field(min_length=1)  # of the error rate, by the repeats at each look
+    methods: list[str]  # any other has one look, at the whole error rate
+
+
 class TaskRecord(BaseModel):
     """One task of a run, over all repeats. `label` is its key in the tables."""
 
@@ -202,6 +220,7 @@ class TaskRecord(BaseModel):
     notes: list[str] = []
     reference_rows: dict[str, str] = {}
     truth: TruthRecord | None = None
+    ladder: LadderRecord | None = None
     data_digests: list[str] = []
     rows_digests: list[str] = []  # without the model, so that a task's variants share them
     draws_digests: dict[str, str] = {}  # of the files of `--draws`, by the name of their row
