@@ -102,7 +102,7 @@ def _drawn_by_workers(
 def _key(folder: RunFolder, task: str | None, pdf: bool) -> str:
     """The cache's key for one set of figures: a digest of all that they show, and of the code."""
     content: list[object] = [folder.manifest.model_dump_json(exclude=_NOT_DRAWN)]
-    table_names = ("fits", "metrics") if task is None else TABLES
+    table_names = ("fits", "metrics", "further") if task is None else TABLES
     for name in table_names:
         rows = folder.table(name).drop(columns="cached", errors="ignore")
         if task is not None:

@@ -63,6 +63,11 @@ class Results:
         return self._folder.table("metrics")
 
     @cached_property
+    def further(self) -> pd.DataFrame:
+        """One row a fit in a further repeat of an open standing: its status and its main score."""
+        return self._folder.table("further")
+
+    @cached_property
     def curves(self) -> pd.DataFrame:
         """One row a point of a protocol's learning curve: as `metrics`, with `n_train`."""
         return self._folder.table("curves")

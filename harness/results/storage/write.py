@@ -50,7 +50,7 @@ class FolderWriter:
         return self._earlier is not None and self._earlier.complete
 
     def add_row(self, table: str, row: Mapping[str, object]) -> None:
-        self._rows[table].append(fit_without_folders(row) if table == "fits" else row)
+        self._rows[table].append(fit_without_folders(row) if "message" in TABLES[table] else row)
 
     def add_file(self, name: str, points: Archive) -> None:
         """Stage a file under `points/`, by its path within the folder."""
@@ -71,6 +71,13 @@ class FolderWriter:
             rows.clear()
         added = {"checksums": checksums, "points_checksums": self._points_checksums}
         self.write_manifest(manifest.model_copy(update=added))
+
+    def rewrite_table(self, table: str, manifest: Manifest) -> None:
+        """Stage one table again, with the rows added since `write_tables`, and its manifest."""
+        content = _table_bytes(self._rows[table], TABLES[table])
+        self._stage(f"{table}.csv", content)
+        checksums = manifest.checksums | {table: checksum(content)}
+        self.write_manifest(manifest.model_copy(update={"checksums": checksums}))
 
     def write_manifest(self, manifest: Manifest) -> None:
         self._stage(MANIFEST, manifest_bytes(manifest_without_folders(manifest)))
