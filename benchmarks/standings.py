@@ -3,7 +3,7 @@
 python -m benchmarks.standings
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import product
 from typing import Any
 
@@ -14,8 +14,11 @@ from harness.base.arrays import Array
 from harness.core.folds import split_rows
 from harness.results.comparisons.repeats import Repeats
 from harness.results.storage.schema import TaskRecord
+from harness.scoring.comparisons.against_reference import rank_against_reference
 from harness.scoring.comparisons.draw_noise import DrawNoise
 from harness.scoring.comparisons.fixed_rows import errors_from_rows, row_influences
+from harness.scoring.comparisons.looks import LADDER, Looks
+from harness.scoring.comparisons.losses import SCORE_MARGIN
 from harness.scoring.comparisons.standings import Standing, rank_over_repeats
 from harness.scoring.metrics.registry import describe_metric
 from harness.scoring.metrics.weights import Moments, gaussian_kl, gaussian_moments, kl_floor
@@ -23,23 +26,103 @@ from harness.scoring.yardsticks import noise_of_kl, shared_test_rows
 from harness.stats.dependence import Dependence
 
 TABLE_ROWS = 300
-# The first bad method is only just beyond the margin of 1%.
-MEANS = np.r_[[1.0] * 10, 1.012, 1.05, 1.3]
+# The first bad method is only just beyond the margin of 3%.
+MEANS = np.r_[[1.0] * 10, 1.032, 1.1, 1.3]
+
+MARGIN = np.log1p(SCORE_MARGIN)
+ONE_LOOK = {5: 1.0}
+# The true mean and the sd of each method's log ratio to the reference. A single method at the edge
+# of a claim is the hardest case. The mixed column is like one of the default run.
+COLUMNS = {
+    "one equal, sd 10%": [(0, 0.1)],
+    "one at the margin, sd 1%": [(MARGIN, 0.01)],
+    "one at the margin, sd 4%": [(MARGIN, 0.04)],
+    "20 equal, sd 0.3% to 30%": [(0, sd) for sd in np.geomspace(0.003, 0.3, 20)],
+    "mixed": [
+        *[(0, sd) for sd in np.geomspace(0.002, 0.3, 12)],
+        *[(MARGIN, 0.01), (-MARGIN, 0.02), (MARGIN, 0.04)],
+        *[(0.1, 0.1), (0.4, 0.2), (1.0, 0.3), (-0.1, 0.1), (-0.2, 0.2)],
+    ],
+}
+# The scores are always skewed: lognormal, with an sd of 50% from repeat to repeat. This is the
+# skewness that is left in their log ratios.
+SKEWNESSES = (0, 1, -1)
 
 
 def rows(options: Any) -> Iterator[tuple[str, Any]]:
-    for repeats, noise in product((5, 20), (0.003, 0.01, 0.03)):
+    for repeats, noise in product((5, 20), (0.01, 0.03, 0.1)):
         name, found = f"{repeats} repeats, noise {noise:.1%}", []
         rng = options.generator(name)
         for _ in range(options.runs):
             shared = rng.normal(0, 0.1, repeats)  # some repeats are harder for every method
-            values = rng.normal(MEANS[:, None], noise, (len(MEANS), repeats)) + shared
+            values = MEANS[:, None] * np.exp(rng.normal(0, noise, (len(MEANS), repeats)) + shared)
             each = rank_over_repeats(values, describe_metric("crps"), DEFAULTS)
             found.append([standing.outcome for standing in each])
         worse, tied = (np.array(found) == place for place in ("worse", "tied"))
         false = worse[:, :10].sum() / max(worse.sum(), 1), tied[:, 10:].sum() / max(tied.sum(), 1)
         per_run = np.mean(worse[:, :10].sum(axis=1) / np.maximum(worse.sum(axis=1), 1))
         yield name, [per_run, *false, worse[:, 11:].mean(), tied[:, :10].mean()]
+
+
+def outcomes_on_ladder(values: Array, shares: Mapping[int, float]) -> list[str]:
+    """The outcomes against the first row, where every open standing gets every further look."""
+    first = min(shares)
+    seen = np.full_like(values, np.nan)
+    may_look_again = np.ones(len(values), dtype=bool)
+    is_open = may_look_again
+    for repeats in shares:
+        seen[is_open, :repeats] = values[is_open, :repeats]
+        looks = Looks(shares, may_look_again, seen[:, first:repeats])
+        standings = rank_against_reference(
+            values[:, :first], 0, describe_metric("crps"), DEFAULTS, looks=looks
+        )
+        outcomes = [standing.outcome for standing in standings]
+        if "undecided" not in outcomes:
+            break
+        is_open = np.isin(outcomes, ["reference", "undecided"])
+    return outcomes[1:]
+
+
+def against_reference(
+    column: str, skewness: float, shares: Mapping[int, float], runs: int, rng: np.random.Generator
+) -> list[float]:
+    """One of the `COLUMNS`, run after run.
+
+    Gives the mean share of a run's `worse`, `better` and `tied` standings that are false, and the
+    share that stay undecided. A tie is false even at the margin itself.
+    """
+    means, sds = np.array(COLUMNS[column]).T
+    shape = (len(means), max(shares))
+    found = []
+    for _ in range(runs):
+        log_ratios = means[:, None] + sds[:, None] * _standardised(skewness, shape, rng)
+        of_reference = rng.lognormal(0, 0.5, max(shares))
+        values = np.vstack([of_reference, of_reference * np.exp(log_ratios)])
+        found.append(outcomes_on_ladder(values, shares))
+
+    outcomes = np.array(found)
+    is_false = {"worse": means <= 0, "better": means >= 0, "tied": np.abs(means) >= MARGIN}
+    false_shares = []
+    for outcome, would_be_false in is_false.items():
+        is_claimed = outcomes == outcome
+        n_false = (is_claimed & would_be_false).sum(axis=1)
+        false_shares.append(float(np.mean(n_false / np.maximum(is_claimed.sum(axis=1), 1))))
+    return [*false_shares, float(np.mean(outcomes == "undecided"))]
+
+
+def _standardised(skewness: float, shape: tuple[int, int], rng: np.random.Generator) -> Array:
+    """Draws with the mean 0 and the sd 1: normal, or from a gamma distribution if skewed."""
+    if not skewness:
+        return rng.normal(size=shape)
+    order = 4 / skewness**2
+    return np.sign(skewness) * (rng.gamma(order, size=shape) - order) / np.sqrt(order)
+
+
+def rows_against_reference(options: Any) -> Iterator[tuple[str, list[float]]]:
+    for skewness, shares, column in product(SKEWNESSES, (LADDER, ONE_LOOK), COLUMNS):
+        name = f"skewness {skewness}, {len(shares)} looks, {column}"
+        rng = options.generator(name)
+        yield name, against_reference(column, skewness, shares, options.runs, rng)
 
 
 def fresh_tables(repeats: int, runs: int, rng: np.random.Generator) -> list[float]:
@@ -198,7 +281,11 @@ def print_same_data(options: Any) -> None:
 
 
 def main() -> None:
-    options = command_line_options(__doc__, ["standings", "errors", "noise", "same-data"])
+    tables = ["reference", "standings", "errors", "noise", "same-data"]
+    options = command_line_options(__doc__, tables)
+    if "reference" in options.tables:
+        header = ["", "false worse", "false better", "false tied", "undecided"]
+        print_table("against the reference", header, rows_against_reference(options))
     if "standings" in options.tables:
         false = ["false among worse: a run", "all runs", "false among tied"]
         print_table("standings", ["", *false, "clearly bad found", "equal tied"], rows(options))

@@ -64,6 +64,7 @@ def merge(folders: Sequence[RunFolder], writer: FolderWriter) -> None:
         copy_accuracies(folder, writer, pairs)
         copy_draws(folder, writer, pairs)
         taken |= pairs
+    _copy_further_repeats(folders, writer)
     writer.write_tables(records.manifest(has_several_results=len(taken) > 1))
 
 
@@ -130,12 +131,26 @@ def _copy_table_rows(
     folder: RunFolder, writer: FolderWriter, pairs: set[_Pair], remade: set[tuple[_MapKey, str]]
 ) -> None:
     """Copy the rows of these pairs, but not those that the `remade` maps have replaced."""
-    for table in TABLES.keys() - {"bounds"}:
+    for table in TABLES.keys() - {"bounds", "further"}:
         for row in folder.table(table).to_dict("records"):
             is_wanted = (row["task"], row["method"]) in pairs
             is_remade = (_MapKey.of(row), row["method"]) in remade
             if is_wanted and (not is_remade or table in _UNCHANGED_BY_REGIONS):
                 writer.add_row(table, row)
+
+
+def _copy_further_repeats(folders: Sequence[RunFolder], writer: FolderWriter) -> None:
+    """Copy each further fit from the first folder that has it.
+
+    Each run may have taken the reference to another look, and its methods need all of those.
+    """
+    copied = set()
+    for folder in folders:
+        for row in folder.table("further").to_dict("records"):
+            fit = (row["task"], row["method"], row["repeat"], row["metric"])
+            if fit not in copied:
+                copied.add(fit)
+                writer.add_row("further", row)
 
 
 def _merged_data(holding: list[RunFolder], key: _MapKey) -> DataFile:

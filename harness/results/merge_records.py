@@ -5,7 +5,14 @@ from dataclasses import asdict
 
 from harness.base.errors import InputError
 from harness.results.storage.folder import RunFolder
-from harness.results.storage.schema import FORMAT_VERSION, TRUTH, Manifest, MethodRecord, TaskRecord
+from harness.results.storage.schema import (
+    FORMAT_VERSION,
+    TRUTH,
+    LadderRecord,
+    Manifest,
+    MethodRecord,
+    TaskRecord,
+)
 
 
 class MergedRecords:
@@ -64,6 +71,7 @@ class MergedRecords:
         merged.is_series |= task.is_series
         merged.plain_errors = merged.plain_errors or task.plain_errors  # new in format 3
         merged.classes = merged.classes or task.classes
+        merged.ladder = _merged_ladder(merged, task, folder)
 
         for name, row in task.reference_rows.items():
             earlier = merged.reference_rows.setdefault(name, row)
@@ -95,6 +103,19 @@ class MergedRecords:
                 "folder: its code, options, files or predictions differ. Give one of them "
                 "another name."
             )
+
+
+def _merged_ladder(earlier: TaskRecord, task: TaskRecord, folder: RunFolder) -> LadderRecord | None:
+    """The looks of both records. A method that either entitled to them has spent its shares."""
+    if earlier.ladder is None or task.ladder is None:
+        return earlier.ladder or task.ladder
+    if (earlier.ladder.metric, earlier.ladder.shares) != (task.ladder.metric, task.ladder.shares):
+        raise InputError(
+            f"The further repeats of '{task.label}' in {folder.path} are not of the same score or "
+            "looks as an earlier folder's. Run all methods together; their fits are cached."
+        )
+    methods = sorted({*earlier.ladder.methods, *task.ladder.methods})
+    return earlier.ladder.model_copy(update={"methods": methods})
 
 
 def _require_same_settings(folder: RunFolder, first: RunFolder) -> None:

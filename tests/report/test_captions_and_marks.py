@@ -11,6 +11,7 @@ import harness
 from benchmarks.standings import exact_draws, fresh_tables
 from harness.core.folds import split_rows
 from harness.report.content.common.scores import score_tasks
+from harness.report.content.comparison.cells import metric_cells
 from harness.report.content.comparison.parameters import parameter_tables
 from harness.report.content.document import compose
 from harness.report.figures.common.style import house_style
@@ -51,11 +52,22 @@ def test_a_caption_names_a_test_only_where_one_was_made(tmp_path):
     assert r"shared training rows, 5\% false discoveries (table)" in mixed
 
 
-@pytest.mark.parametrize(("metric", "margin"), [("crps", r"1\%"), ("nll", "0.01"), ("anees", "10")])
+@pytest.mark.parametrize(("metric", "margin"), [("crps", r"3\%"), ("nll", "0.03"), ("anees", "10")])
 def test_a_caption_gives_its_own_metrics_margin(tmp_path, metric, margin):
     metrics = {("gp", metric): 2 * SWINGS, ("nuts", metric): 2 * SWINGS + 0.001}
     folder = write_folder(tmp_path, [task("a")], ["gp", "nuts"], metrics=metrics)
     assert f"tied with it, within {margin}" in tex(folder, metric)
+
+
+def test_a_caption_names_the_reference_and_the_best_mean_keeps_its_mark(tmp_path):
+    ratios = {"gp": 0.8, "nuts": 1, "ep": 1.01, "tagi": 1.5}
+    metrics = {(method, "crps"): ratio * SWINGS for method, ratio in ratios.items()}
+    folder = write_folder(tmp_path, [task("a")], list(ratios), metrics=metrics, references=["nuts"])
+    caption = tex(folder, "crps")
+    assert r"tied with nuts, within 3\%" in caption and "Tests against nuts" in caption
+    cells = metric_cells(score_tasks(folder)[0], "crps").values()
+    marks = [("best", "+"), ("", "r"), ("tied", ""), ("", "")]
+    assert [(cell.mark, cell.flags) for cell in cells] == marks
 
 
 def test_a_method_with_its_own_model_is_marked_in_every_table_and_figure(tmp_path):

@@ -35,7 +35,7 @@ def test_mean_and_error_agree_with_scipy():
     assert np.isnan(mean_and_error(values[:1])[1])
 
 
-@pytest.mark.parametrize(("metric", "side"), [("crps", "greater"), ("accuracy", "less")])
+@pytest.mark.parametrize(("metric", "side"), [("nll", "greater"), ("accuracy", "less")])
 def test_the_p_values_are_scipys_on_the_repeats_that_both_have(metric, side):
     values = np.random.default_rng(1).normal(size=(3, 7)) + np.array([[0], [1], [2]])
     values[1, 2] = values[2, 5] = NAN
@@ -54,17 +54,18 @@ def test_overlapping_training_sets_widen_the_test():
     values = np.random.default_rng(2).normal([[3], [0]], size=(2, 10))
     differences = values[0] - values[1]
     t = differences.mean() / np.sqrt((1 / 10 + 0.25) * differences.var(ddof=1))
-    assert standings(values, overlap=0.25)[0].p_value == pytest.approx(2 * stats.t.sf(t, 9))
+    assert standings(np.exp(values), overlap=0.25)[0].p_value == pytest.approx(2 * stats.t.sf(t, 9))
 
 
 def test_a_steady_gap_among_large_swings_is_worse_or_tied_by_its_size():
     swings = np.array([1.0, 9.0, 4.0, 20.0, 2.0])
-    assert outcomes(swings + NOISE + [[0], [0.5], [0.03]]) == ["best", "worse", "tied"]
+    assert outcomes(swings * (NOISE + np.array([[1], [1.05], [1.02]]))) == ["best", "worse", "tied"]
+    assert outcomes(swings + NOISE + [[0], [0.05], [0.02]], "nll") == ["best", "worse", "tied"]
 
 
 @pytest.mark.parametrize("repeats", [5, 20])
 def test_few_standings_are_false_among_ten_equal_and_three_bad_methods(repeats):
-    rng, means = np.random.default_rng(3), np.r_[[1.0] * 10, 1.02, 1.05, 1.3]
+    rng, means = np.random.default_rng(3), np.r_[[1.0] * 10, 1.04, 1.07, 1.3]
     found = np.array(
         [outcomes(rng.normal(means[:, None], 0.005, (13, repeats))) for _ in range(100)]
     )
@@ -74,17 +75,18 @@ def test_few_standings_are_false_among_ten_equal_and_three_bad_methods(repeats):
 
 
 def test_a_noisy_method_is_undecided_and_is_told_what_would_decide_it():
-    noisy = standings([1 + NOISE[0], [0.9, 1.4, 0.95, 1.3, 1.05]])[1]
+    noisy = standings([1 + NOISE[0], [0.9, 1.4, 0.95, 1.3, 1.05]], "nll")[1]
     assert (noisy.outcome, noisy.won) == ("undecided", 2)
     t = 0.12 / np.std([0.9, 1.4, 0.95, 1.3, 1.05], ddof=1)
     assert noisy.needed == min(n for n in (10, 15, 20, 30) if stats.t.sf(t * n**0.5, n - 1) < 0.05)
 
 
-def test_distances_are_compared_on_a_log_scale():
+def test_distances_and_positive_scores_are_compared_on_a_log_scale():
     best = np.array([0.03, 0.04, 0.03, 0.04, 0.035])
     erratic = [2, 5, 700, 8, 60]
     assert outcomes([best, erratic], "kl_nuts") == ["best", "worse"]
-    assert outcomes([best, erratic]) == ["best", "undecided"]
+    assert outcomes([best, erratic], "crps") == ["best", "worse"]
+    assert outcomes([best, erratic], "nll") == ["best", "undecided"]
 
 
 def test_errors_on_both_sides_of_the_ideal_do_not_cancel():
@@ -204,7 +206,9 @@ def test_methods_that_draw_nothing_are_tested_over_the_fixed_rows(run, plugin, w
         scoringrules.crps_normal(y, y.mean() + shift * y.std(), y.std())
         for shift in shifts.values()
     )
-    expected = stats.ttest_rel(shifted, centred, alternative="greater").pvalue
+    # The log of the ratio of the means, with its error over the rows by the delta method.
+    error = stats.sem(shifted / shifted.mean() - centred / centred.mean())
+    expected = stats.t.sf(np.log(shifted.mean() / centred.mean()) / error, df=len(y) - 1)
     standing = score_tasks(RunFolder(path))[0].standings("crps")["shifted"]
     assert standing.outcome == "undecided"
     assert standing.p_value == pytest.approx(2 * expected, rel=1e-3)  # corrected for two methods

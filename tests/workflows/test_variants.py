@@ -70,7 +70,7 @@ def test_the_test_of_two_variants_is_the_corrected_paired_t_test(run, table):
     crps = results.metrics.query("metric == 'crps'").pivot(
         index="repeat", columns="task", values="value"
     )
-    excess = crps["line[prior_sd=0.05]"] - crps["line[prior_sd=1.0]"]
+    excess = np.log(crps["line[prior_sd=0.05]"] / crps["line[prior_sd=1]"])
     error = excess.std() * np.sqrt(1 / 5 + 60 / 240)  # Nadeau and Bengio
     expected = 2 * stats.t.sf(excess.mean() / error, df=4)
     assert contest.standings["prior_sd=0.05"].p_value == pytest.approx(expected)
@@ -79,7 +79,7 @@ def test_the_test_of_two_variants_is_the_corrected_paired_t_test(run, table):
 def test_variants_are_compared_in_the_gap_too(run, table):
     results = run(methods="linear", tasks=None, prior_sd="0.001,1", shift="gap", repeats=6, **table)
     _, in_gap = which_model(results).paragraphs
-    assert "@gap, 'prior_sd=1.0' is better than 'prior_sd=0.001'" in in_gap
+    assert "@gap, 'prior_sd=1' is better than 'prior_sd=0.001'" in in_gap
 
 
 def test_tasks_with_other_rows_are_no_variants(run):

@@ -9,6 +9,7 @@ from harness.base.spreadsheet import guarded
 from harness.report.content.common.fits import VERDICT
 from harness.report.content.common.scores import TaskScores
 from harness.report.content.common.task_numbers import POOLED
+from harness.scoring.comparisons.standings import Standing
 from harness.scoring.metrics.registry import describe_metric
 
 _COLUMNS = (
@@ -16,6 +17,7 @@ _COLUMNS = (
     *("failed", "unsupported", "not_converged", "own_model", "cached"),
     *("standing", "repeats_won", "underfits", "collapses"),
     *(VERDICT, "pooled", "pooled_low", "pooled_high"),
+    *("tested_against", "outcome", "repeats_tested"),
 )
 
 
@@ -74,8 +76,19 @@ def _about_metric(scores: TaskScores, metric: str, method: str) -> dict[str, obj
         "metric": metric,
         "repeats": len(scores.values(metric, method)),
         "better": _better_values(metric, scores.manifest.settings.level),
-        "standing": standing.outcome if standing else "",
-        "repeats_won": standing.won if standing and standing.outcome != "best" else None,
+        **(_about_standing(standing, scores.tested_against(metric)) if standing else {}),
+    }
+
+
+def _about_standing(standing: Standing, against: str) -> dict[str, object]:
+    """The columns on a method's standing. The best mean hides its outcome only in `standing`."""
+    is_the_rival = standing.outcome in ("best", "reference")
+    return {
+        "standing": "best" if standing.has_best_mean else standing.outcome,
+        "outcome": standing.outcome,
+        "tested_against": against,
+        "repeats_won": None if is_the_rival else standing.won,
+        "repeats_tested": None if is_the_rival or not standing.is_tested else standing.repeats,
     }
 
 

@@ -11,6 +11,10 @@
 
 Anything else has a best, but no test. A distance to a reference is a fact about the data at hand,
 so only the draws of the two fits make it uncertain. A score stands for rows to come as well.
+
+A score on the ordinary rows is tested against the reference, if the task has one. All else is
+tested against the best. The reference has no distance to itself, and on a shifted set the model is
+on trial too, so that its exact answer is no standard there.
 """
 
 from collections import defaultdict
@@ -23,6 +27,7 @@ import numpy as np
 
 from harness.base.arrays import Array
 from harness.results.comparisons.entrants import Entrant, Entrants
+from harness.results.comparisons.further import stored_looks
 from harness.results.comparisons.gap_contest import GapContests
 from harness.results.comparisons.repeats import Repeats
 from harness.results.comparisons.row_scores import RowScores, stored_terms
@@ -30,6 +35,7 @@ from harness.results.shifted import stored_set, stored_set_terms
 from harness.results.storage.data_file import DataFile
 from harness.results.storage.folder import RunFolder
 from harness.results.storage.schema import TaskRecord
+from harness.scoring.comparisons.against_reference import can_be_reference, rank_against_reference
 from harness.scoring.comparisons.draw_noise import DrawNoise
 from harness.scoring.comparisons.fixed_rows import errors_from_rows, row_influences
 from harness.scoring.comparisons.log_scale import LogScale
@@ -46,11 +52,13 @@ class Contest:
     """The standings by method, and what their tests are over.
 
     reference: the method that the others were tested against. Empty if that was the best.
+    has_looks: whether open standings could have further repeats, and so share the error rate.
     """
 
     standings: dict[str, Standing]
     unit: Unit = "repeats"
     reference: str = ""
+    has_looks: bool = False
 
     @property
     def leaders(self) -> list[str]:
@@ -68,6 +76,7 @@ class Contests:
 
     fitted: for each method that competes, the repeats in which it has a result.
     entrants: where variants of the task compete and not its methods, whose fits each name has.
+    reference: the method that infers the task's model, and that scores are tested against.
     by_row: of merged evaluations, each model's scores row by row. Empty for a run.
     """
 
@@ -78,7 +87,9 @@ class Contests:
         repeats: Repeats,
         fitted: Mapping[str, list[int]],
         entrants: Entrants | None = None,
+        reference: str | None = None,
     ) -> None:
+        self._reference = reference
         self._entrants = entrants or partial(Entrant, task)
         self._folder = folder
         self._settings = folder.manifest.settings
@@ -120,12 +131,46 @@ class Contests:
             scale = self._log_scale(metric)
             by_data = scale.logged(by_data)
             metric = scale.logged_metric
-        standings = rank_over_repeats(
-            by_data, metric, self._settings, overlap=self._repeats.overlap, noise=noise
+        contest = self._tested(
+            metric, list(values), by_data, overlap=self._repeats.overlap, noise=noise
         )
+        standings = contest.standings
         if self._task.is_series and self._task.shares_rows:  # it has no further folds to offer
-            standings = [replace(standing, needed=np.inf) for standing in standings]
-        return Contest(dict(zip(values, standings, strict=True)), unit)
+            standings = {name: replace(each, needed=np.inf) for name, each in standings.items()}
+        return replace(contest, standings=standings, unit=unit)
+
+    def _tested(
+        self,
+        metric: Metric,
+        methods: list[str],
+        values: Array,
+        *,
+        overlap: float,
+        noise: DrawNoise | None,
+        row_errors: Estimate | None = None,
+    ) -> Contest:
+        """The contest on `values`, (methods, repeats), against the reference or else the best."""
+        settings = self._settings
+        if self._reference in methods and not metric.reference:
+            reference = methods.index(self._reference)
+            if can_be_reference(values, reference, metric, settings.level):
+                looks = stored_looks(self._folder, self._task, metric.name, methods)
+                standings = rank_against_reference(
+                    values,
+                    reference,
+                    metric,
+                    settings,
+                    overlap=overlap,
+                    row_errors=row_errors,
+                    looks=looks,
+                )
+                by_method = dict(zip(methods, standings, strict=True))
+                return Contest(by_method, reference=self._reference, has_looks=looks is not None)
+
+        standings = rank_over_repeats(
+            values, metric, settings, overlap=overlap, noise=noise, row_errors=row_errors
+        )
+        return Contest(dict(zip(methods, standings, strict=True)))
 
     def _log_scale(self, metric: Metric) -> LogScale:
         """The metric's log scale. Its usual NLL is the lowest median on the ordinary rows."""
@@ -175,10 +220,10 @@ class Contests:
         by_seed = np.array(list(values.values()))
         # Repeats with one shifted set may still be folds, which share training rows.
         overlap = 0.0 if self._task.has_fixed_data else self._repeats.overlap
-        standings = rank_over_repeats(
-            by_seed, metric, self._settings, overlap=overlap, noise=noise, row_errors=row_errors
+        contest = self._tested(
+            metric, list(values), by_seed, overlap=overlap, noise=noise, row_errors=row_errors
         )
-        return Contest(dict(zip(values, standings, strict=True)), unit)
+        return replace(contest, unit=unit)
 
     def _errors_from_rows(self, metric: Metric, methods: list[str]) -> Estimate | None:
         """What the choice of test rows adds to each pair's error. None if a method lacks terms."""

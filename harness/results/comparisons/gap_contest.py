@@ -84,7 +84,7 @@ class GapContests:
                 terms = self._terms_of(record.repeat, method).get(metric.name)
                 if terms is None:
                     return None
-                influences.append(row_influences(terms, metric, level))
+                influences.append(row_influences(terms, scale.logged_metric, level))
             logged = np.array(influences) * scale.slopes(scores)[:, None]
             rows = stored_set(self._folder, self._task.label, record.repeat, self._name)
             errors.append(errors_from_rows(list(logged), rows.dependence))

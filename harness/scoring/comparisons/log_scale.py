@@ -5,7 +5,7 @@
 
 An NLL may be negative, and moves with the target's units; its excess over the usual one does not.
 asinh leaves a small excess as it is, and grows as the log of a large one. So either keeps the
-metric's margin of 1%, or 0.01 nats. A share is bounded, and a distance or a ratio to 1 is logged
+metric's margin of 3%, or 0.03 nats. A share is bounded, and a distance or a ratio to 1 is logged
 anyway, so these stay as they are.
 """
 

@@ -1,7 +1,8 @@
-"""Where each of several methods stands on one metric: best, tied, undecided or worse.
+"""Where each of several methods stands against the best on one metric: tied, undecided or worse.
 
 The rule is that of `stats/comparison.py`. Over repeats, the least difference that counts is the
 metric's whole margin: among many methods, one that is steadily but slightly behind is tied.
+`against_reference.py` has the tests for a run with a reference.
 """
 
 import math
@@ -15,13 +16,14 @@ import numpy as np
 from harness.base.arrays import Array
 from harness.base.settings import Settings
 from harness.scoring.comparisons.draw_noise import DrawNoise, is_within_noise
-from harness.scoring.comparisons.losses import losses_of
+from harness.scoring.comparisons.losses import is_positive_score, losses_of, thresholds_of
 from harness.scoring.comparisons.paired import paired
+from harness.scoring.comparisons.pairs import Pairs
 from harness.scoring.metrics.registry import Metric
 from harness.stats.comparison import Evidence, Thresholds, p_worse, weigh
 from harness.stats.corrections import adjusted_for_false_discoveries
 from harness.stats.dependence import Dependence
-from harness.stats.estimates import MIN_REPEATS, Estimate, sd_between_neighbours
+from harness.stats.estimates import Estimate
 from harness.stats.markers import Marker
 from harness.stats.shown_dependence import find_dependence
 
@@ -29,7 +31,6 @@ from harness.stats.shown_dependence import find_dependence
 # are tested against the best, and none is "reference" or "better".
 Outcome = Literal["reference", "best", "better", "tied", "undecided", "worse"]
 
-_ROUNDING = 1e-4  # of the margin: methods that compute the same thing in two ways are equal
 # The numbers of repeats that may be advised, for a standing that is undecided.
 _ROUND_REPEATS = np.array([5, 10, 15, 20, 30, 50, 100, 200, 500, 1000])
 
@@ -39,10 +40,13 @@ class Standing:
     """One method's standing.
 
     outcome: how it stands to the method that it was tested against.
-    has_best_mean: whether it leads by its mean, whatever the tests show.
-    p_value: of the claim that it is worse than some other method, corrected. NaN without a test.
-    won: the repeats in which it beat the best.
+    p_value: of the claim that it differs from the reference or, without one, that it is worse than
+        some other method. It is corrected, and NaN without a test.
+    won: the repeats in which it beat the method that it was tested against.
     needed: about how many repeats would decide it, if the estimates hold. Infinite if none would.
+    has_best_mean: whether it leads by its mean, whatever the tests show.
+    repeats: how many it rests on. None where the test is not over repeats.
+    excess: its mean loss over those repeats, minus that of the method that it was tested against.
     """
 
     outcome: Outcome
@@ -50,77 +54,12 @@ class Standing:
     won: int | None = None
     needed: float = math.nan
     has_best_mean: bool = False
+    repeats: int | None = None
+    excess: float = math.nan
 
     @property
     def is_tested(self) -> bool:
         return not math.isnan(self.p_value)
-
-
-@dataclass(frozen=True, eq=False)
-class _Pairs:
-    """One method's loss minus another's, on the repeats that both have: (methods, methods).
-
-    mean, sd: of that difference, over those repeats.
-    count: how many they are.
-    won: in how many the difference is below 0.
-    overlap, row_errors, neighbours_are_alike: as in `rank_over_repeats`.
-    """
-
-    mean: Array
-    sd: Array
-    count: Array
-    won: Array
-    overlap: float
-    row_errors: Estimate | None
-    neighbours_are_alike: bool
-
-    @classmethod
-    def of(
-        cls,
-        own: Array,
-        rivals: Array,
-        *,
-        overlap: float,
-        row_errors: Estimate | None,
-        neighbours_are_alike: bool,
-    ) -> "_Pairs":
-        """Set each method's `own` losses against each of the `rivals`: both (methods, repeats)."""
-        differences = own[:, None] - rivals[None]
-        count = np.sum(~np.isnan(differences), axis=-1)
-        won = np.sum(differences < 0, axis=-1)
-        with np.errstate(all="ignore"):  # a pair may share one repeat, or none
-            mean = np.nansum(differences, axis=-1) / count
-            squares = np.nansum((differences - mean[..., None]) ** 2, axis=-1)
-            sd = np.sqrt(squares / (count - 1))
-        if neighbours_are_alike:
-            sd = sd_between_neighbours(differences)
-        return cls(mean, sd, count, won, overlap, row_errors, neighbours_are_alike)
-
-    @property
-    def is_tested(self) -> Array:
-        """A mask of the pairs of two methods that share enough repeats for a test."""
-        is_itself = np.eye(len(self.mean), dtype=bool)
-        return (self.count >= MIN_REPEATS) & ~is_itself
-
-    def excess(self) -> Estimate:
-        """Each pair's mean difference, with its error from the repeats and from the rows."""
-        estimate = self._estimate(self.mean, self.sd, self.count)
-        return estimate if self.row_errors is None else estimate + self.row_errors
-
-    def excess_after(self, repeats: Array, rival: int) -> Estimate:
-        """The excess over one rival, after each number of `repeats` with the same mean and sd.
-
-        The result is (numbers, methods).
-        """
-        mean = self.mean[:, rival]
-        sd = self.sd[:, rival]
-        estimate = self._estimate(mean, sd, repeats[:, None])
-        return estimate if self.row_errors is None else estimate + self.row_errors[:, rival]
-
-    def _estimate(self, mean: Array, sd: Array, count: Array) -> Estimate:
-        if self.neighbours_are_alike:
-            return Estimate.over_neighbours(mean, sd, count)
-        return Estimate.over_repeats(mean, sd, count, self.overlap)
 
 
 def rank_over_repeats(
@@ -150,7 +89,7 @@ def rank_over_repeats(
     if row_errors is not None:
         row_errors = row_errors[np.ix_(finite, finite)]
     pair_up = partial(
-        _Pairs.of, overlap=overlap, row_errors=row_errors, neighbours_are_alike=neighbours_are_alike
+        Pairs.of, overlap=overlap, row_errors=row_errors, neighbours_are_alike=neighbours_are_alike
     )
     pairs = pair_up(losses[finite], losses[finite])
     cautious_pairs = pairs
@@ -160,7 +99,7 @@ def rank_over_repeats(
         cautious_pairs = pair_up(own[finite], rivals[finite])
 
     standings = [Standing("worse")] * len(values)  # no finite loss makes up for an infinite one
-    ranked = _rank_finite(losses[finite], pairs, cautious_pairs, metric, settings.error_rate)
+    ranked = _rank_finite(values[finite], pairs, cautious_pairs, metric, settings)
     for method, standing in zip(finite, ranked, strict=True):
         standings[method] = standing
     if noise is None:
@@ -170,21 +109,18 @@ def rank_over_repeats(
 
 
 def _rank_finite(
-    losses: Array, pairs: _Pairs, cautious_pairs: _Pairs, metric: Metric, error_rate: float
+    values: Array, pairs: Pairs, cautious_pairs: Pairs, metric: Metric, settings: Settings
 ) -> list[Standing]:
-    """The standings of methods whose losses, (methods, repeats), are never infinite.
+    """The standings of methods whose `values`, (methods, repeats), have no infinite loss.
 
     In `cautious_pairs`, the noise is taken to have been against the first method of each pair. They
     decide who is worse, and `pairs` decide all else.
     """
-    # A method that lacks repeats may lack the hard ones, so it is neither the best nor tied.
-    lacking = np.isnan(losses).sum(axis=1)
-    is_whole = lacking == lacking.min()
-    best = _best(pairs, np.flatnonzero(is_whole))
-
-    best_loss = float(np.nanmean(losses[best]))
-    margin = metric.margin(typical=abs(best_loss))
-    thresholds = Thresholds(rounding=_ROUNDING * margin, least=margin, margin=margin)
+    error_rate = settings.error_rate
+    losses = losses_of(values, metric, settings.level)
+    is_whole = have_most_repeats(losses)
+    best = best_by_mean(values, metric, settings.level)
+    thresholds = thresholds_of(metric, losses[best])
     is_equal = np.abs(pairs.mean[:, best]) <= thresholds.rounding
 
     against_best = weigh(pairs.excess()[:, best], thresholds)
@@ -202,7 +138,7 @@ def _rank_finite(
         p_tied=p_of_closeness(against_best.p_tied),
     )
     outcomes = np.where(is_whole & is_equal, "best", evidence.verdicts(error_rate))
-    needed = _repeats_needed(pairs, best, thresholds, error_rate)
+    needed = repeats_needed(pairs, best, thresholds, error_rate, tails=_count_rivals(pairs))
 
     standings = []
     for method, outcome in enumerate(outcomes.tolist()):
@@ -212,21 +148,37 @@ def _rank_finite(
             won=int(pairs.won[method, best]),
             needed=needed[method] if outcome == "undecided" else math.nan,
             has_best_mean=outcome == "best",
+            repeats=int(pairs.count[method, best]),
+            excess=float(pairs.mean[method, best]),
         )
         standings.append(standing)
     return standings
 
 
-def _best(pairs: _Pairs, candidates: Array) -> int:
-    """The best candidate. Each challenges the best so far, on the repeats that both have."""
-    best, *challengers = candidates.tolist()
+def have_most_repeats(values: Array) -> Array:
+    """A mask of the methods that lack no more repeats than any other does.
+
+    One that lacks more may lack the hard ones, so it is neither the best, better nor tied.
+    """
+    lacking = np.isnan(values).sum(axis=1)
+    return lacking == lacking.min()
+
+
+def best_by_mean(values: Array, metric: Metric, level: float) -> int:
+    """The method with the best mean. Each challenges the best so far, on the repeats of both.
+
+    A positive score is tested by its logs, but leads by the plain mean that tables show.
+    """
+    losses = values if is_positive_score(metric) else losses_of(values, metric, level)
+    pairs = Pairs.of(losses, losses, overlap=0.0, row_errors=None)
+    best, *challengers = np.flatnonzero(have_most_repeats(values)).tolist()
     for challenger in challengers:
         if pairs.mean[challenger, best] < 0:
             best = challenger
     return best
 
 
-def _p_worse_than_any(pairs: _Pairs, thresholds: Thresholds) -> Array:
+def _p_worse_than_any(pairs: Pairs, thresholds: Thresholds) -> Array:
     """For each method: its least one-sided p-value against any rival, times the number of rivals.
 
     Any rival may show a method to be worse, since the best may be too erratic to do so itself.
@@ -236,23 +188,26 @@ def _p_worse_than_any(pairs: _Pairs, thresholds: Thresholds) -> Array:
     return np.minimum(least * _count_rivals(pairs), 1.0)
 
 
-def _repeats_needed(
-    pairs: _Pairs, best: int, thresholds: Thresholds, error_rate: float
+def repeats_needed(
+    pairs: Pairs, rival: int, thresholds: Thresholds, error_rate: float, *, tails: int
 ) -> list[float]:
-    """For each method: the first round number of repeats that would decide it against the best."""
-    evidence = weigh(pairs.excess_after(_ROUND_REPEATS, best), thresholds)
-    evidence = replace(evidence, p_differs=p_worse(evidence) * _count_rivals(pairs))
+    """For each method: the first round number of repeats that would decide it against a rival.
+
+    `tails` is the number of one-sided tests of a difference that share the error rate.
+    """
+    evidence = weigh(pairs.excess_after(_ROUND_REPEATS, rival), thresholds)
+    evidence = replace(evidence, p_differs=evidence.p_differs / 2 * tails)
     is_decided = evidence.verdicts(error_rate) != "undecided"
 
     needed = []
-    for method, count in enumerate(pairs.count[:, best]):
+    for method, count in enumerate(pairs.count[:, rival]):
         has_spread = count > 1
         enough = _ROUND_REPEATS[is_decided[:, method] & (count < _ROUND_REPEATS)].tolist()
         needed.append(min(enough) if enough and has_spread else math.inf)
     return needed
 
 
-def _count_rivals(pairs: _Pairs) -> int:
+def _count_rivals(pairs: Pairs) -> int:
     return max(len(pairs.mean) - 1, 1)
 
 

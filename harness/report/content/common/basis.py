@@ -7,6 +7,7 @@ from harness.report.content.common.blocks import Basis
 from harness.report.content.common.scores import TaskScores, any_tested
 from harness.results.comparisons.contests import Contest, Unit
 from harness.results.comparisons.repeats import Repeats
+from harness.scoring.comparisons.losses import is_positive_score, margin_in_words
 from harness.scoring.metrics.registry import describe_metric
 from harness.stats.estimates import MIN_REPEATS
 
@@ -23,8 +24,19 @@ def basis_of_contest(scores: TaskScores, metric: str, contest: Contest) -> Basis
     basis = _basis_of_errors(scores, metric)
     if not any_tested(contest):
         return replace(basis, no_test=why_untested(scores, metric))
-    margin = describe_metric(metric).margin_in_words()
-    return replace(basis, test=_test_in_words(scores, metric, contest.unit), margin=margin)
+    about = describe_metric(metric)
+    test = _test_in_words(scores, metric, contest.unit)
+    if contest.unit == "rows":  # as in `compare`
+        return replace(basis, test=test, margin=about.margin_in_words())
+    ladder = scores.task.ladder if contest.has_looks else None
+    return replace(
+        basis,
+        test=test,
+        margin=margin_in_words(about),
+        reference=contest.reference,
+        by_log_ratios=is_positive_score(about),
+        looks=tuple(sorted(ladder.shares)) if ladder else (),
+    )
 
 
 def _basis_of_errors(scores: TaskScores, metric: str) -> Basis:

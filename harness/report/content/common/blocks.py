@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
-from harness.scoring.comparisons.standings import Outcome
+from harness.scoring.comparisons.standings import Standing
 from harness.scoring.metrics.registry import describe_metric
 
 Mark = Literal["best", "tied", ""]
@@ -21,6 +21,9 @@ WITHIN_NOISE = "≈"
 OFF = "✗"
 NOT_SHOWN_ACCURATE = "u"
 BY_TOTAL = "t"
+REFERENCE = "r"
+BETTER = "+"
+WORSE = "w"
 
 # What stands in place of a number, or before it.
 ABSENT = "–"
@@ -33,10 +36,23 @@ def signs(applies: Mapping[str, bool]) -> str:
     return "".join(sign for sign, does_apply in applies.items() if does_apply)
 
 
-def mark_of(outcome: Outcome) -> Mark:
-    """The mark that a standing earns in a table. A worse or an undecided one earns none."""
-    marks: dict[Outcome, Mark] = {"best": "best", "tied": "tied"}
-    return marks.get(outcome, "")
+def mark_of(standing: Standing) -> Mark:
+    """The mark that a standing earns in a table: for the best mean, or else for a tie."""
+    if standing.has_best_mean:
+        return "best"
+    return "tied" if standing.outcome == "tied" else ""
+
+
+def sign_of(standing: Standing) -> str:
+    """The footnote sign for what the mark leaves unsaid of a standing, if anything."""
+    outcome = standing.outcome
+    applies = {
+        REFERENCE: outcome == "reference",
+        BETTER: outcome == "better",
+        UNDECIDED: outcome == "undecided" and standing.is_tested,
+        WORSE: outcome == "worse" and standing.has_best_mean,
+    }
+    return signs(applies)
 
 
 @dataclass(frozen=True)
@@ -45,6 +61,9 @@ class Basis:
 
     error: what its standard error is over.
     test, margin: the test that its column was put to, and the difference that counts as tied.
+    reference: the method that the test was against. Empty if that was the best.
+    by_log_ratios: whether the test was of the scores' log ratios.
+    looks: where open standings could have further repeats, the repeats at each look.
     no_test: or else why its column's best is untested.
     shifted_heading: its metric's, if that is on a shifted set, which has tests of its own.
     """
@@ -53,6 +72,9 @@ class Basis:
     error: str = ""
     test: str = ""
     margin: str = ""
+    reference: str = ""
+    by_log_ratios: bool = False
+    looks: tuple[int, ...] = ()
     no_test: str = ""
     shifted_heading: str = ""
 

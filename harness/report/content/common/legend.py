@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from harness.base.wording import listing
 from harness.report.content.common.blocks import (
     AT_LEAST,
+    BETTER,
     BY_TOTAL,
     CACHED,
     COLLAPSES,
@@ -14,9 +15,11 @@ from harness.report.content.common.blocks import (
     NOT_SHOWN_ACCURATE,
     OFF,
     OWN_MODEL,
+    REFERENCE,
     UNDECIDED,
     UNDERFITS,
     WITHIN_NOISE,
+    WORSE,
     Basis,
     Cell,
     TextTable,
@@ -26,7 +29,10 @@ from harness.results.storage.schema import TRUTH
 from harness.scoring.accuracy import verdicts
 
 _FLAGS = {
-    UNDECIDED: "undecided: shown neither to be worse nor to be tied",
+    REFERENCE: "the reference",
+    BETTER: "shown to be better than the reference",
+    WORSE: "shown to be worse than the reference, in spite of this mean",
+    UNDECIDED: "undecided: not shown to differ, or to be tied",
     WITHIN_NOISE: "no more than the noise of the draws can give, so not ranked",
     OFF: "off the true posterior in some repeat, so it leads no table of inference",
     NOT_SHOWN_ACCURATE: "undecided: shown neither to be accurate nor to be off",
@@ -99,18 +105,46 @@ def marks_meaning(cells: Sequence[Cell], best: str, tied: str) -> list[str]:
     untested = [cell.basis for cell in cells if cell.basis.no_test and cell.mark == "best"]
     lines = []
     if any(cell.mark == "best" for cell in cells):
-        lines.append(f"{best}: best.")
+        has_reference = any(basis.reference for basis in tested)
+        lines.append(f"{best}: best mean." if has_reference else f"{best}: best.")
     if margins := dict.fromkeys(cell.basis.margin for cell in cells if cell.mark == "tied"):
         by_metric = ", by metric" if len(margins) > 1 else ""
-        lines.append(f"{tied}: tied with it, within {' or '.join(margins)}{by_metric}.")
+        rival = _rival(tested) or "it"
+        lines.append(f"{tied}: tied with {rival}, within {' or '.join(margins)}{by_metric}.")
     if tested:
         tests = _by_rows(tested, lambda basis: basis.test)
-        lines.append(f"Unmarked: worse, or not tested. Tests: {tests}.")
+        against = f" against {_rival(tested)}" if _rival(tested) else ""
+        lines.append(f"Unmarked: worse, or not tested. Tests{against}: {tests}.")
+        lines += _details_of_tests(tested)
     if untested:
         tasks = list(dict.fromkeys(_untested_column(basis) for basis in untested))
         where = f"On {listing(tasks)} the" if tested else "The"
         reasons = "; ".join(dict.fromkeys(basis.no_test for basis in untested))
         lines.append(f"{where} lead is untested, and may be chance: {reasons}.")
+    return lines
+
+
+def _rival(tested: Sequence[Basis]) -> str:
+    """What the columns were tested against. Empty if that was the best in all of them."""
+    references = list(dict.fromkeys(basis.reference for basis in tested))
+    if not any(references):
+        return ""
+    named = " or ".join(filter(None, references))
+    if all(references):
+        return named
+    return f"{named} (or the best, in a column with no {REFERENCE})"
+
+
+def _details_of_tests(tested: Sequence[Basis]) -> list[str]:
+    """Sentences on the scale of the tests, and on their further looks."""
+    lines = []
+    if any(basis.by_log_ratios for basis in tested):
+        lines.append("Positive scores go by log ratios.")
+    if looks := next((basis.looks for basis in tested if basis.looks), None):
+        lines.append(
+            f"Means are of {looks[0]} repeats. A main score's standing may rest on up to "
+            f"{looks[-1]}, in {len(looks)} looks that share the error rate."
+        )
     return lines
 
 

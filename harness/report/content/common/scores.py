@@ -47,7 +47,9 @@ class TaskScores(TaskNumbers):
         self._pooled_shares = _pooled_trusted_shares(folder, task)
 
         fitted = {method: self.fits[method].done_repeats for method in self.competitors}
-        self._contests = Contests(folder, task, self.sampling, fitted)
+        self._contests = Contests(
+            folder, task, self.sampling, fitted, reference=self.exact_reference
+        )
         self.by_row = self._contests.by_row
         self._set_contests = {
             name: Contests(folder, task, sampling, fitted)

@@ -11,6 +11,7 @@ from harness.base.arrays import Array
 from harness.base.set_names import on_set
 from harness.report.content.common.fits import Fits
 from harness.results.accuracy import read_accuracy
+from harness.results.comparisons.further import further_rows
 from harness.results.comparisons.repeats import Repeats
 from harness.results.storage.folder import RunFolder
 from harness.results.storage.schema import TRUTH, Manifest, TaskRecord, accuracy_file
@@ -69,6 +70,11 @@ class TaskNumbers:
         self._accuracies: dict[str, Accuracy | None] = {}
         curves = folder.table("curves")
         self.curves = curves[curves["task"] == task.label]
+
+    @property
+    def further(self) -> pd.DataFrame:
+        """The task's rows of further.csv."""
+        return further_rows(self._folder, self.task)
 
     @property
     def metrics(self) -> list[str]:

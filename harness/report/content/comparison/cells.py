@@ -15,12 +15,12 @@ from harness.report.content.common.blocks import (
     NOT_CONVERGED,
     OFF,
     OWN_MODEL,
-    UNDECIDED,
     UNDERFITS,
     WITHIN_NOISE,
     Cell,
     TableColumn,
     mark_of,
+    sign_of,
     signs,
 )
 from harness.report.content.common.numbers import decimals_for, format_estimate, format_number
@@ -32,6 +32,7 @@ from harness.scoring.comparisons.standings import Standing
 from harness.scoring.metrics.registry import describe_metric
 
 _METHOD_FLAGS = (OFF, NOT_CONVERGED, OWN_MODEL, UNDERFITS, COLLAPSES, FEWER_REPEATS)
+_SIGNED = ("reference", "better")  # outcomes that, as a mark does, single a cell out
 
 
 def method_cell(scores: TaskScores, method: str) -> Cell:
@@ -92,7 +93,7 @@ def metric_cells(scores: TaskScores, metric: str, *, contest: bool = True) -> di
     is_fixed = describe_metric(metric).decimals is not None
 
     standings = scores.standings(metric) if contest else {}
-    if all(standing.outcome == "best" for standing in standings.values()):
+    if all(standing.has_best_mean for standing in standings.values()):
         standings = {}  # where all are equal, a mark says nothing
     basis = basis_of(scores, metric, contest=bool(standings))
 
@@ -106,7 +107,7 @@ def metric_cells(scores: TaskScores, metric: str, *, contest: bool = True) -> di
         cells[method] = Cell(
             text,
             error=error_text,
-            mark=mark_of(standing.outcome) if standing else "",
+            mark=mark_of(standing) if standing else "",
             flags=_number_flags(scores, metric, method, standing, contest=contest),
             basis=basis,
         )
@@ -159,15 +160,14 @@ def _number_flags(
 ) -> str:
     """The footnote signs of a cell that has a number."""
     fits = scores.fits[method]
-    is_undecided = bool(standing and standing.is_tested and standing.outcome == "undecided")
-    is_marked_but_unsure = bool(standing and mark_of(standing.outcome) and fits.not_converged)
+    is_marked = bool(standing and (mark_of(standing) or standing.outcome in _SIGNED))
+    is_marked_but_unsure = is_marked and bool(fits.not_converged)
     lacks_repeats = len(scores.values(metric, method)) < len(fits.done)
     applies = {
-        UNDECIDED: is_undecided,
         WITHIN_NOISE: contest and scores.is_within_noise(metric, method),
         NOT_CONVERGED: is_marked_but_unsure or scores.unconverged_reference(metric),
         FEWER_REPEATS: lacks_repeats and metric not in TIMES,
         BY_TOTAL: scores.is_by_total(metric, method),
         CACHED: metric in TIMES and fits.any_done("cached"),
     }
-    return signs(applies)
+    return (sign_of(standing) if standing else "") + signs(applies)

@@ -3,6 +3,7 @@
 from harness.base.wording import counted, listing, sentence
 from harness.report.content.common.fits import OUTCOMES
 from harness.report.content.common.scores import TaskScores
+from harness.report.content.comparison.further_notes import further_notes
 from harness.results.storage.schema import FAILED
 from harness.results.trust.map_rows import Row
 
@@ -47,7 +48,7 @@ def fit_notes(scores: TaskScores) -> list[str]:
     for reason, methods in declined.items():
         verb = "is" if len(methods) == 1 else "are"
         notes.append(_note(f"{listing(methods, len(methods))} {verb} n/a", reason))
-    return notes
+    return notes + further_notes(scores)
 
 
 def _method_notes(scores: TaskScores, method: str) -> list[str]:

@@ -12,27 +12,29 @@ def standings_in_words(scores: TaskScores, metric: str, most: int = 6) -> list[s
 
     Each of its lists of methods is cut short after `most`.
     """
-    by_outcome: dict[str, list[str]] = {}
-    for method, standing in scores.standings(metric).items():
-        by_outcome.setdefault(standing.outcome, []).append(method)
-    if "best" not in by_outcome:
+    contest = scores.contest(metric)
+    best = contest.leaders
+    if not best:
         return []
 
-    best = by_outcome.pop("best")
     who = listing([with_caveats(scores, method) for method in best], most)
     verb = "has" if len(best) == 1 else "share"
     cell = metric_cells(scores, metric)[best[0]]
     lead = f"{who} {verb} the best {describe_metric(metric).heading} ({cell.plain})"
-    if not by_outcome:
+    if len(best) == len(contest.standings):
         return [f"{lead}."]
     if not scores.is_tested(metric):
         return [f"{lead}, which may be chance: {why_untested(scores, metric)}."]
 
-    clauses = [lead]
-    for outcome in ("tied", "undecided", "worse"):
-        if outcome in by_outcome:
-            clauses.append(who_are(by_outcome[outcome], outcome, most))
-    return [f"{'; '.join(clauses)}."]
+    clauses = []
+    for outcome in ("better", "tied", "undecided", "worse"):
+        methods = [name for name, each in contest.standings.items() if each.outcome == outcome]
+        if methods:
+            clauses.append(who_are(methods, outcome, most))
+    if contest.reference:
+        reference = with_caveats(scores, contest.reference)
+        return [f"{lead}. Against {reference}, {'; '.join(clauses)}."]
+    return [f"{'; '.join([lead, *clauses])}."]
 
 
 def who_are(methods: list[str], outcome: str, most: int = 6) -> str:

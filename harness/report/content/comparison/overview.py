@@ -39,7 +39,7 @@ def ratios(scores: TaskScores) -> dict[str, float]:
     Empty where there is no contest.
     """
     standings = scores.standings(scores.headline)
-    leaders = [method for method, standing in standings.items() if standing.outcome == "best"]
+    leaders = scores.leaders(scores.headline)
     if not leaders:
         return {}
     values = scores.by_repeat(scores.headline)

@@ -10,12 +10,12 @@ from harness.base.wording import listing
 from harness.report.content.common.basis import basis_of_contest
 from harness.report.content.common.blocks import (
     ABSENT,
-    UNDECIDED,
     Cell,
     Section,
     TableColumn,
     TextTable,
     mark_of,
+    sign_of,
 )
 from harness.report.content.common.scores import TaskScores, any_tested
 from harness.report.content.common.task_numbers import in_run_order
@@ -24,7 +24,6 @@ from harness.results.comparisons.contests import Contest, Contests
 from harness.results.comparisons.entrants import Entrant
 from harness.results.storage.folder import RunFolder
 from harness.results.storage.schema import TaskRecord
-from harness.scoring.comparisons.standings import Standing
 from harness.scoring.metrics.registry import describe_metric
 
 WHICH_MODEL = "Which model?"
@@ -145,22 +144,14 @@ def _table(variants: Variants, metric: str, contests: dict[str, Contest]) -> Tex
                 standing = contest.standings[name]
                 cell = replace(
                     cell,
-                    mark=mark_of(standing.outcome),
-                    flags=_flags(scores, method, standing),
+                    mark=mark_of(standing),
+                    flags=sign_of(standing) + method_cell(scores, method).flags,
                     basis=basis_of_contest(scores, metric, contest),
                 )
             cells.append(cell)
         rows.append(cells)
     title = f"{column.heading} of each model of {variants.title}, ranked within each method"
     return TextTable(title, columns, rows)
-
-
-def _flags(scores: TaskScores, method: str, standing: Standing) -> str:
-    """The method's warnings on one variant, after the sign for a standing that is undecided."""
-    flags = method_cell(scores, method).flags
-    if standing.is_tested and standing.outcome == "undecided":
-        return UNDECIDED + flags
-    return flags
 
 
 def _in_words(variants: Variants, metric: str, method: str, contest: Contest) -> str:
@@ -192,11 +183,21 @@ def _variant_names(records: list[TaskRecord]) -> list[str]:
 
     names = []
     for record in records:
-        stated = [f"{key}={record.options[key]}" for key in differing if key in record.options]
+        stated = [_as_typed(record, key) for key in differing if key in record.options]
         names.append(", ".join(stated) or "default")
     if len(set(names)) < len(names):
         return [record.label for record in records]
     return names
+
+
+def _as_typed(record: TaskRecord, option: str) -> str:
+    """`option=value`, with the value as the task's label has it, if it does."""
+    value = record.options[option]
+    for typed in _typed_options(record):
+        name, _, text = map(str.strip, typed.partition("="))
+        if name == option and isinstance(value, float):  # whose 1 would otherwise read 1.0
+            return f"{option}={text}"
+    return f"{option}={value}"
 
 
 def _shared_name(records: list[TaskRecord]) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from harness.base.errors import InputError
 from harness.base.settings import whole_number
@@ -31,6 +31,13 @@ class Variant:
     shown: str
 
 
+class _Value(NamedTuple):
+    """One value of a flag: as the run takes it, and as a label shows it."""
+
+    read: Any
+    shown: object
+
+
 def table_variants(options: TableOptions) -> list[Variant]:
     """One variant for each combination of the flags' values."""
     given = options.as_flags()
@@ -40,7 +47,7 @@ def table_variants(options: TableOptions) -> list[Variant]:
                 f"{flag_of(name)} shapes the network that --model replaces. Give one of them."
             )
 
-    values_by_flag = {}
+    values_by_flag: dict[str, list[_Value]] = {}
     for name in _VARIED_FLAGS:
         values = _distinct_values(name, given[name]) if name in given else []
         if values:
@@ -57,22 +64,19 @@ def model_name(typed: str | Path) -> str:
     return f"{Path(file).name}:{function}" if has_function else Path(typed).stem
 
 
-def _variant(choice: Mapping[str, Any], in_label: Sequence[str]) -> Variant:
+def _variant(choice: Mapping[str, _Value], in_label: Sequence[str]) -> Variant:
     """The variant for one value of each flag. Its label shows the flags `in_label`."""
-    shown = []
-    for name in in_label:
-        value = model_name(choice[name]) if name == "model" else choice[name]
-        if value is not None:
-            shown.append(f"{name}={value}")
+    shown = [f"{name}={choice[name].shown}" for name in in_label if choice[name].shown is not None]
+    read = {name: value.read for name, value in choice.items()}
     return Variant(
-        model=choice.get("model"),
-        network=NetworkChoices(**{name: choice.get(name) for name in NETWORK_FLAGS}),
-        n_train=choice.get("n_train"),
+        model=read.get("model"),
+        network=NetworkChoices(**{name: read.get(name) for name in NETWORK_FLAGS}),
+        n_train=read.get("n_train"),
         shown=",".join(shown),
     )
 
 
-def _distinct_values(flag: str, given: object) -> list[object]:
+def _distinct_values(flag: str, given: object) -> list[_Value]:
     """A flag's different values, from one value, a list, or a text with commas."""
     if isinstance(given, list | tuple):
         items = list(given)
@@ -80,7 +84,13 @@ def _distinct_values(flag: str, given: object) -> list[object]:
         items = listed_values(given)
     else:
         items = [given]
-    return list(dict.fromkeys(_read_value(flag, item) for item in items))
+
+    values: dict[object, _Value] = {}
+    for item in items:
+        read = _read_value(flag, item)
+        shown = item if flag == "prior_sd" else read  # a typed 1 does not become 1.0
+        values.setdefault(read, _Value(read, model_name(item) if flag == "model" else shown))
+    return list(values.values())
 
 
 def _read_value(flag: str, value: Any) -> object:
