@@ -35,7 +35,10 @@ def command(
             under=_WHAT,
         ),
     ] = None,
-    repeats: Annotated[int | None, flag("Data sets or folds a task.", "N", 5, under=_WHAT)] = None,
+    repeats: Annotated[
+        int | None,
+        flag("Data sets or folds a task.", "N", "5, and more where undecided", under=_WHAT),
+    ] = None,
     seed: Annotated[int | None, flag("Seeds the data and the fits.", "N", 0, under=_WHAT)] = None,
     study: Annotated[
         str | None, flag("A study; other flags override it.", "NAME|FILE.toml", under=_WHAT)

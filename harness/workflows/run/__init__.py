@@ -6,4 +6,5 @@
 2. `preparing/` makes each repeat of each task on disk, and lists the fits.
 3. `fits.py` gets each fit's score, from the cache or from a worker.
 4. `collecting/` compares the scores with their references, and writes the run folder.
+5. `further/` adds repeats where a main standing is open, unless their number was given.
 """

@@ -22,6 +22,7 @@ from harness.workflows.drawing import draw
 from harness.workflows.load import Results
 from harness.workflows.run.collecting.manifest import collect_run
 from harness.workflows.run.fits import complete_fits
+from harness.workflows.run.further.rounds import FurtherRepeats
 from harness.workflows.run.planning.draws_flag import TypedDraws, typed_draws
 from harness.workflows.run.planning.plan import Plan, make_plan
 from harness.workflows.run.planning.request import Execution, Request
@@ -100,7 +101,8 @@ def run(
             repeats take the inputs in turn.
         protocol: "online" streams the training rows; "active" lets rules buy their labels. With
             options in brackets: "active[rule=variance,budget=100]".
-        repeats: the data sets or folds of each task; 5 by default.
+        repeats: the data sets or folds of each task. By default 5, and within a budget up to 40
+            where a standing on the main score is open.
         seed: seeds the data and the fits.
         reference: the methods to measure distances to, where they run; "gp,nuts" by default.
             A name of `draws` makes those the truth.
@@ -172,6 +174,9 @@ def run(
         with _open_pools(plan.execution) as pools:
             _fit(writer, prepared, plan, fit_cache, pools.for_fits)
             folder = collect_run(writer, prepared, plan, fit_cache)
+            if plan.may_add_repeats:
+                further = FurtherRepeats(folder, plan, spool)
+                folder = _look_again(writer, further, plan, fit_cache, pools.for_fits)
             _draw_report(writer, folder, plan, fit_cache, pools.for_figures, pdf=pdf)
             writer.publish()
             fit_cache.trim()
@@ -226,6 +231,19 @@ def _fit(
             folder = collect_run(writer, tasks, plan, cache)
             _publish_unfinished(writer, folder, plan)
         raise
+
+
+def _look_again(
+    writer: FolderWriter, further: FurtherRepeats, plan: Plan, cache: Cache, pool: Executor
+) -> RunFolder:
+    """Add the further repeats. On Ctrl-C, the run is published with those that have finished."""
+    try:
+        further.make(cache, pool)
+    except KeyboardInterrupt:
+        pool.close()
+        _publish_unfinished(writer, further.write(writer), plan)
+        raise
+    return further.write(writer)
 
 
 def _draw_report(

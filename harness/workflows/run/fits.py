@@ -1,7 +1,7 @@
 """Get every fit's score: from the cache where possible, from the workers otherwise."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -9,13 +9,13 @@ from harness.base.records import Record
 from harness.base.seeds import digest
 from harness.execution.cache import Cache, NoCache
 from harness.execution.fit_job import FitJob
-from harness.execution.fits.fit_scoring import ScoredFit
 from harness.execution.fits.fitting import Fitted
 from harness.execution.fits.global_state import frameworks_of
 from harness.execution.fits.shifted_predictions import serves_every_set
 from harness.execution.inputs.record import Followed, NotFollowed
 from harness.execution.inputs.versions import InputVersions
 from harness.execution.job import Outcome
+from harness.execution.main_score_job import MainScoreJob
 from harness.execution.pool import Executor, QueuedJob
 from harness.execution.worker import SHARED
 from harness.plugins.built_in import is_built_in
@@ -29,26 +29,34 @@ _READS_NOTHING = TRUTH  # the version of the truth and of a file's draws, which 
 
 
 def complete_fits(fits: Sequence[PlannedFit], plan: Plan, cache: Cache, executor: Executor) -> None:
-    """Finish every fit, so that it has a score on disk or a failure, and show the progress.
+    """Finish every fit, and show the progress."""
+    is_shown = plan.execution.shows_progress and not plan.execution.debug
+    with progress_bar(len(fits), shown=is_shown) as advance:
+        for fit in finished_fits(fits, plan, cache, executor):
+            advance(fit)
+
+
+def finished_fits(
+    fits: Sequence[PlannedFit], plan: Plan, cache: Cache, executor: Executor
+) -> Iterator[PlannedFit]:
+    """Each fit, once it has a score on disk or a failure.
 
     Each is kept as soon as it ends, so an interruption loses only those under way.
     """
-    is_shown = plan.execution.shows_progress and not plan.execution.debug
-    with progress_bar(len(fits), shown=is_shown) as advance:
-        kept = _KeptFits(cache, InputVersions(cache, fits_are_local=executor.is_local))
-        waiting: dict[QueuedJob, PlannedFit] = {}
-        for fit in fits:
-            if scored := kept.get(fit, fit.score_key, ScoredFit):
-                fit.finish_from_cache(scored)
-                advance(fit)
-            else:
-                waiting[_queued(fit, plan, kept)] = fit
+    kept = _KeptFits(cache, InputVersions(cache, fits_are_local=executor.is_local))
+    waiting: dict[QueuedJob, PlannedFit] = {}
+    for fit in fits:
+        if scored := kept.get(fit, fit.score_key, fit.kind_of_score):
+            fit.finish_from_cache(scored)
+            yield fit
+        else:
+            waiting[_queued(fit, plan, kept)] = fit
 
-        for queued, outcome in executor.execute(list(waiting)):
-            fit = waiting[queued]
-            kept.put(fit, outcome)
-            fit.finish(outcome)
-            advance(fit)
+    for queued, outcome in executor.execute(list(waiting)):
+        fit = waiting[queued]
+        kept.put(fit, outcome)
+        fit.finish(outcome)
+        yield fit
 
 
 class _KeptFits:
@@ -109,7 +117,8 @@ class _KeptFits:
         """Say why a fit is not kept, once for each method."""
         assert fit.method
         name = fit.method.plugin.name
-        if name in self._warned_of or isinstance(self._cache, NoCache):
+        was_said = name in self._warned_of or fit.only_metric  # or else of its first repeats
+        if was_said or isinstance(self._cache, NoCache):
             return
         self._warned_of.add(name)
         logging.getLogger("harness").warning(
@@ -131,6 +140,8 @@ def _queued(fit: PlannedFit, plan: Plan, kept: _KeptFits) -> QueuedJob:
 
 def _job(fit: PlannedFit, plan: Plan, kept: _KeptFits) -> FitJob:
     """The job that scores a fit. It runs the method first, unless its predictions are at hand."""
+    if fit.only_metric:
+        return _further_job(fit, plan)
     method = fit.method
     instance = fit.instance
     reference = None
@@ -159,6 +170,23 @@ def _job(fit: PlannedFit, plan: Plan, kept: _KeptFits) -> FitJob:
         timeout=plan.execution.timeout,
         protocol=method.protocol,
         resets_globals=not is_built_in(method.plugin),  # those keep only compiled code there
+    )
+
+
+def _further_job(fit: PlannedFit, plan: Plan) -> MainScoreJob:
+    """The job that runs a method in a further repeat."""
+    method = fit.method
+    assert method
+    return MainScoreJob(
+        task=fit.instance.path.read_bytes(),
+        metric=fit.only_metric,
+        settings=plan.settings,
+        score_seed=fit.score_seed,
+        seed=fit.seed,
+        method=method.source,
+        options=method.options,
+        timeout=plan.execution.timeout,
+        resets_globals=not is_built_in(method.plugin),
     )
 
 

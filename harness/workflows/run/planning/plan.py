@@ -39,6 +39,7 @@ class Plan:
     tasks: in the order of the report.
     methods: the rows that run on each task, by the task's label.
     repeats: the data sets or folds of each task.
+    may_add_repeats: whether open standings may get more, as they do if no number was given.
     fewer_repeats: a study's limit on the methods that take long, by task and method.
     seed: all other seeds follow from it.
     settings: the evaluator's.
@@ -56,6 +57,7 @@ class Plan:
     tasks: list[TaskSource]
     methods: dict[str, list[MethodRow]]
     repeats: int
+    may_add_repeats: bool
     fewer_repeats: dict[tuple[str, str], int]
     seed: int
     settings: Settings
@@ -158,6 +160,7 @@ def make_plan(request: Request) -> Plan:
         tasks=pairings.tasks,
         methods=rows,
         repeats=repeats,
+        may_add_repeats=wanted.repeats is None,
         fewer_repeats=pairings.fewer_repeats,
         seed=seed,
         settings=settings,

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -42,6 +42,7 @@ class Instance:
     path: the task's file. The other files of the repeat differ from it in their suffix.
     seen_digest: of what a method sees, which leaves out the test rows' targets.
     digest: of the model and all rows.
+    rows_digest: of the rows alone.
     program_digest: of the user's code in its model, and the values that it holds; else empty.
     truth_digest: of its true predictive, where that is known.
     reference: its true posterior. No fit depends on it, so only scores are cached under it.
@@ -51,12 +52,13 @@ class Instance:
     source: TaskSource
     repeat: int
     path: Path
-    encoding: Encoding | None  # None for a task without rows
+    encoding: Encoding | None = None  # None for a task without rows, and in a further repeat
     seen_digest: str
     digest: str
+    rows_digest: str
     program_digest: str
-    truth_digest: str | None
-    reference: PreparedReference | None
+    truth_digest: str | None = None
+    reference: PreparedReference | None = None
     shifted_keys: dict[str, str]
 
     @property
@@ -92,35 +94,23 @@ def make_instances(
         if index == 0:
             record = _record(source, task, plan)
             encoding = source.encoding or _numeric_encoding(task)
-        elif list(task.features) != record.features or task.kind != record.kind:
-            raise InputError(
-                f"Task '{source.label}' changes its features or likelihood in repeat {index}. "
-                "Keep them the same in every repeat."
-            )
+        _require_like_first(task, record, index)
 
-        program_digest = digest_of_code(task.model)
-        code = [source.code_digest, source.options] if program_digest else None
-        packed = pack_task(task)
-        seen = seen_digest(task, code, packed)
+        instance = _bare_instance(source, task, index, folder / f"{index}.task")
+        posterior_digest = digest(instance.seen_digest, instance.program_digest)
         with _explaining_faults_of(source):
-            reference = references.of(task, posterior_digest=digest(seen, program_digest))
-        instance = Instance(
-            source=source,
-            repeat=index,
-            path=folder / f"{index}.task",
+            reference = references.of(task, posterior_digest)
+        instance = replace(
+            instance,
             encoding=encoding,
-            seen_digest=seen,
-            digest=packed.digest(),
-            program_digest=program_digest,
             truth_digest=truth.digest() if truth else None,
             reference=reference,
-            shifted_keys={name: rows.prediction_key() for name, rows in task.shifted.items()},
         )
         _write_files(instance, task, truth, plan.settings)
 
         instances.append(instance)
         record.data_digests.append(instance.data_digest[:STORED_DIGEST_LENGTH])
-        record.rows_digests.append(rows_digest(task)[:STORED_DIGEST_LENGTH])
+        record.rows_digests.append(instance.rows_digest[:STORED_DIGEST_LENGTH])
 
     prepared = [instance.reference for instance in instances if instance.reference]
     if prepared:
@@ -130,18 +120,58 @@ def make_instances(
     return record, instances
 
 
+def further_instance(
+    source: TaskSource, record: TaskRecord, index: int, seed: int, path: Path
+) -> Instance:
+    """Make a further repeat of a task at `path`. It gets no regions, truth or reference."""
+    task = _make_task(source, index, seed)
+    _require_like_first(task, record, index)
+    path.write_bytes(task_bytes(task))
+    return _bare_instance(source, task, index, path)
+
+
+def _bare_instance(source: TaskSource, task: Task, index: int, path: Path) -> Instance:
+    """A repeat with the digests of its model and its rows, which is all that a fit needs."""
+    program_digest = digest_of_code(task.model)
+    code = [source.code_digest, source.options] if program_digest else None
+    packed = pack_task(task)
+    return Instance(
+        source=source,
+        repeat=index,
+        path=path,
+        seen_digest=seen_digest(task, code, packed),
+        digest=packed.digest(),
+        rows_digest=rows_digest(task),
+        program_digest=program_digest,
+        shifted_keys={name: rows.prediction_key() for name, rows in task.shifted.items()},
+    )
+
+
+def _require_like_first(task: Task, record: TaskRecord, index: int) -> None:
+    if list(task.features) != record.features or task.kind != record.kind:
+        raise InputError(
+            f"Task '{record.label}' changes its features or likelihood in repeat {index}. "
+            "Keep them the same in every repeat."
+        )
+
+
 def make_repeat(source: TaskSource, index: int, seed: int) -> tuple[Task, Fitted | None]:
     """One repeat of a task in a run with this `seed`, and its true predictions if it has any."""
+    task = _make_task(source, index, seed)
+    if not (task.truth and len(task.y_test)):
+        return task, None
+    with _explaining_faults_of(source):
+        return task, predict_truth_of_every_set(task)
+
+
+def _make_task(source: TaskSource, index: int, seed: int) -> Task:
     repeat = Repeat(
         index=index,
         seed=derive_seed(seed, source.name, index),
         shared_seed=derive_seed(seed, source.name),
     )
     with _explaining_faults_of(source):
-        task = source.make(repeat)
-        if task.truth and len(task.y_test):
-            return task, predict_truth_of_every_set(task)
-        return task, None
+        return source.make(repeat)
 
 
 def fit_seed(run_seed: int, source: TaskSource, repeat: int, method_name: str) -> int:

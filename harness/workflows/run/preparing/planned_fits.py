@@ -5,10 +5,11 @@ decides their score. So a new reference is scored against without a refit.
 """
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
+from harness.base.records import Record
 from harness.base.seeds import derive_seed, digest
 from harness.execution.environment import code_digest, libraries_digest
 from harness.execution.fits.file_fit import with_test_rows_predicted
@@ -21,6 +22,7 @@ from harness.execution.fits.shifted_scoring import score_on_every_set
 from harness.execution.fits.task_archive import task_from_bytes
 from harness.execution.inputs.listen import start_watching
 from harness.execution.job import Outcome
+from harness.execution.main_score_job import MainScore
 from harness.execution.protocols.active import Active
 from harness.execution.worker_environment import library_settings_digest
 from harness.plugins.select import Selected
@@ -43,6 +45,7 @@ class PlannedFit:
     key, score_key: under which the cache holds the fit, and its score.
     score_path: where the score waits.
     draws_name: the name of its row, if it is a file of draws.
+    only_metric: in a further repeat, the one metric that it is scored by.
     finished: whether it has a score or a `failure`.
     cached: whether the fit came from the cache.
     """
@@ -55,6 +58,7 @@ class PlannedFit:
     score_key: str
     score_path: Path
     draws_name: str = ""
+    only_metric: str = ""
     finished: bool = False
     cached: bool = False
     failure: Outcome | None = None
@@ -81,6 +85,10 @@ class PlannedFit:
             return [self.method, self.method.protocol.rule]
         return [self.method]
 
+    @property
+    def kind_of_score(self) -> type[Record]:
+        return MainScore if self.only_metric else ScoredFit
+
     def finish(self, outcome: Outcome) -> None:
         """Take the score that its job sent, or note why there is none."""
         if "scored" in outcome.results:
@@ -100,6 +108,12 @@ class PlannedFit:
             return ScoredFit(FitFacts(self.failure.status, self.failure.message))
         return ScoredFit.from_bytes(self.score_path.read_bytes())
 
+    def main_score(self) -> MainScore:
+        """As `scored`, for a fit in a further repeat."""
+        if self.failure:
+            return MainScore(FitFacts(self.failure.status, self.failure.message))
+        return MainScore.from_bytes(self.score_path.read_bytes())
+
 
 class PreparedTask(NamedTuple):
     """A task whose repeats wait on disk."""
@@ -114,11 +128,7 @@ def all_fits(tasks: Sequence[PreparedTask]) -> list[PlannedFit]:
 
 def plan_fits(plan: Plan, instances: Sequence[Instance]) -> list[PlannedFit]:
     """The fits of one task: in each repeat every method, and then the truth where it is known."""
-    software = digest(
-        libraries_digest(),
-        library_settings_digest(),
-        code_digest(*(function.__module__ for function in _FITTING_CODE)),
-    )
+    software = _software_digest()
     method_digests = {method.label: _method_digest(method, plan) for method in plan.all_methods}
 
     fits = []
@@ -131,6 +141,24 @@ def plan_fits(plan: Plan, instances: Sequence[Instance]) -> list[PlannedFit]:
                 fits.append(planner.fit(content, f".score{position}", method=method))
         if instance.truth_digest:
             fits.append(planner.fit([instance.truth_digest, software], ".truth-score"))
+    return fits
+
+
+def plan_further_fits(
+    plan: Plan, instance: Instance, labels: Sequence[str], metric: str
+) -> list[PlannedFit]:
+    """The fits of some methods in a further repeat, to be scored by one `metric`.
+
+    They have the seeds that they would have with a larger `--repeats`.
+    """
+    planner = _RepeatPlanner(plan, instance)
+    software = [_software_digest(), code_digest(MainScore.__module__)]
+    fits = []
+    for position, method in enumerate(plan.methods[instance.source.label]):
+        if method.label in labels:
+            content = [_method_digest(method, plan), software, metric]
+            fit = planner.fit(content, f".score{position}", method=method)
+            fits.append(replace(fit, only_metric=metric))
     return fits
 
 
@@ -184,6 +212,12 @@ class _RepeatPlanner:
             score_key=digest(key, self._scoring_digest),
             score_path=instance.path.with_suffix(score_suffix),
         )
+
+
+def _software_digest() -> str:
+    """A digest of the libraries, and of our own code that every fit runs through."""
+    code = code_digest(*(function.__module__ for function in _FITTING_CODE))
+    return digest(libraries_digest(), library_settings_digest(), code)
 
 
 def _method_digest(method: MethodRow, plan: Plan) -> str:
