@@ -16,6 +16,7 @@ from harness.core.gaps import Shift
 from harness.core.networks.choices import NetworkChoices
 from harness.core.repeat import Repeat
 from harness.core.task import Task
+from harness.plugins.find import BUNDLED
 from harness.plugins.load import activate, forget
 from harness.plugins.select import Selected
 from harness.plugins.source import Source
@@ -35,6 +36,7 @@ class TaskSource:
     make: gives one repeat.
     code_digest: of the user's files, which may hold the model's code.
     plugin, model_code: what it is made from, if that is a plugin or a file of `--model`.
+    is_bundled: whether it is a plugin that comes with the harness.
     encoding: how a table's columns became the inputs. None unless it is a user's table.
     markers: a table's ids and dates, for all its rows.
     """
@@ -47,6 +49,7 @@ class TaskSource:
     code_digest: str = ""
     plugin: Selected | None = None
     model_code: Source | None = None
+    is_bundled: bool = False
     encoding: Encoding | None = None
     markers: list[Marker] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -82,6 +85,7 @@ def plugin_source(selected: Selected) -> TaskSource:
         make=make,
         code_digest=selected.source.digest,
         plugin=selected,
+        is_bundled=selected.plugin.path.parent == BUNDLED / "tasks",
     )
 
 
