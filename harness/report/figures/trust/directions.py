@@ -139,9 +139,11 @@ def _of_scores(z: Array, sets: _Sets, limits: Tolerance, level: float) -> Iterat
     yield _Fault(np.where(is_narrow, TOO_NARROW, TOO_WIDE), spread)
 
     standardised = deviations / sd[sets.codes]
-    checks = [(standardised < score, limits.share_below(score)) for score in SHAPE_SCORES]
-    checks.append((np.abs(standardised) <= ndtri((1 + level) / 2), limits.coverage(level)))
-    shape = [_excess(sets.sum(is_hit), sets.n, band, _CLEAR_SHAPE) for is_hit, band in checks]
+    below = np.array([sets.sum(standardised < score) for score in SHAPE_SCORES])
+    inside = sets.sum(np.abs(standardised) <= ndtri((1 + level) / 2))
+    of_quantiles = _excess(below, sets.n, limits.shares_below, _CLEAR_SHAPE)
+    of_interval = _excess(inside, sets.n, limits.coverage(level), _CLEAR_SHAPE)
+    shape = np.vstack([of_quantiles, of_interval])
     yield _Fault(OTHER, np.abs(shape).max(axis=0), _WEIGHT_OF_SHAPE)
 
 
