@@ -48,9 +48,9 @@ class Layers:
             by_unit = xp.swapaxes(matrix, -1, -2)  # a row for each unit, with its bias first
             if self.bias:
                 weights = by_unit[..., 1:]
-                units = weights @ units + by_unit[..., :1]
+                units = _product(weights, units) + by_unit[..., :1]
             else:
-                units = by_unit @ units
+                units = _product(by_unit, units)
             start = end
         return units
 
@@ -70,6 +70,15 @@ class Layers:
         return sums
 
 
+def _product(weights: Tensor, units: Tensor) -> Tensor:
+    """`weights @ units`. Where all draws take the same units, it is one large matrix product."""
+    if weights.ndim == 2 or units.ndim > 2:
+        return weights @ units
+    fan_in, points = units.shape
+    stacked = weights.reshape((-1, fan_in)) @ units
+    return stacked.reshape((*weights.shape[:-1], points))
+
+
 def _relu(sums: Tensor, xp: Library) -> Tensor:
     if xp is np:
         return np.maximum(sums, 0.0)
@@ -80,6 +89,8 @@ def _relu(sums: Tensor, xp: Library) -> Tensor:
 
 def softplus(values: Tensor, xp: Library) -> Tensor:
     """log(1 + exp(values)), which does not overflow."""
+    if xp is np:  # whose own `logaddexp` takes nine times as long
+        return np.maximum(values, 0) + np.log1p(np.exp(-np.abs(values)))
     return xp.logaddexp(values, xp.zeros_like(values))
 
 
