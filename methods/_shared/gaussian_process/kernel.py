@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.spatial.distance import cdist
+from scipy.spatial.distance import cdist, pdist, squareform
 
 from harness.base.arrays import Array
 
@@ -25,13 +25,19 @@ class Kernel:
 
     def __call__(self, a: Array, b: Array) -> Array:
         """k of each row of `a` with each row of `b`, shape (len(a), len(b))."""
-        matrix = cdist(a / self.length_scales, b / self.length_scales, "sqeuclidean")
-        # In place, since the matrix may take hundreds of megabytes.
-        matrix *= -0.5
-        np.maximum(matrix, _LEAST_EXPONENT, out=matrix)
-        np.exp(matrix, out=matrix)
-        matrix *= self.variance
-        return matrix
+        if a is b and len(a):  # each pair is then computed once
+            matrix = squareform(self._at(pdist(a / self.length_scales, "sqeuclidean")))
+            np.fill_diagonal(matrix, self.variance)
+            return matrix
+        return self._at(cdist(a / self.length_scales, b / self.length_scales, "sqeuclidean"))
+
+    def _at(self, squares: Array) -> Array:
+        """k at these squared distances. It overwrites them: they may take hundreds of megabytes."""
+        squares *= -0.5
+        np.maximum(squares, _LEAST_EXPONENT, out=squares)
+        np.exp(squares, out=squares)
+        squares *= self.variance
+        return squares
 
     def gradient(self, x: Array, weighted: Array) -> Array:
         """The gradient of Σ (M ∘ K) in the logs that `from_logs` takes.
