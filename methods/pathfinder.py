@@ -1,6 +1,6 @@
 """Multi-path Pathfinder: normal approximations along an optimiser's way, importance-resampled.
 
-Zhang, Carpenter, Gelman and Vehtari (2022), on blackjax's formulas. It infers any model.
+Zhang, Carpenter, Gelman and Vehtari (2022). It infers any model.
 
 L-BFGS climbs from a random start to a mode, and so passes through the posterior's bulk. At each
 point θ of its path, its last steps and the changes in the gradient along them give an estimate Σ of
@@ -26,28 +26,22 @@ Departures from the paper:
 
 import math
 from collections import deque
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-import jax
 import numpy as np
-from blackjax.optimizers.lbfgs import lbfgs_inverse_hessian_factors, lbfgs_recover_alpha
-from scipy.linalg import solve_triangular
-from scipy.special import logsumexp
+from scipy.linalg.blas import dtrsm
 
 from harness import Fit, InputError, Problem, Unsupported
 from harness.base.arrays import Array
-from harness.base.tensors import Tensor
-from harness.core.batches import for_each
-from harness.core.cost import counts_evaluations, spend
-from harness.core.density import Data, Density
+from harness.core.cost import counts_evaluations
 from harness.core.fit import with_warning
 from harness.core.search.mode import Waypoint, path_from
 from harness.core.search.survey import survey_modes
 from harness.stats.posteriors.importance import ImportanceWeights, smoothed_weights
 
 from ._shared.importance_check import heavy_tail_in_words, with_pareto_k, with_pareto_k_alone
+from ._shared.log_densities import PROGRAM_BATCH, log_densities
 from ._shared.options import require_positive
 
 _MOST_PARAMETERS = 3000  # all paths' draws are held at once
@@ -55,7 +49,8 @@ _PATHS = 16  # a half of them then all end in the same of two modes one time in 
 _HISTORY_A_PARAMETER = 4  # the steps repeat their directions, and must span all
 _HISTORY_RANGE = (30, 100)
 _CANDIDATES = 15  # points of a path
-_ELBO_DRAWS = 25  # also the size of every batch of evaluations, so that one is compiled
+_ELBO_DRAWS = 25
+_LONGEST_CHANGE = 1e12  # of the gradient, over a step that is scaled to a curvature of 1
 _WEIGHTED_DRAWS = 10_000  # of all paths together
 _WIDENING = 3.0  # a twin's sds are 1 + this / √parameters times as large
 _RESAMPLED_DRAWS = 4000
@@ -67,9 +62,6 @@ _LARGEST_GAP = 0.5  # of a mean, in sds
 _LARGEST_SD_RATIO = 1.5
 
 _CURE = "Raise paths or history, or use a sampler such as nuts."
-
-_next_diagonal = jax.jit(lbfgs_recover_alpha)
-_low_rank_factors = jax.jit(lbfgs_inverse_hessian_factors)
 
 
 class _Normal(NamedTuple):
@@ -85,14 +77,21 @@ class _Normal(NamedTuple):
         along = u @ self.basis
         return self.mean + self.scales * (u + (along @ self.root.T - along) @ self.basis.T)
 
-    def log_density(self, theta: Array) -> Array:
-        """Of each row."""
+    def squared_distances(self, theta: Array) -> Array:
+        """|u|² for each row of θ."""
         scaled = (theta - self.mean) / self.scales
         along = scaled @ self.basis
-        unstretched = solve_triangular(self.root, along.T, lower=True, check_finite=False).T
-        u = scaled + (unstretched - along) @ self.basis.T
-        log_volume = np.log(self.scales).sum() + np.log(np.diag(self.root)).sum()
-        return -(u**2 + math.log(2 * math.pi)).sum(axis=1) / 2 - log_volume
+        unstretched = dtrsm(1.0, self.root, along.T, lower=True).T  # L⁻¹ along
+        squares = np.vecdot(unstretched, unstretched)
+        if len(self.root) == len(self.mean):  # nothing lies across the basis
+            return squares
+        across = scaled - along @ self.basis.T
+        return squares + np.vecdot(across, across)
+
+    def log_density(self, squared_distances: Array) -> Array:
+        """At points with these |u|²."""
+        log_volume = np.log(self.scales).sum() + np.log(self.root.diagonal()).sum()
+        return -(squared_distances + len(self.mean) * math.log(2 * math.pi)) / 2 - log_volume
 
 
 @counts_evaluations
@@ -133,7 +132,7 @@ def fit(
 
     if model.has_mirrored_modes:
         theta = rng.permutation(np.concatenate(_draws_of(normals, _UNWEIGHTED_DRAWS, rng)))
-        log_q = _log_mixture(normals, theta)
+        log_q = _log_mixture([each.log_density(each.squared_distances(theta)) for each in normals])
         return with_pareto_k_alone(Fit.from_draws(model, theta), problem, theta, log_q)
     return survey_modes(problem).checked(_resampled_fit(problem, normals, rng))
 
@@ -141,7 +140,7 @@ def fit(
 def _normals_along(path: list[Waypoint], history: int) -> Iterator[_Normal]:
     """At points that thin out along the path, since its first steps are the longest."""
     n_parameters = len(path[0].theta)
-    candidates = np.geomspace(1, len(path), _CANDIDATES).round() - 1
+    candidates = set(np.geomspace(1, len(path), _CANDIDATES).round() - 1)
     diagonal = np.ones(n_parameters)
     steps = deque(np.zeros((history, n_parameters)), maxlen=history)  # zeros have no effect
     changes = steps.copy()
@@ -152,46 +151,81 @@ def _normals_along(path: list[Waypoint], history: int) -> Iterator[_Normal]:
         change = last.gradient - point.gradient  # of −log p
         curvature = step @ change
         if curvature > 0:
-            # Scaling both leaves Σ as it is, and keeps short steps clear of blackjax's rounding.
+            # Scaling both leaves Σ as it is, and keeps short steps clear of rounding.
             steps.append(step / math.sqrt(curvature))
             changes.append(change / math.sqrt(curvature))
-            with jax.enable_x64(True):
-                diagonal, _ = _next_diagonal(diagonal, steps[-1], changes[-1])
+            diagonal = _next_diagonal(diagonal, steps[-1], changes[-1])
         if place in candidates:
-            normal = _normal_at(point, np.asarray(diagonal), np.array(steps), np.array(changes))
+            normal = _normal_at(point, diagonal, np.array(steps), np.array(changes))
             if normal is not None:
                 yield normal
 
 
-def _normal_at(point: Waypoint, diagonal: Array, steps: Array, changes: Array) -> _Normal | None:
-    """With Σ = diag(diagonal) + beta gamma beta'. None if rounding leaves that no covariance.
+@np.errstate(all="ignore")
+def _next_diagonal(diagonal: Array, step: Array, change: Array) -> Array:
+    """The diagonal α from which Σ starts, after a step s over which the gradient changed by z.
 
-    blackjax's own `pathfinder` (1.7) adds Σ times the gradient of −log p to θ, and so steps away
-    from the mode. That is why only its Σ is used.
+    With s'z = 1, it is the paper's algorithm 3:
+
+        1 / α ← a / α + z² − a (s / α)² / c,   where a = Σ α z² and c = Σ s² / α
     """
-    with jax.enable_x64(True):
-        beta, gamma = map(np.asarray, _low_rank_factors(steps.T, changes.T, diagonal))
-    with np.errstate(all="ignore"):
-        mean = point.theta + diagonal * point.gradient + beta @ (gamma @ (point.gradient @ beta))
-        scales = np.sqrt(diagonal)
-        basis, triangle = np.linalg.qr(beta / scales[:, None])
-        try:
-            root = np.linalg.cholesky(np.eye(len(triangle)) + triangle @ gamma @ triangle.T)
-        except np.linalg.LinAlgError:
-            return None
-    normal = _Normal(mean, scales, basis, root)
+    if change @ change >= _LONGEST_CHANGE**2:
+        return diagonal
+    a = diagonal @ change**2
+    relative_step = step / diagonal
+    c = relative_step @ step
+    return 1 / (a / diagonal + change**2 - a / c * relative_step**2)
+
+
+@np.errstate(all="ignore")
+def _normal_at(point: Waypoint, diagonal: Array, steps: Array, changes: Array) -> _Normal | None:
+    """None if rounding leaves Σ no covariance. `steps` and `changes` are (history, parameters).
+
+    In units of √diagonal, Σ differs from I only in the space that the steps and changes span.
+    """
+    scales = np.sqrt(diagonal)
+    scaled_steps = steps / scales
+    scaled_changes = changes * scales
+    spanning = np.vstack([scaled_changes, scaled_steps])[: len(scales)]  # so many give a full basis
+    try:
+        basis = np.linalg.qr(spanning.T).Q
+        root = np.linalg.cholesky(_bfgs_covariance(scaled_steps @ basis, scaled_changes @ basis))
+    except np.linalg.LinAlgError:
+        return None
+
+    gradient = scales * point.gradient
+    along = gradient @ basis
+    newton_step = gradient + basis @ (root @ (along @ root) - along)
+    normal = _Normal(point.theta + scales * newton_step, scales, basis, root)
     return normal if all(np.isfinite(part).all() for part in normal) else None
+
+
+def _bfgs_covariance(steps: Array, changes: Array) -> Array:
+    """What BFGS makes of I, after the steps S and the changes Z, one in each row.
+
+    With R the upper triangle of S Z' and D its diagonal, that is the paper's compact form:
+
+        V' V + W' D W,   where W = R⁻¹ S and V = I − Z' W
+    """
+    is_taken = steps.any(axis=1)
+    steps = steps[is_taken]
+    changes = changes[is_taken]
+    products = steps @ changes.T
+    w = dtrsm(1.0, products, steps)  # which reads the upper triangle alone
+    v = np.eye(steps.shape[1]) - changes.T @ w
+    return v.T @ v + (w.T * products.diagonal()) @ w
 
 
 def _best_normal(problem: Problem, normals: Iterator[_Normal], rng: np.random.Generator) -> _Normal:
     """By the ELBO. All take the same random numbers, so that chance favours none."""
     u = rng.standard_normal((_ELBO_DRAWS, problem.model.n_parameters))
+    squares = np.vecdot(u, u)
 
     def merit(normal: _Normal) -> tuple[int, float]:
         """A draw outside the model's support would make the ELBO −∞, so those are counted first."""
         theta = normal.at(u)
         with np.errstate(all="ignore"):
-            log_ratios = _log_densities(problem, theta) - normal.log_density(theta)
+            log_ratios = log_densities(problem, theta) - normal.log_density(squares)
             is_inside = np.isfinite(log_ratios)
             return int(is_inside.sum()), float(log_ratios[is_inside].sum())
 
@@ -200,44 +234,39 @@ def _best_normal(problem: Problem, normals: Iterator[_Normal], rng: np.random.Ge
 
 def _draws_of(normals: list[_Normal], total: int, rng: np.random.Generator) -> Array:
     """At least `total`, in whole batches of each normal. Shape (normals, draws, parameters)."""
-    batches = math.ceil(total / (len(normals) * _ELBO_DRAWS))
-    shape = (batches * _ELBO_DRAWS, len(normals[0].mean))
+    batches = math.ceil(total / (len(normals) * PROGRAM_BATCH))
+    shape = (batches * PROGRAM_BATCH, len(normals[0].mean))
     return np.array([normal.at(rng.standard_normal(shape)) for normal in normals])
 
 
-def _widened(normal: _Normal) -> _Normal:
-    """Less so for many parameters, among which a wide normal's draws would all get no weight."""
-    factor = 1 + _WIDENING / math.sqrt(len(normal.mean))
-    return normal._replace(scales=factor * normal.scales)
+def _widening(n_parameters: int) -> float:
+    """Less for many parameters, among which a wide normal's draws would all get no weight."""
+    return 1 + _WIDENING / math.sqrt(n_parameters)
 
 
-def _log_densities(problem: Problem, theta: Array) -> Array:
-    """log p of each row."""
-    spend(len(theta))
-    density, data = problem.density()
-    batches = theta.reshape(-1, _ELBO_DRAWS, theta.shape[1])
-    with jax.enable_x64(True):
-        return np.concatenate([_evaluate(density.exact(), batch, data) for batch in batches])
-
-
-@partial(jax.jit, static_argnums=0)
-def _evaluate(density: Density, theta: Tensor, data: Data) -> Tensor:
-    return for_each(lambda point: density.log_density(point, data), theta, data)
-
-
-def _log_mixture(normals: list[_Normal], theta: Array) -> Array:
-    """log q of each row, up to a constant."""
-    with np.errstate(all="ignore"):
-        return logsumexp([normal.log_density(theta) for normal in normals], axis=0)
+@np.errstate(all="ignore")
+def _log_mixture(log_densities_of_each: Sequence[Array]) -> Array:
+    """log q of each draw, up to a constant. By hand, since SciPy's logsumexp is much slower."""
+    terms = np.asarray(log_densities_of_each)
+    peak = np.fmax(terms.max(axis=0), np.finfo(float).min)
+    return peak + np.log(np.exp(terms - peak).sum(axis=0))
 
 
 def _resampled_fit(problem: Problem, of_paths: list[_Normal], rng: np.random.Generator) -> Fit:
     """From each path's best normal."""
-    normals = [each for normal in of_paths for each in (normal, _widened(normal))]
-    draws = _draws_of(normals, _WEIGHTED_DRAWS, rng)
+    widening = _widening(problem.model.n_parameters)
+    twins = [(normal, normal._replace(scales=widening * normal.scales)) for normal in of_paths]
+    draws = _draws_of([normal for pair in twins for normal in pair], _WEIGHTED_DRAWS, rng)
     theta = np.concatenate(draws)
-    log_p = _log_densities(problem, theta)
-    importance = smoothed_weights(log_p - _log_mixture(normals, theta))
+    log_p = log_densities(problem, theta)
+
+    log_q_of_each = []
+    with np.errstate(all="ignore"):
+        for normal, wider in twins:
+            squares = normal.squared_distances(theta)
+            log_q_of_each.append(normal.log_density(squares))
+            log_q_of_each.append(wider.log_density(squares / widening**2))
+    importance = smoothed_weights(log_p - _log_mixture(log_q_of_each))
     chosen = rng.permutation(importance.resampled(_RESAMPLED_DRAWS, rng))
     diagnostics = {"importance_ess": importance.effective_size}
     fitted = Fit.from_draws(problem.model, theta[chosen], diagnostics=diagnostics)
@@ -245,7 +274,7 @@ def _resampled_fit(problem: Problem, of_paths: list[_Normal], rng: np.random.Gen
     fault = (
         heavy_tail_in_words(importance)
         or _few_draws_in_words(importance)
-        or _disagreement_in_words(normals, draws, log_p.reshape(len(draws), -1))
+        or _disagreement_in_words(theta, log_p, log_q_of_each)
     )
     return with_warning(with_pareto_k(fitted, importance), f"{fault} {_CURE}" if fault else "")
 
@@ -256,18 +285,21 @@ def _few_draws_in_words(importance: ImportanceWeights) -> str:
     return f"The weighted draws are worth only {importance.effective_size:.0f} independent ones."
 
 
-def _disagreement_in_words(normals: list[_Normal], draws: Array, log_p: Array) -> str:
+def _disagreement_in_words(draws: Array, log_p: Array, log_q_of_each: list[Array]) -> str:
     """Each half of the paths is weighted on its own, and both must give the same means and sds.
 
     Single paths may well differ: those in a trap get no weight, and others share out the modes.
+    The `draws` come normal by normal, and `log_q_of_each` has each normal's density at them all.
     """
     means = []
     sds = []
-    n_paths = len(normals) // 2
+    n_paths = len(log_q_of_each) // 2
     middle = 2 * (n_paths // 2)  # twins stay together
-    for half in (slice(middle), slice(middle, None)):
-        theta = np.concatenate(draws[half])
-        log_ratios = log_p[half].ravel() - _log_mixture(normals[half], theta)
+    owners = np.arange(len(log_q_of_each)).repeat(len(draws) // len(log_q_of_each))
+    halves = [(log_q_of_each[:middle], owners < middle), (log_q_of_each[middle:], owners >= middle)]
+    for of_half, is_own in halves:
+        theta = draws[is_own]
+        log_ratios = log_p[is_own] - _log_mixture([log_q[is_own] for log_q in of_half])
         weights = smoothed_weights(log_ratios).weights
         mean = weights @ theta
         means.append(mean)

@@ -20,7 +20,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from harness import Fit, Problem
-from harness.base.arrays import Array, row_blocks
+from harness.base.arrays import Array
 from harness.base.seeds import derive_seed
 from harness.base.wording import amount, factor, quoted
 from harness.core.cost import spend
@@ -31,6 +31,8 @@ from harness.stats.posteriors.faults import Fault, FaultFinder
 from harness.stats.posteriors.importance import PARETO_K, ImportanceWeights, smoothed_weights
 from harness.stats.posteriors.rank_scale import RankScale
 from harness.stats.posteriors.true_ess import ScoreErrors
+
+from .log_densities import log_densities
 
 CHECKED_DRAWS = 4000  # with these, chance moves a weighted mean by about 0.01 sds
 FEW_DRAWS = 200  # enough to tell a k̂ of 3 from one of 0.5
@@ -66,10 +68,10 @@ def with_importance_check(fit: Fit, problem: Problem, draws: NormalDraws, cure: 
         return with_pareto_k_alone(fit, problem, draws.theta, log_q)
 
     names, values = _quantities(problem, draws.theta)
-    log_densities = values[:, -1]
-    importance = smoothed_weights(log_densities - log_q)
+    log_p = values[:, -1]
+    importance = smoothed_weights(log_p - log_q)
     fit = with_pareto_k(fit, importance)
-    undefined = np.isnan(log_densities).sum()
+    undefined = np.isnan(log_p).sum()
     if undefined:
         fault = f"The model has no density at {undefined:,} of {len(values):,} draws."
         return with_warning(fit, f"{fault} {cure}")
@@ -91,7 +93,7 @@ def with_pareto_k_alone(fit: Fit, problem: Problem, theta: Array, log_q: Array) 
 
     With hidden layers no q comes near the posterior of the weights, however well it predicts.
     """
-    log_ratios = _log_densities(problem, theta[:FEW_DRAWS]) - log_q[:FEW_DRAWS]
+    log_ratios = log_densities(problem, theta[:FEW_DRAWS]) - log_q[:FEW_DRAWS]
     return with_pareto_k(fit, smoothed_weights(log_ratios))
 
 
@@ -126,8 +128,8 @@ def _with_stretched_draws(problem: Problem, draws: NormalDraws, values: Array) -
     squares = np.concatenate([draws.squared_distances, stretch**2 * draws.squared_distances])
     log_q = -squares / 2
     log_wider = log_q / stretch**2 - dimensions * np.log(stretch)
-    log_densities = both[:, -1]
-    return _StandIn(both, smoothed_weights(log_densities - np.logaddexp(log_q, log_wider)))
+    log_p = both[:, -1]
+    return _StandIn(both, smoothed_weights(log_p - np.logaddexp(log_q, log_wider)))
 
 
 def _quantities(problem: Problem, theta: Array) -> tuple[list[str], Array]:
@@ -137,16 +139,8 @@ def _quantities(problem: Problem, theta: Array) -> tuple[list[str], Array]:
         if LOG_DENSITY in named:
             spend(len(theta))
         else:
-            named = problem.model.constrain(theta) | {LOG_DENSITY: _log_densities(problem, theta)}
+            named = problem.model.constrain(theta) | {LOG_DENSITY: log_densities(problem, theta)}
     return scalar_columns(named, len(theta))
-
-
-def _log_densities(problem: Problem, theta: Array) -> Array:
-    """Of a model of rows, in blocks that bound the memory."""
-    spend(len(theta))
-    blocks = row_blocks(len(theta), width=len(problem.y))
-    with np.errstate(all="ignore"):
-        return np.concatenate([problem.log_joint(theta[block]) for block in blocks])
 
 
 def _fault_in_words(names: list[str], values: Array, stand_in: _StandIn, seed: int) -> str:

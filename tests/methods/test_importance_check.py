@@ -5,11 +5,12 @@ from dataclasses import replace
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from scipy.stats import multivariate_normal
+from scipy.stats import multivariate_normal, norm
 
 from harness import Fit, Model, Noise, Problem
 from methods import laplace, swag
 from methods._shared.importance_check import CHECKED_DRAWS, NormalDraws, with_importance_check
+from methods._shared.log_densities import log_densities
 from tests.methods._problems import LABELS, simulate, wave
 
 CURE = "Try another."
@@ -42,6 +43,14 @@ def test_an_error_that_pareto_k_passes_is_measured(q, words):
     assert not fit.converged
     assert words in fit.note
     assert fit.note.endswith(CURE)
+
+
+def test_log_densities_in_blocks_leave_out_no_row_and_no_draw():
+    problem = simulate(Model(inputs=2, bias=False, noise=Noise.known(0.5)), rows=1300)
+    theta = np.random.default_rng(0).normal(size=(70, 2))
+    of_rows = norm(theta @ problem.x.T, 0.5).logpdf(problem.y)
+    expected = norm.logpdf(theta).sum(axis=1) + of_rows.sum(axis=1)
+    assert log_densities(problem, theta) == pytest.approx(expected)
 
 
 def test_a_far_too_narrow_normal_has_a_high_pareto_k():

@@ -3,6 +3,7 @@
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from blackjax.optimizers.lbfgs import lbfgs_recover_alpha
 from scipy import stats
 from scipy.optimize import LbfgsInvHessProduct
 
@@ -44,7 +45,16 @@ def test_a_low_rank_normal_has_the_covariance_of_bfgs_and_its_density():
     normal = normal._replace(scales=np.arange(1.0, 8.0))
     theta = rng.normal(size=(5, 7))
     exact = stats.multivariate_normal(normal.mean, covariance_of(normal)).logpdf(theta)
-    assert normal.log_density(theta) == pytest.approx(exact)
+    assert normal.log_density(normal.squared_distances(theta)) == pytest.approx(exact)
+
+
+def test_the_diagonal_is_that_of_blackjax():
+    diagonal = np.array([0.5, 1.0, 3.0])
+    step = np.array([1.0, -0.5, 0.25])
+    change = np.array([0.25, -1.0, 1.0])  # so the curvature is 1
+    expected, _ = lbfgs_recover_alpha(*map(jnp.asarray, (diagonal, step, change)))
+    found = pathfinder._next_diagonal(diagonal, step, change)
+    assert found == pytest.approx(np.asarray(expected), rel=1e-5)
 
 
 def test_resampling_finds_a_skewed_and_correlated_posterior():
