@@ -65,10 +65,12 @@ class Scaling:
     def targets(self, y: Array) -> Array:
         return (y - self.y_shift) / self.y_scale
 
-    def restore(self, predictive: Predictive) -> Predictive:
-        """A method's prediction in the data's units."""
-        is_unscaled = not np.any(self.y_shift) and np.all(self.y_scale == 1)
-        return predictive if is_unscaled else predictive.rescaled(self.y_shift, self.y_scale)
+    def restore(self, predictive: Predictive, *, in_place: bool = False) -> Predictive:
+        """A method's prediction in the data's units. `in_place` may spoil the one that is given."""
+        if not np.any(self.y_shift) and np.all(self.y_scale == 1):
+            return predictive
+        rescaled = predictive.rescaled_in_place if in_place else predictive.rescaled
+        return rescaled(self.y_shift, self.y_scale)
 
     def restore_draws(self, draws: Array) -> Array:
         """A method's draws of y, which run along the last axis, in the data's units."""

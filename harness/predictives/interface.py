@@ -319,6 +319,10 @@ class Predictive(Record, ABC):
     def rescaled(self, shift: Any, scale: Any) -> "Predictive":
         """The prediction of shift + scale * y, for a scale above 0: one number an output."""
 
+    def rescaled_in_place(self, shift: Any, scale: Any) -> "Predictive":
+        """`rescaled`, which may overwrite its arrays. Only for a prediction that nobody keeps."""
+        return self.rescaled(shift, scale)
+
     @abstractmethod
     def draw(self, count: int, rng: np.random.Generator) -> Array:
         """Independent draws of y, shape (points, count)."""

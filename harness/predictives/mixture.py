@@ -105,6 +105,15 @@ class NormalMixture(Predictive):
         factor = np.float64(scale)  # lifts float32 to float64, in which a large shift loses nothing
         return NormalMixture(sealed(shift + factor * self.means), sealed(factor * self.sd))
 
+    def rescaled_in_place(self, shift: float, scale: float) -> "NormalMixture":
+        means = self.means
+        if not means.flags.owndata or means.dtype != np.float64:
+            return self.rescaled(shift, scale)
+        means.flags.writeable = True
+        means *= scale
+        means += shift
+        return NormalMixture(sealed(means), sealed(np.float64(scale) * self.sd))
+
     def draw(self, count: int, rng: np.random.Generator) -> Array:
         rows = np.arange(len(self))[:, None]
         components = rng.choice(self.means.shape[1], (len(self), count))

@@ -20,6 +20,7 @@ from harness.core.problem import Problem
 from harness.core.scaling import Scaling
 from harness.core.task import Task
 from harness.execution.fits.compile_time import Stopwatch, timed
+from harness.execution.fits.free_memory import release_free_memory
 from harness.execution.fits.global_state import seed_globals
 from harness.execution.fits.halves import distance_between_halves
 from harness.execution.fits.joint_draws import joint_draws
@@ -29,6 +30,8 @@ from harness.plugins.options import Tune
 from harness.predictives import Predictive
 from harness.predictives.interface import require_predictive
 from harness.tabular.draws.chains import FileDraws
+
+_MANY_TEST_ROWS = 10_000  # whose mixture takes 40 MB
 
 # A plugin's `fit(problem, **options)`. What it returns is checked before it counts as a `Fit`.
 Method = Callable[..., object]
@@ -121,7 +124,7 @@ class Fitted(Record):
         predict = MixtureOfDraws(task.model, self.draws)
         x_test = scaling.inputs(task.x_test)
         x_train = scaling.inputs(task.x_train)[subset(len(task.x_train))]
-        test = scaling.restore(predict(x_test))
+        test = scaling.restore(predict(x_test), in_place=True)
         train = scaling.restore(predict(x_train))
         return replace(self, test=test, train=train)
 
@@ -207,6 +210,8 @@ def fit_and_predict(method: Method, options: Mapping[str, Any], task: Task, seed
     try:
         with timed() as stopwatch:
             fit = call_method(method, problem, options)
+            if len(x_test) >= _MANY_TEST_ROWS:
+                release_free_memory()
             test = checked_prediction(fit.predict, x_test, problem.model) if len(x_test) else None
         facts = facts_of(fit, stopwatch)
         posterior = Posterior.of(fit, problem.model)
@@ -265,7 +270,8 @@ def add_predictions(
 ) -> Fitted:
     """`fitted`, with the `test`, `uncertainty`, `train`, `joint` and `floor` that `fit` gives.
 
-    `test` is the fit's prediction of the task's test rows, still in the method's units.
+    `test` is the fit's prediction of the task's test rows, still in the method's units. The
+    caller must not use it afterwards.
     """
     model = problem.model
 
@@ -274,8 +280,12 @@ def add_predictions(
         return copy.deepcopy(scaling.restore(predictive))
 
     x_test = scaling.inputs(task.x_test)
-    restored_test = in_datas_units(test)
-    uncertainty = uncertainty_at(fit, x_test, test, model, scaling, problem.seed)
+    if type(fit.predict) is MixtureOfDraws:  # it keeps nothing, and many rows leave no room to copy
+        uncertainty = uncertainty_at(fit, x_test, test, model, scaling, problem.seed)
+        restored_test = scaling.restore(test, in_place=True)
+    else:
+        restored_test = in_datas_units(test)
+        uncertainty = uncertainty_at(fit, x_test, test, model, scaling, problem.seed)
     fitted = replace(fitted, test=restored_test, uncertainty=uncertainty)
     if model.predictor.continues_series:  # it predicts the test rows together, and no others
         return fitted
