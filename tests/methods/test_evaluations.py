@@ -80,13 +80,6 @@ _counting_second_derivatives.defvjp(
 )
 
 
-class CountedDensity(BareDensity):
-    def log_joint(self, theta, x, y, xp=np):
-        if xp.__name__ == "torch":  # it runs each particle for the value, and again for the slope
-            CALLS.shares.append(-len(theta))
-        return super().log_joint(theta, x, y, xp)
-
-
 def bent(theta):
     theta = counted(theta)
     return -(theta[0] ** 2) / 2 - 2 * (theta[1] - jnp.tanh(theta[0]) - 1) ** 2
@@ -105,7 +98,7 @@ def partly_outside(theta):
 
 def loaded(function, size):
     """The checks at loading run the density too, but belong to no fit."""
-    problem = Problem(model=CountedDensity(function=function, size=size))
+    problem = Problem(model=BareDensity(function=function, size=size))
     jax.effects_barrier()
     CALLS.clear()
     return problem

@@ -11,8 +11,10 @@ from scipy.stats import multivariate_normal
 
 from harness import Model, Noise, Problem, Unsupported
 from methods import fullrank_vi, mfvi
+from methods._shared.variational import slopes
 from methods._shared.variational.descent import has_levelled_off
 from methods._shared.variational.elbo import NegativeElbo
+from methods._shared.variational.frame import Frame
 from methods._shared.variational.gradients import differentiate
 from tests.methods._problems import kl, simulate, wave, weight_moments
 
@@ -99,7 +101,7 @@ def test_the_replayed_step_equals_pyros_trace_elbo(method, n_parameters):
     problem = simulate(Model(inputs=2, bias=False, prior_mean=(0.2, -0.1)))
     elbo = NegativeElbo(method.guide, size=3, particles=4)
     parameters = torch.linspace(-1, 1, n_parameters, dtype=torch.float64).requires_grad_()
-    replayed = differentiate(elbo, problem, n_parameters, cost=elbo.particles)
+    replayed = differentiate(elbo, problem, n_parameters, elbo.particles)
     torch.manual_seed(0)
     loss, gradient = replayed(parameters.detach().numpy())
 
@@ -113,6 +115,32 @@ def test_the_replayed_step_equals_pyros_trace_elbo(method, n_parameters):
     squares = torch.randn(4, 3, dtype=torch.float64).square().sum(1).mean()
     assert loss == pytest.approx((expected + (squares - 3) / 2).item())
     assert gradient == pytest.approx(torch.autograd.grad(expected, parameters)[0].numpy())
+
+
+@pytest.mark.parametrize("is_framed", [False, True])
+@pytest.mark.parametrize("kind", ["program", "network in blocks"])
+def test_a_step_around_the_log_joint_equals_plain_pyro(kind, is_framed, monkeypatch):
+    problem = RIDGE
+    if kind != "program":
+        monkeypatch.setattr(slopes, "_UNITS_A_BLOCK", 1)
+        monkeypatch.setattr(slopes, "_FEWEST_BLOCK_ROWS", 10)
+        problem = simulate(Model(inputs=1, bias=False, prior_mean=0.4), rows=24)
+    frame = Frame(np.array([0.3, -0.2]), np.array([[1.0, 0.5], [0.0, 2.0]]))
+    elbo = NegativeElbo(fullrank_vi.guide, size=2, particles=3, sticks_the_landing=is_framed)
+    parameters = torch.linspace(-1, 1, 8, dtype=torch.float64).requires_grad_()
+    step = differentiate(elbo, problem, 8, elbo.particles, frame if is_framed else None)
+    torch.manual_seed(0)
+    found = [step(parameters.detach().numpy()) for _ in range(2)]
+
+    def log_joint(u):
+        theta = Frame(*map(torch.tensor, frame)).to_theta(u) if is_framed else u
+        return problem.log_joint(theta, torch)
+
+    torch.manual_seed(0)
+    for loss, gradient in found:
+        expected = elbo(log_joint, parameters)
+        assert loss == pytest.approx(expected.item())
+        assert gradient == pytest.approx(torch.autograd.grad(expected, parameters)[0].numpy())
 
 
 def test_a_fit_is_judged_by_its_progress_at_the_final_rate():

@@ -103,7 +103,7 @@ def _run(problem: Problem, guide: Guide, start: Start, schedule: _Schedule) -> _
 
     began = time.perf_counter()
     loss = differentiate(
-        negative_elbo, problem, len(start.parameters), cost=schedule.particles, frame=start.frame
+        negative_elbo, problem, len(start.parameters), schedule.particles, start.frame
     )
     compile_seconds = time.perf_counter() - began
 
