@@ -62,6 +62,8 @@ def cost_of_run(table: Path, repeats: int) -> Cost:
                 worker_seconds = max(worker_seconds, times.user + times.system)
         time.sleep(_SECONDS_BETWEEN_LOOKS)
 
+    if parent.returncode:
+        raise subprocess.CalledProcessError(parent.returncode, command)
     fits = pd.read_csv(out / "fits.csv")
     assert (fits.status == "ok").all(), fits.message
     return Cost(worker_seconds, worker_peak, parent_peak, fits.seconds.mean())
