@@ -30,12 +30,13 @@ import jax.numpy as jnp
 from numpyro.infer.hmc import HMC, HMCState
 
 from harness import Fit, Problem
-from harness.base.tensors import Key, Tensor
+from harness.base.tensors import Tensor
 from harness.core.cost import counts_evaluations
 
 from ._shared.compilation.fallbacks import notes_fallbacks
 from ._shared.options import require_positive
-from ._shared.sampling.hamiltonian import PathRule, hamiltonian_fit
+from ._shared.sampling.hamiltonian import hamiltonian_fit
+from ._shared.sampling.numpyro_chain import PathRule
 
 _ORBIT = 2 * math.pi
 # The most on average. Hidden layers always take so many: they force steps that are short against
@@ -88,9 +89,6 @@ class _RandomLength(PathRule):
 
     def kernel(self, **settings: object) -> HMC:
         return HMC(**settings)
-
-    def draw_lengths(self, key: Key, count: int) -> Tensor:
-        return jax.random.uniform(key, (count,))
 
     def transition(self, kernel: HMC, state: HMCState, share: Tensor) -> HMCState:
         step_size = state.adapt_state.step_size

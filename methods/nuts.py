@@ -29,7 +29,8 @@ from harness.core.cost import counts_evaluations
 from ._shared.compilation.fallbacks import notes_fallbacks
 from ._shared.options import require_positive
 from ._shared.sampling.divergences import depth_limit_cure
-from ._shared.sampling.hamiltonian import PathRule, hamiltonian_fit
+from ._shared.sampling.hamiltonian import hamiltonian_fit
+from ._shared.sampling.numpyro_chain import PathRule
 
 
 @notes_fallbacks

@@ -20,8 +20,9 @@ from harness.core.cost import spend
 from harness.core.density import Data, Density
 
 from ..compilation.compiling import compiled
+from ..compilation.keys import draw_seed, quick_key
 from .divergences import Transitions
-from .whitening import Whitening
+from .whitening import LoopMap, Whitening
 
 BLOCK_DRAWS = 250  # of each chain: the most for one call of the compiled loop
 _LARGEST_STEP = 2.0  # leapfrog steps on a standard normal are unstable from here on
@@ -114,7 +115,7 @@ class WhitenedChains:
         blocks = []
         for done in range(0, count, BLOCK_DRAWS):
             size = min(BLOCK_DRAWS, count - done)
-            orders = _Orders(self._rng.integers(2**63), size, adapts, float(target_accept))
+            orders = _Orders(draw_seed(self._rng), size, adapts, float(target_accept))
             draws, tuning = self._advance_one_block(tuning, orders)
             blocks.append(draws)
         return jax.tree.map(lambda *parts: np.concatenate(parts, axis=1), *blocks), tuning
@@ -127,7 +128,9 @@ class WhitenedChains:
             logdensity_grad=whitening.gradient_to_u(self._points.logdensity_grad),
         )
         with jax.enable_x64(True):
-            block = self._run_block(self._sampler, self._data, whitening, starts, tuning, orders)
+            block = self._run_block(
+                self._sampler, self._data, whitening.for_loops(), starts, tuning, orders
+            )
         block = jax.tree.map(np.asarray, block)
 
         of_u = jax.tree.map(lambda values: values[:, : orders.count], block.draws)
@@ -156,7 +159,7 @@ def _tuning_from(step_size: float) -> _Tuning:
 def _run_block(
     sampler: _Sampler,
     data: Data,
-    whitening: Whitening,
+    whitening: LoopMap,
     starts: HMCState,
     tuning: _Tuning,
     orders: _Orders,
@@ -195,7 +198,7 @@ def _run_block(
         last = jax.lax.fori_loop(0, orders.count, lambda row, at: draw(at, row, keys[row]), first)
         return last.tuning, (last.point, last.draws)
 
-    keys = jax.random.split(jax.random.key(orders.seed), (n_chains, BLOCK_DRAWS))
+    keys = jax.random.split(quick_key(orders.seed), (n_chains, BLOCK_DRAWS))
     tuning, (points, draws) = jax.lax.scan(run_chain, tuning, (starts, keys))
     return _Block(points, tuning, draws)
 

@@ -20,7 +20,7 @@ Up to 100 parameters V spans them all, so Σ may be any covariance. Beyond that 
 directions that are stretched or squeezed most, and a step's cost grows only linearly.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -32,6 +32,16 @@ _MOST_DENSE_PARAMETERS = 100
 _LOW_RANK = 32
 _MOST_SEARCHED = 800  # dimensions in which directions are sought, at a cost of their cube
 _RIDGE = 1e-10  # on covariances of about unit size, so that directions without draws stay unchanged
+
+
+class DenseMap(NamedTuple):
+    """θ = m + L u with L as one matrix, which takes one product where a `Whitening` takes two."""
+
+    shift: Tensor  # m, (parameters,)
+    transposed: Tensor  # L', (parameters, parameters)
+
+    def to_theta(self, u: Tensor) -> Tensor:
+        return self.shift + u @ self.transposed
 
 
 class Whitening(NamedTuple):
@@ -60,9 +70,20 @@ class Whitening(NamedTuple):
         """The inverse of `gradient_to_u`."""
         return self._stretched(gradient, 1 / self.stretches) / self.scales
 
+    def for_loops(self) -> "LoopMap":
+        """The form whose `to_theta` costs a compiled loop the least."""
+        n_parameters, rank = self.directions.shape
+        if rank < n_parameters:
+            return self
+        stretching = self._stretched(np.eye(n_parameters), self.stretches)
+        return DenseMap(self.shift, stretching * self.scales)
+
     def _stretched(self, vectors: Tensor, factors: Tensor) -> Tensor:
         along_directions = vectors @ self.directions
         return vectors + (along_directions * (factors - 1)) @ self.directions.T
+
+
+LoopMap: TypeAlias = Whitening | DenseMap
 
 
 def scaling(shift: Array, scales: Array) -> Whitening:
