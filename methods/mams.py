@@ -15,7 +15,7 @@ energy constant. The steps change it by some ΔE, and the path's end is accepted
 
     min(1, exp(−ΔE))
 
-This removes the bias that `mile.py` has. blackjax's `adjusted_mclmc` computes such a draw. The
+This removes the bias that `mile.py` has. The steps are those of blackjax's integrator. The
 number of steps is random, since a path of fixed length may come back to where it began.
 
 Departures from the paper, all in the tuning:
@@ -33,10 +33,11 @@ import math
 from functools import partial
 from typing import NamedTuple
 
-import blackjax
 import jax
+import jax.numpy as jnp
 import numpy as np
 from blackjax.mcmc.hmc import HMCState
+from blackjax.mcmc.integrators import IntegratorState
 
 from harness import Fit, Model, Problem, Unsupported
 from harness.base.arrays import Array
@@ -51,23 +52,27 @@ from ._shared.compilation.fallbacks import notes_fallbacks
 from ._shared.options import require_draws_and_target, require_positive
 from ._shared.sampling.divergences import Transitions, diagnosed_fit
 from ._shared.sampling.microcanonical import (
+    MCLACHLAN,
     Visits,
+    after_steps,
     dimensions_for,
     improved_whitening,
     joined,
+    last_visits,
     log_density_at,
-    position_at,
-    stacked,
+    points_at,
+    random_directions,
+    visits_at,
     visits_of,
 )
 from ._shared.sampling.teams import Team, starting_teams
 from ._shared.sampling.warm_start import warm_start
-from ._shared.sampling.whitening import Whitening
+from ._shared.sampling.whitening import LoopMap, Whitening
 
 _MOST_NETWORK_PARAMETERS = 300
 
-_BLOCK_PATHS = 10  # in one call of the compiled loop. The step size is tuned between calls
-_GRADIENTS_A_STEP = 2  # of McLachlan's integrator, which is blackjax's default
+_BLOCK_PATHS = 100  # of each chain: the most for one call of the compiled loop
+_TUNING_PATHS = 10  # in a block of the warm-up. The step size is tuned between blocks
 _MOST_MEAN_STEPS = 64  # in a path, which bounds the cost of a posterior that is hard to cross
 _STEP_SIZE_SPREAD = 2.0  # the longest of the paths' step sizes over the shortest
 
@@ -80,6 +85,7 @@ _MOST_STEP_GROWTH = 2.0  # from one block to the next
 # At constant speed an error seldom explodes into a divergence, even where a path is turned away
 # from a narrow place. So a path with a ΔE over this has failed. In a normal, ΔE is under 1.
 _FAILING_ERROR = 5
+_DIVERGING_ERROR = 1000  # as in Stan and blackjax
 _MOST_FAILED = 0.005  # of the paths. From about there on, a hierarchy's draws can lack a tail
 _MOST_FAILED_IN_A_TRIAL = _MOST_FAILED / 2  # which leaves room for chance
 _SHORTENING = 0.65
@@ -184,10 +190,12 @@ class _Sampler:
         self._density, self._data = problem.density()
         self._rng = rng
         self._whitening = team.whitening
-        self._theta = [
+        starts = [
             warm_start(problem.model, self._density, start, self._data, rng) for start in team.theta
         ]
-        self._radius = math.sqrt(dimensions_for(problem.model.n_parameters))  # of a standard normal
+        self._places = visits_at(problem, starts)
+        self._dimensions = dimensions_for(problem.model.n_parameters)
+        self._radius = math.sqrt(self._dimensions)  # of a standard normal
 
     def warm_up(self, draws: int, target_accept: float) -> _Tuning:
         """Tune the step size throughout, and the map and the paths' length between windows."""
@@ -214,8 +222,8 @@ class _Sampler:
 
     def sample(self, tuning: _Tuning, draws: int) -> _Stretch:
         """So many draws of each chain, with nothing adapted."""
-        blocks = [self._advance(tuning) for _ in range(math.ceil(draws / _BLOCK_PATHS))]
-        return jax.tree.map(lambda values: values[:, :draws], joined(blocks, axis=1))
+        counts = [min(_BLOCK_PATHS, draws - done) for done in range(0, draws, _BLOCK_PATHS)]
+        return joined([self._advance(tuning, count) for count in counts], axis=1)
 
     def _tune_step_size(
         self, tuning: _Tuning, draws: float, target_accept: float
@@ -228,8 +236,8 @@ class _Sampler:
         """
         blocks = []
         measured = []
-        for _ in range(math.ceil(draws / _BLOCK_PATHS)):
-            block = self._advance(tuning)
+        for _ in range(math.ceil(draws / _TUNING_PATHS)):
+            block = self._advance(tuning, _TUNING_PATHS)
             blocks.append(block.visits)
             measured.append((1 - block.acceptance.mean()) / tuning.step_size**2)
             with np.errstate(divide="ignore"):  # where every path was sure to be accepted
@@ -238,24 +246,21 @@ class _Sampler:
             tuning = tuning._replace(step_size=min(on_target, longest))
         return tuning, joined(blocks, axis=1)
 
-    def _advance(self, tuning: _Tuning) -> _Stretch:
-        """One block of each chain."""
+    def _advance(self, tuning: _Tuning, count: int) -> _Stretch:
+        """One block of `count` draws of each chain."""
+        starts = points_at(self._places, self._whitening, self._rng)
+        paths = _random_paths(tuning, (len(starts.position), count), self._dimensions, self._rng)
         run_block = _run_block.for_rows(self._density, self._data.n_rows)
-        of_chains = []
-        for theta in self._theta:
-            start = position_at(theta, self._whitening, self._rng)
-            paths = _random_paths(tuning, self._rng)
-            ends = jax.device_get(
-                run_block(self._density, start, paths, self._whitening, self._data)
-            )
-            spend(1 + _GRADIENTS_A_STEP * paths.steps.sum())  # with the gradient at the start
-            states = ends.state
-            visits = visits_of(
-                states.position, states.logdensity, states.logdensity_grad, self._whitening
-            )
-            of_chains.append(_Stretch(visits, ends.acceptance, ends.diverged, paths.steps))
-        self._theta = [chain.visits.theta[-1] for chain in of_chains]
-        return stacked(of_chains)
+        block = run_block(
+            self._density, starts, _filled_up(paths), self._whitening.for_loops(), self._data
+        )
+        ends = jax.tree.map(lambda values: np.asarray(values)[:, :count], block)
+        spend(len(MCLACHLAN) * paths.steps.sum())
+
+        visits = visits_of(*ends.state, self._whitening)
+        self._places = last_visits(visits)
+        acceptance = np.exp(-np.maximum(ends.error, 0))
+        return _Stretch(visits, acceptance, ends.error > _DIVERGING_ERROR, paths.steps)
 
 
 def _widest_sd(theta: Array, whitening: Whitening) -> float:
@@ -269,45 +274,64 @@ def _widest_sd(theta: Array, whitening: Whitening) -> float:
 
 
 class _Paths(NamedTuple):
-    """The paths of one block, each (paths,)."""
+    """The paths of one block, with all their random numbers. The shapes begin (chains, paths)."""
 
-    seed: Tensor  # of the direction and of the Metropolis test
+    direction: Tensor  # at the start, with a last axis of dimensions
     step_size: Tensor
     steps: Tensor
+    allowed_error: Tensor  # −log u for a uniform u, so that ΔE is under it with the chance exp(−ΔE)
 
 
-def _random_paths(tuning: _Tuning, rng: np.random.Generator) -> _Paths:
+def _random_paths(
+    tuning: _Tuning, shape: tuple[int, int], dimensions: int, rng: np.random.Generator
+) -> _Paths:
     """Their lengths are uniform, up to twice the mean."""
     mean_steps = min(tuning.path_length / tuning.step_size, _MOST_MEAN_STEPS)
     return _Paths(
-        seed=rng.integers(2**63, size=_BLOCK_PATHS),
-        step_size=tuning.step_size * _STEP_SIZE_SPREAD ** rng.uniform(-0.5, 0.5, _BLOCK_PATHS),
-        steps=1 + rng.uniform(0, 2 * mean_steps - 1, _BLOCK_PATHS).astype(int),
+        direction=random_directions((*shape, dimensions), rng),
+        step_size=tuning.step_size * _STEP_SIZE_SPREAD ** rng.uniform(-0.5, 0.5, shape),
+        steps=1 + rng.uniform(0, 2 * mean_steps - 1, shape).astype(int),
+        allowed_error=rng.exponential(size=shape),
     )
+
+
+def _filled_up(paths: _Paths) -> _Paths:
+    """With further paths of no steps, since a block of another length would be compiled anew."""
+
+    def filled(values: Array) -> Array:
+        chains, count, *others = values.shape
+        zeros = np.zeros((chains, _BLOCK_PATHS - count, *others), values.dtype)
+        return np.concatenate([values, zeros], axis=1)
+
+    return _Paths(*map(filled, paths))
 
 
 class _End(NamedTuple):
     """Where a path left the chain, and how the test went."""
 
     state: HMCState  # the position, with the log density and its gradient there
-    acceptance: Tensor
-    diverged: Tensor
+    error: Tensor  # ΔE, which is infinite where the path met a NaN
 
 
 @CompiledBySize
 def _run_block(
-    density: Density, start: Tensor, paths: _Paths, whitening: Whitening, data: Data
+    density: Density, starts: HMCState, paths: _Paths, whitening: LoopMap, data: Data
 ) -> _End:
-    """One chain's draws at the ends of these paths."""
+    """The draws at the ends of these paths, one chain after another."""
     log_density = partial(log_density_at, density=density, whitening=whitening, data=data)
 
-    def follow(state: HMCState, path: _Paths) -> tuple[HMCState, _End]:
-        sampler = blackjax.adjusted_mclmc(
-            log_density, step_size=path.step_size, num_integration_steps=path.steps
+    def follow(here: HMCState, path: _Paths) -> tuple[HMCState, _End]:
+        start = IntegratorState(
+            here.position, path.direction, here.logdensity, here.logdensity_grad
         )
-        state, outcome = sampler.step(jax.random.key(path.seed), state)
-        return state, _End(state, outcome.acceptance_rate, outcome.is_divergent)
+        end, error = after_steps(log_density, MCLACHLAN, start, path.step_size, path.steps)
+        error = jnp.where(jnp.isnan(error), jnp.inf, error)
+        offered = HMCState(end.position, end.logdensity, end.logdensity_grad)
+        state = jax.tree.map(partial(jnp.where, error < path.allowed_error), offered, here)
+        return state, _End(state, error)
 
-    first = HMCState(start, *jax.value_and_grad(log_density)(start))
-    _, ends = jax.lax.scan(follow, first, paths)
-    return ends
+    def run_chain(chain: tuple[HMCState, _Paths]) -> _End:
+        _, ends = jax.lax.scan(follow, *chain)
+        return ends
+
+    return jax.lax.map(run_chain, (starts, paths))

@@ -9,7 +9,7 @@ gradient can only turn it:
     du/dt = (I − u u') ∇log p(θ | y) / (d − 1)
 
 It passes each place as often as the posterior says. With each step, a little noise is added to u,
-so that the direction is forgotten over a distance L. blackjax's `mclmc` computes such a step.
+so that the direction is forgotten over a distance L. The steps are blackjax's integrator's.
 
 No step is corrected by a Metropolis test, as the paths of `mams.py` are. So each costs the same,
 and the draws have a bias. Exact dynamics would keep the energy E constant. The warm-up steers the
@@ -35,7 +35,7 @@ from typing import NamedTuple
 
 import jax
 import numpy as np
-from blackjax.mcmc import integrators
+from blackjax.mcmc.integrators import IntegratorState
 
 from harness import Fit, Model, Problem
 from harness.base.arrays import Array
@@ -47,12 +47,17 @@ from harness.core.search.survey import survey_modes
 from ._shared.compilation.fallbacks import notes_fallbacks
 from ._shared.options import require_positive
 from ._shared.sampling.microcanonical import (
+    LEAPFROG,
+    MCLACHLAN,
     Visits,
     dimensions_for,
     improved_whitening,
     joined,
-    position_at,
+    last_visits,
+    points_at,
+    random_directions,
     stacked,
+    visits_at,
     visits_of,
 )
 from ._shared.sampling.teams import Team, starting_teams
@@ -67,8 +72,6 @@ from ._shared.sampling.warm_start import warm_start
 from ._shared.sampling.whitening import Whitening
 
 _MOST_DRAWS = 4000  # of all chains together
-
-_GRADIENTS_A_STEP = {integrators.isokinetic_velocity_verlet: 1, integrators.isokinetic_mclachlan: 2}
 
 _FIRST_STEP_SIZE = 0.005
 _GAIN = 0.02  # how fast the warm-up steers the step size
@@ -191,28 +194,25 @@ class _Sampler:
         self._rng = rng
         self._dtype: type
         if self._model.hidden:  # its gradients are costly, so take fewer of them, with fewer digits
-            integrator = integrators.isokinetic_velocity_verlet
+            stages = LEAPFROG
             self._dtype = np.float32
-            self._first_whitening = _scaling_by(np.ones(self._model.n_parameters))
+            self._whitening = _scaling_by(np.ones(self._model.n_parameters))
         else:
-            integrator = integrators.isokinetic_mclachlan
+            stages = MCLACHLAN
             self._dtype = np.float64
-            self._first_whitening = team.whitening
+            self._whitening = team.whitening
         density, self._data = problem.density(self._dtype)
-        self._dynamics = Dynamics(density, integrator)
-        self._first_draw_cost = STEPS_A_DRAW * _GRADIENTS_A_STEP[integrator]
-        self._block_cost = 1 + BLOCK_STEPS * _GRADIENTS_A_STEP[integrator]  # 1 is for its start
+        self._dynamics = Dynamics(density, stages)
 
         starts = team.theta.astype(self._dtype)
-        self._theta = [warm_start(self._model, density, each, self._data, rng) for each in starts]
+        optima = [warm_start(self._model, density, each, self._data, rng) for each in starts]
+        self._places = visits_at(problem, optima)
         self._dimensions = dimensions_for(self._model.n_parameters)
-        normals = rng.standard_normal((len(starts), self._dimensions))
-        self._directions = list(normals / np.linalg.norm(normals, axis=1, keepdims=True))
+        self._directions = random_directions((len(starts), self._dimensions), rng)
 
     def warm_up(self, budget: _Budget) -> Tuning:
         """Steer the step size throughout, and rescale after each of the first three quarters."""
         tuning = Tuning(
-            whitening=self._first_whitening,
             step_size=_FIRST_STEP_SIZE,
             decoherence_length=self._dimensions**0.5,
             energy_error=budget.energy_error,
@@ -251,47 +251,50 @@ class _Sampler:
             block = self._advance(tuning)
             thetas.append(block.visits.theta)
             errors.append(block.mean_error)
-        after_first_draw = len(thetas) * self._block_cost - self._first_draw_cost
-        spent_after_warmup(len(self._theta) * after_first_draw)
+        after_first_draw = len(thetas) * BLOCK_STEPS - STEPS_A_DRAW
+        spent_after_warmup(len(self._directions) * after_first_draw * len(self._dynamics.stages))
         return _Draws(np.concatenate(thetas, axis=1), np.mean(errors, axis=0))
 
     def _rescaled(self, tuning: Tuning, visits: Visits) -> Tuning:
-        """With the map that these visits suggest, and L = √(Σ variances), their radius in u."""
+        """Take the map that these visits suggest, and L = √(Σ variances), their radius in u."""
         if self._model.has_mirrored_modes:
             variances = visits.theta.var(axis=(0, 1), dtype=float) + _LEAST_VARIANCE
             # Divided by their mean, so that the step size found so far still fits.
             whitening = _scaling_by(np.sqrt(variances / variances.mean()))
         else:
-            whitening = improved_whitening(visits, tuning.whitening)
+            whitening = improved_whitening(visits, self._whitening)
         mean_variance = whitening.to_u(visits.theta).var(axis=(0, 1)).mean() + _LEAST_VARIANCE
         radius = np.sqrt(self._dimensions * mean_variance)
-        return tuning._replace(whitening=whitening, decoherence_length=radius)
+        self._whitening = whitening
+        return tuning._replace(decoherence_length=radius)
 
     def _advance(self, tuning: Tuning) -> _Block:
         """One block of each chain."""
+        points = points_at(self._places, self._whitening, self._rng)
+        starts = IntegratorState(
+            points.position, self._directions, points.logdensity, points.logdensity_grad
+        )
         # Another type of number would be compiled anew.
         in_precision = partial(np.asarray, dtype=self._dtype)
+        starts = jax.tree.map(in_precision, starts)
+        whitening = jax.tree.map(in_precision, self._whitening)
+        for_loop = jax.tree.map(in_precision, whitening.for_loops())
         tuning = jax.tree.map(in_precision, tuning)
         run = run_block.for_rows(self._dynamics.density, self._data.n_rows)
 
         of_chains = []
-        for chain, theta in enumerate(self._theta):
-            position = in_precision(position_at(theta, tuning.whitening, self._rng))
-            direction = in_precision(self._directions[chain])
-            seed = self._rng.integers(2**31)
-            draws = jax.device_get(
-                run(self._dynamics, seed, position, direction, tuning, self._data)
-            )
-            spend(self._block_cost)
+        for start in map(IntegratorState, *starts):
+            noise = self._rng.standard_normal((BLOCK_STEPS, self._dimensions), self._dtype)
+            block = run(self._dynamics, start, noise, for_loop, tuning, self._data)
+            of_chains.append(jax.tree.map(np.asarray, block))
+            spend(BLOCK_STEPS * len(self._dynamics.stages))
+        draws = stacked(of_chains)
 
-            states = draws.state
-            visits = visits_of(
-                states.position, states.logdensity, states.logdensity_grad, tuning.whitening
-            )
-            self._theta[chain] = visits.theta[-1]
-            self._directions[chain] = states.momentum[-1]
-            of_chains.append(_Block(visits, draws.step_size[-1], draws.mean_error[-1]))
-        return stacked(of_chains)
+        states = draws.state
+        visits = visits_of(states.position, states.logdensity, states.logdensity_grad, whitening)
+        self._places = last_visits(visits)
+        self._directions = states.momentum[:, -1]
+        return _Block(visits, draws.step_size[:, -1], draws.mean_error[:, -1])
 
 
 def _scaling_by(scales: Array) -> Whitening:

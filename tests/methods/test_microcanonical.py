@@ -1,15 +1,33 @@
 """`mams` and `mile`, on posteriors whose answers are known."""
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from blackjax.mcmc import integrators
 
 import harness
 from harness import InputError, Model, Problem, Repeat, Unsupported
 from methods import mams, mile
+from methods._shared.sampling.microcanonical import MCLACHLAN, after_steps
 from tasks import banana, funnel, two_modes
 
 BOTH = pytest.mark.parametrize("method", [mams, mile])
+
+
+def test_a_step_in_stages_is_blackjaxs_whole_step():
+    def log_density(position):
+        return -jnp.sum(position**4)
+
+    def both_ways(position, direction):
+        start = integrators.new_integrator_state(log_density, position, direction)
+        end, kinetic_change = integrators.isokinetic_mclachlan(log_density)(start, 0.7)
+        whole = (end, kinetic_change - end.logdensity + start.logdensity)
+        return whole, after_steps(log_density, MCLACHLAN, start, 0.7, 1)
+
+    with jax.enable_x64(True):
+        whole, in_stages = jax.jit(both_ways)(np.array([0.3, -1, 0.8]), np.array([0.6, 0, 0.8]))
+    assert np.hstack(jax.tree.leaves(in_stages)) == pytest.approx(np.hstack(jax.tree.leaves(whole)))
 
 
 @pytest.mark.parametrize("method", [pytest.param(mams, marks=pytest.mark.slow), mile])

@@ -1,20 +1,19 @@
-"""The compiled loop of `mile`: blackjax's `mclmc` steps, with the step size steered on the way."""
+"""The compiled loop of `mile`: microcanonical steps, with the step size steered on the way."""
 
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-import blackjax
 import jax
 import jax.numpy as jnp
 from blackjax.mcmc.integrators import IntegratorState
 
-from harness.base.tensors import Key, Tensor
+from harness.base.tensors import Tensor
 from harness.core.density import Data, Density
 
 from ..compilation.compiling import CompiledBySize
-from .microcanonical import log_density_at
-from .whitening import Whitening
+from .microcanonical import Stages, after_steps, log_density_at
+from .whitening import LoopMap
 
 _BLOCK_DRAWS = 25  # in one call of the loop
 STEPS_A_DRAW = 10
@@ -31,13 +30,12 @@ class Dynamics(NamedTuple):
     """All that the compiled code depends on, besides the arrays' shapes."""
 
     density: Density
-    integrator: Callable[..., object]  # one of blackjax's
+    stages: Stages  # of a step
 
 
 class Tuning(NamedTuple):
-    """What the warm-up adapts, and how."""
+    """What the warm-up adapts besides the map, and how."""
 
-    whitening: Whitening
     step_size: Tensor
     decoherence_length: Tensor
     energy_error: Tensor  # the mean of ΔE² / d to steer to
@@ -55,28 +53,27 @@ class Steered(NamedTuple):
 @CompiledBySize
 def run_block(
     dynamics: Dynamics,
-    seed: Tensor,
-    position: Tensor,
-    direction: Tensor,
+    start: IntegratorState,
+    noise: Tensor,
+    whitening: LoopMap,
     tuning: Tuning,
     data: Data,
 ) -> Steered:
-    """Take `BLOCK_STEPS` steps of one chain, and keep every tenth. The shapes begin with those."""
-    log_density = partial(
-        log_density_at, density=dynamics.density, whitening=tuning.whitening, data=data
-    )
+    """Take `BLOCK_STEPS` steps of one chain, and keep every tenth. The shapes begin with those.
 
-    def step(last: Steered, key: Key) -> tuple[Steered, None]:
-        return _step(log_density, dynamics, tuning, last, key), None
+    `noise` is standard normal, with a row for each step and a column for each dimension.
+    """
+    log_density = partial(log_density_at, density=dynamics.density, whitening=whitening, data=data)
 
-    def draw(last: Steered, keys: Key) -> tuple[Steered, Steered]:
-        steered, _ = jax.lax.scan(step, last, keys)
+    def step(last: Steered, normals: Tensor) -> tuple[Steered, None]:
+        return _step(log_density, dynamics, tuning, last, normals), None
+
+    def draw(last: Steered, of_steps: Tensor) -> tuple[Steered, Steered]:
+        steered, _ = jax.lax.scan(step, last, of_steps)
         return steered, steered
 
-    state = IntegratorState(position, direction, *jax.value_and_grad(log_density)(position))
-    first = Steered(state, tuning.step_size, mean_error=jnp.zeros_like(tuning.step_size))
-    keys = jax.random.split(jax.random.key(seed), (_BLOCK_DRAWS, STEPS_A_DRAW))
-    _, draws = jax.lax.scan(draw, first, keys)
+    first = Steered(start, tuning.step_size, mean_error=jnp.zeros_like(tuning.step_size))
+    _, draws = jax.lax.scan(draw, first, noise.reshape(_BLOCK_DRAWS, STEPS_A_DRAW, -1))
     return draws
 
 
@@ -85,7 +82,7 @@ def _step(
     dynamics: Dynamics,
     tuning: Tuning,
     last: Steered,
-    key: Key,
+    normals: Tensor,
 ) -> Steered:
     """Move the particle, and steer the step size ε by the error e = ΔE² / (d × energy_error):
 
@@ -94,23 +91,32 @@ def _step(
     That rests where e is 1 on average. A step that goes badly wrong is undone, and the particle
     turns round, so that it does not run into the same wall again.
     """
-    sampler = blackjax.mclmc(
-        log_density,
-        L=tuning.decoherence_length,
-        step_size=last.step_size,
-        integrator=dynamics.integrator,
-    )
-    moved, outcome = sampler.step(key, last.state)
-    error = outcome.energy_change**2 / len(moved.position)
+    moved, energy_change = after_steps(log_density, dynamics.stages, last.state, last.step_size, 1)
+    error = energy_change**2 / len(moved.position)
     limit = jnp.maximum(_LARGEST_ERROR * tuning.energy_error, _LEAST_UNDONE_ERROR)
 
-    # blackjax itself undoes a step that ends in NaN, and then reports no change in energy.
+    # A gradient that is not finite makes the error NaN, so that step is undone too.
     has_moved = (moved.position != last.state.position).any()
     is_kept = has_moved & (error < limit)
     turned_round = last.state._replace(momentum=-last.state.momentum)
     state = jax.tree.map(partial(jnp.where, is_kept), moved, turned_round)
     error = jnp.where(is_kept, error, limit)
 
+    direction = _refreshed(state.momentum, normals, last.step_size / tuning.decoherence_length)
+    state = state._replace(momentum=direction)
+
     steering_error = jnp.minimum(error / tuning.energy_error, _LARGEST_STEERING_ERROR)
     step_size = last.step_size * jnp.exp(tuning.gain * (1 - steering_error))
     return Steered(state, step_size, last.mean_error + error / BLOCK_STEPS)
+
+
+def _refreshed(direction: Tensor, normals: Tensor, forgetting: Tensor) -> Tensor:
+    """The direction u with a little noise z, for `forgetting` = ε / L (Robnik et al. 2023):
+
+        u ← (u + s z) / |u + s z|,    s² = (exp(2 ε / L) − 1) / d
+
+    Both terms are divided by exp(ε / L), which could overflow.
+    """
+    kept = jnp.exp(-forgetting)
+    noisy = kept * direction + jnp.sqrt(-jnp.expm1(-2 * forgetting) / len(direction)) * normals
+    return noisy / jnp.linalg.norm(noisy)
