@@ -43,6 +43,7 @@ from harness.core.cost import after_warmup, counts_evaluations, spend
 from harness.core.density import Data, Density, log_density_of
 from harness.core.search.survey import survey_of_program
 
+from ._shared.compilation.compiling import compiled
 from ._shared.compilation.fallbacks import notes_fallbacks
 from ._shared.options import require_positive
 from ._shared.sampling.lengthening import run_until_mixed
@@ -327,10 +328,10 @@ class _Sampler:
         return state._replace(squares=state.squares * max(1.0, variance))
 
 
-_full_gradient = jax.jit(jax.grad(log_density_of, argnums=1), static_argnums=0)
+_full_gradient = compiled(jax.grad(log_density_of, argnums=1), as_one_kernel=False)
 
 
-@partial(jax.jit, static_argnums=0)
+@partial(compiled, as_one_kernel=False)
 def _gradient_of_each(
     density: Density, theta: Tensor, anchor: _Anchor, batches: Tensor, data: Data
 ) -> Tensor:

@@ -106,7 +106,7 @@ def _run_island(
     problem: Problem, reference: Reference, particles: int, moves: int, rng: np.random.Generator
 ) -> Island:
     """Temper one cloud from the reference to the posterior, and draw."""
-    mover = Mover(*problem.density(), reference, rng)
+    mover = Mover(problem, reference, rng)
     beta = 0.0
     log_evidence = 0.0
     stages = 0
@@ -161,9 +161,12 @@ def _weights(log_weights: Array) -> ImportanceWeights:
 def _largest_rise(log_ratios: Array, at_most: float) -> float:
     """The δ at which the weights exp(δ × log ratio) keep their share of the effective size."""
     usable = log_ratios[np.isfinite(log_ratios)]  # the others have no weight at any δ
+    below_highest = usable - usable.max()
 
     def surplus(rise: float) -> float:
-        return _weights(rise * usable).effective_size / len(usable) - _KEPT_SHARE
+        weights = np.exp(rise * below_highest)
+        effective_size = weights.sum() ** 2 / (weights @ weights)
+        return float(effective_size / len(usable) - _KEPT_SHARE)
 
     if surplus(at_most) >= 0:
         return at_most

@@ -15,8 +15,10 @@ import numpy as np
 from harness.base.arrays import Array
 from harness.base.tensors import Tensor
 from harness.core.cost import spend
-from harness.core.density import Data, Density, log_density_of
+from harness.core.density import Data, Density
 from harness.core.search.mode import sds_from_top
+
+from ..compilation.compiling import compiled
 
 _MOST_PARAMETERS = 1000  # each step decomposes a matrix of this many rows
 _MOST_STEPS = 40
@@ -94,12 +96,13 @@ def _first_higher(
     for halvings in range(_MOST_HALVINGS):
         tried = theta + step / 2**halvings
         spend(1)
-        if _log_density(density, tried, data) > to_beat:
+        log_density, _ = density.value_and_gradient(tried, data)
+        if log_density > to_beat:
             return tried
     return None
 
 
-@partial(jax.jit, static_argnums=0)
+@partial(compiled, as_one_kernel=False)
 def _expand(density: Density, theta: Tensor, data: Data) -> _Expansion:
     def value_and_gradient(point: Tensor) -> tuple[Tensor, Tensor]:
         return jax.value_and_grad(density.log_density)(point, data)
@@ -113,6 +116,3 @@ def _expand(density: Density, theta: Tensor, data: Data) -> _Expansion:
     # A column at a time, since all at once would take rows times parameters of memory.
     hessian = jax.lax.map(hessian_times, jnp.eye(len(theta)))
     return _Expansion(log_density, gradient, hessian)
-
-
-_log_density = jax.jit(log_density_of, static_argnums=0)

@@ -14,14 +14,15 @@ blackjax's whole kernel, with its random numbers, takes four times as long to co
 """
 
 import math
-from functools import partial
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from blackjax.mcmc.integrators import IntegratorState, velocity_verlet
 
+from harness import Problem
 from harness.base.arrays import Array
 from harness.base.tensors import Tensor
 from harness.core.batches import for_each
@@ -29,7 +30,7 @@ from harness.core.cost import spend
 from harness.core.density import Data, Density
 
 from ..compilation.compiling import compiled
-from ..sampling.whitening import Whitening, estimated_whitening, scaling
+from ..sampling.whitening import LoopMap, estimated_whitening, scaling
 from .reference import Reference
 
 _MOST_LEAPFROGS = 32
@@ -37,6 +38,9 @@ _TARGET_ACCEPT = 0.9  # a rejected path leaves copies together, which biases the
 _GAIN = 2.0  # how fast the step size is steered
 _JITTER = 0.5  # each path's step size is off by up to this share, or all might end where they began
 _DIVERGENCE = 1000  # a rise in energy, as in Stan and NumPyro
+
+_Values = TypeVar("_Values")
+_Result = TypeVar("_Result")
 
 
 class Cloud(NamedTuple):
@@ -75,19 +79,33 @@ class _Paths(NamedTuple):
 
     beta: float
     reference: Reference
-    whitening: Whitening
+    whitening: LoopMap
     step_sizes: Array  # one for each particle
     leapfrogs: int
+
+
+class _Sweep(NamedTuple):
+    """How compiled code goes through the particles. All that it depends on, besides the shapes."""
+
+    density: Density
+    in_turn: bool  # one after another, within one kernel; otherwise all at once
+
+    def over(
+        self, function: Callable[[_Values], _Result], particles: _Values, data: Data
+    ) -> _Result:
+        if self.in_turn:
+            return jax.lax.map(function, particles)
+        return for_each(function, particles, data)
 
 
 class Mover:
     """Moves one island's particles, and keeps its tuning. Use it in JAX's double precision."""
 
-    def __init__(
-        self, density: Density, data: Data, reference: Reference, rng: np.random.Generator
-    ) -> None:
-        self._density = density
-        self._data = data
+    def __init__(self, problem: Problem, reference: Reference, rng: np.random.Generator) -> None:
+        density, self._data = problem.density()
+        # Particles share their products with the data, but each has hidden units of its own.
+        in_turn = bool(problem.model.hidden) and density.fits_one_kernel(self._data.n_rows)
+        self._sweep = _Sweep(density, in_turn)
         self._reference = reference
         self._rng = rng
         n_parameters = reference.centres.shape[1]
@@ -96,7 +114,7 @@ class Mover:
 
     def cloud_at(self, theta: Array) -> Cloud:
         spend(len(theta))
-        evaluated = _evaluate(self._density, theta, self._reference, self._data)
+        evaluated = _EVALUATE[self._sweep.in_turn](self._sweep, theta, self._reference, self._data)
         return Cloud(*map(np.asarray, evaluated))
 
     def move(self, cloud: Cloud, beta: float) -> Moved:
@@ -123,13 +141,19 @@ class Mover:
         duration = math.pi / 2 * max(widest_sd, 1)
         leapfrogs = math.ceil(min(duration / self._step_size, _MOST_LEAPFROGS))
         step_sizes = self._step_size * self._rng.uniform(1 - _JITTER, 1 + _JITTER, len(u))
-        paths = _Paths(beta, self._reference, whitening, step_sizes, leapfrogs)
-        spend(len(u) * leapfrogs)
-        ends = jax.device_get(_follow(self._density, starts, paths, self._data))
+        paths = _Paths(beta, self._reference, whitening.for_loops(), step_sizes, leapfrogs - 1)
+        spend(len(u) * paths.leapfrogs)
+        ends = _FOLLOW[self._sweep.in_turn](self._sweep, starts, paths, self._data)
+        position, momentum, gradient = map(np.asarray, ends)
 
-        offered = self.cloud_at(whitening.to_theta(ends.position))  # for p and q apart
+        # The last step is taken here, since its end needs p and q apart.
+        half_steps = step_sizes[:, None] / 2
+        momentum = momentum + half_steps * gradient
+        offered = self.cloud_at(whitening.to_theta(position + 2 * half_steps * momentum))
+        momentum = momentum + half_steps * whitening.gradient_to_u(offered.gradients(beta))
+
         energy_before = _kinetic_energy(starts.momentum) - starts.logdensity
-        energy_after = _kinetic_energy(ends.momentum) - offered.log_densities(beta)
+        energy_after = _kinetic_energy(momentum) - offered.log_densities(beta)
         rises = np.nan_to_num(energy_after - energy_before, nan=np.inf)
         acceptance = np.exp(np.minimum(-rises, 0))
         return Moved(self._tested(cloud, offered, acceptance), acceptance, rises > _DIVERGENCE)
@@ -170,28 +194,29 @@ def _kinetic_energy(momentum: Tensor) -> Tensor:
     return (momentum**2).sum(axis=-1) / 2
 
 
-@partial(compiled, as_one_kernel=False)
-def _evaluate(density: Density, theta: Tensor, reference: Reference, data: Data) -> Cloud:
+def _evaluate(sweep: _Sweep, theta: Tensor, reference: Reference, data: Data) -> Cloud:
     def at(point: Tensor) -> Cloud:
-        log_p, gradient_p = jax.value_and_grad(density.log_density)(point, data)
+        log_p, gradient_p = jax.value_and_grad(sweep.density.log_density)(point, data)
         log_q, gradient_q = jax.value_and_grad(reference.log_density)(point)
         is_usable = jnp.isfinite(log_p) & jnp.isfinite(gradient_p).all()
         log_p = jnp.where(is_usable, log_p, -jnp.inf)
         return Cloud(point, log_p, log_q, jnp.where(is_usable, gradient_p, 0), gradient_q)
 
-    return for_each(at, theta, data)
+    return sweep.over(at, theta, data)
 
 
-@partial(compiled, as_one_kernel=False)
 def _follow(
-    density: Density, starts: IntegratorState, paths: _Paths, data: Data
-) -> IntegratorState:
-    """Where each particle's path ends."""
+    sweep: _Sweep, starts: IntegratorState, paths: _Paths, data: Data
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Each particle's position, momentum and gradient after the steps.
+
+    The log density is left out, which spares every step its logs.
+    """
 
     def log_density(u: Tensor) -> Tensor:
         theta = paths.whitening.to_theta(u)
         log_q = paths.reference.log_density(theta)
-        return _tempered(log_q, density.log_density(theta, data), paths.beta)
+        return _tempered(log_q, sweep.density.log_density(theta, data), paths.beta)
 
     leapfrog = velocity_verlet(log_density, _kinetic_energy)
 
@@ -199,4 +224,10 @@ def _follow(
         start, step_size = particle
         return jax.lax.fori_loop(0, paths.leapfrogs, lambda _, at: leapfrog(at, step_size), start)
 
-    return for_each(follow_one, (starts, paths.step_sizes), data)
+    ends = sweep.over(follow_one, (starts, paths.step_sizes), data)
+    return ends.position, ends.momentum, ends.logdensity_grad
+
+
+# By `_Sweep.in_turn`.
+_EVALUATE = {True: compiled(_evaluate), False: compiled(_evaluate, as_one_kernel=False)}
+_FOLLOW = {True: compiled(_follow), False: compiled(_follow, as_one_kernel=False)}

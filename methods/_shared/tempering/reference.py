@@ -48,6 +48,8 @@ class Reference(NamedTuple):
         t = jnp.einsum("kij,kj->ki", self.inverse_roots, theta - self.centres)
         log_t = _LOG_PEAK - (_DEGREES + 1) / 2 * jnp.log1p(t**2 / _DEGREES)
         of_each_part = log_t.sum(axis=1) - self.log_volumes
+        if len(self.centres) == 1:  # whose gradient then takes no log
+            return of_each_part[0]
         return jax.nn.logsumexp(of_each_part) - np.log(len(self.centres))
 
     def placed(self, t: Array, parts: Array) -> Array:
