@@ -257,7 +257,8 @@ class _Sampler:
         ends = jax.tree.map(lambda values: np.asarray(values)[:, :count], block)
         spend(len(MCLACHLAN) * paths.steps.sum())
 
-        visits = visits_of(*ends.state, self._whitening)
+        positions, log_densities, gradients = ends.state
+        visits = visits_of(positions, log_densities, gradients, self._whitening)
         self._places = last_visits(visits)
         acceptance = np.exp(-np.maximum(ends.error, 0))
         return _Stretch(visits, acceptance, ends.error > _DIVERGING_ERROR, paths.steps)
