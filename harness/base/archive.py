@@ -2,6 +2,7 @@
 
 import io
 import json
+import zipfile
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,6 +13,7 @@ from harness.base.arrays import Array
 from harness.base.seeds import digest
 
 _HEADER = "header"  # the file's entry that holds the JSON, as an array of bytes
+_FASTEST = 1  # of the levels of compression. Higher ones take far longer, and gain little
 
 
 class DamagedArchive(Exception):
@@ -41,15 +43,21 @@ class Archive:
                 parts.append(array.tobytes())
         return digest(self.header, *parts)
 
-    def to_bytes(self) -> bytes:
-        entries: dict[str, Any] = {
-            f"{group}/{name}": array
+    def to_bytes(self, *, compress: bool = False) -> bytes:
+        """The file's content. To `compress` it pays only where the numbers were rounded."""
+        entries = {
+            f"{group}/{name}": np.asarray(array)
             for group, arrays in self.groups.items()
             for name, array in arrays.items()
         }
         entries[_HEADER] = np.frombuffer(json.dumps(self.header).encode(), dtype=np.uint8)
         buffer = io.BytesIO()
-        np.savez(buffer, **entries)
+        compression = zipfile.ZIP_DEFLATED if compress else zipfile.ZIP_STORED
+        with zipfile.ZipFile(buffer, "w", compression, compresslevel=_FASTEST) as file:
+            for name, array in entries.items():
+                is_huge = array.nbytes > zipfile.ZIP64_LIMIT // 2
+                with file.open(f"{name}.npy", "w", force_zip64=is_huge) as entry:
+                    np.lib.format.write_array(entry, array, allow_pickle=False)
         return buffer.getvalue()
 
     @classmethod

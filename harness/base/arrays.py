@@ -134,6 +134,13 @@ def row_blocks(rows: int, width: int) -> Iterator[slice]:
     return (slice(start, start + step) for start in range(0, rows, step))
 
 
+def narrowed(values: Array) -> Array:
+    """Doubles in single precision, if that changes none of them. Otherwise as they are."""
+    with np.errstate(over="ignore"):
+        single = values.astype(np.float32)
+    return single if np.array_equal(single, values, equal_nan=True) else values
+
+
 def without_last_digits(values: Array) -> Array:
     """Rounded to single precision, so that a greedy learner does not follow rounding errors."""
     return values.astype(np.float32).astype(float)

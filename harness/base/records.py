@@ -7,6 +7,7 @@ import numpy as np
 
 from harness.base.archive import Archive, DamagedArchive
 from harness.base.arrays import Array
+from harness.base.bundle import Layout, bundled, unbundled
 
 _BY_TAG: dict[str, type["Record"]] = {}  # every kind of record that has been imported
 
@@ -52,7 +53,12 @@ class Record:
         return self.to_archive().digest()
 
     def to_bytes(self) -> bytes:
-        return self.to_archive().to_bytes()
+        """The record for the cache or another process. Users' files take `to_archive`."""
+        arrays: dict[str, Array] = {}
+        encoded = _encode(self, arrays)
+        layouts, content = bundled(arrays.values())
+        header = {"record": encoded, "layouts": layouts}
+        return Archive(header, {"arrays": {"bundle": content}}).to_bytes()
 
     def to_archive(self) -> Archive:
         arrays: dict[str, Array] = {}
@@ -60,8 +66,15 @@ class Record:
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
+        """The reverse of `to_bytes`. Raises DamagedArchive for anything else."""
         archive = Archive.from_bytes(data)
-        return cls.from_json(archive.header, archive.group("arrays"))
+        try:
+            encoded = archive.header["record"]
+            layouts = [Layout(*layout) for layout in archive.header["layouts"]]
+            arrays = list(unbundled(layouts, archive.groups["arrays"]["bundle"]))
+        except (LookupError, TypeError, ValueError) as error:
+            raise DamagedArchive(f"malformed arrays: {error}") from None
+        return cls.from_json(encoded, {str(key): array for key, array in enumerate(arrays)})
 
 
 def _encode(value: object, arrays: dict[str, Array]) -> Any:
