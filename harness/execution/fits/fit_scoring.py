@@ -15,7 +15,6 @@ from harness.core.task import Task
 from harness.execution.fits.against_reference import accuracy_of
 from harness.execution.fits.fitting import FitFacts, Fitted, subset
 from harness.predictives import Predictive
-from harness.predictives.parts.draws import unpack_draws
 from harness.predictives.parts.summary import Summary
 from harness.predictives.parts.views import Points
 from harness.scoring.accuracy.one_fit import FitAccuracy
@@ -206,7 +205,7 @@ def _known_of_joint_draws(
         "joint_y": points["y"],
         "joint_scores": points,
         **fitted.joint,
-        "joint_draws": unpack_draws(fitted.joint),
+        "joint_draws": fitted.joint["draws"],
         "n_classes": len(task.classes),
     }
 

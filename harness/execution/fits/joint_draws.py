@@ -9,7 +9,6 @@ from harness.base.errors import InputError
 from harness.core.fit import Fit
 from harness.core.problem import Problem
 from harness.core.scaling import Scaling
-from harness.predictives.parts.draws import pack_draws
 from harness.scoring.metrics.dyadic import dyadic_batches
 
 _DRAWS = 199  # which leave the observed y 200 possible ranks
@@ -21,9 +20,9 @@ _RANDOM_STREAM = 1  # keeps these draws apart from others under the same seed
 
 
 def joint_draws(fit: Fit, x: Array, problem: Problem, scaling: Scaling) -> dict[str, Array]:
-    """Packed draws at `x`, and the dyadic batches under the names that `joint_nll` asks for."""
+    """The `draws` at `x`, and the dyadic batches under the names that `joint_nll` asks for."""
     rng = np.random.default_rng([problem.seed, _RANDOM_STREAM])
-    stored = pack_draws(scaling.restore_draws(_checked_draws(fit, x, problem, rng)))
+    stored = {"draws": scaling.restore_draws(_checked_draws(fit, x, problem, rng))}
 
     has_labels = problem.model.target_kind.task_kind in ("classification", "several classes")
     batches = dyadic_batches(x, _LABEL_BATCHES if has_labels else _BATCHES)
