@@ -104,3 +104,5 @@ def test_a_fit_from_draws_is_stored_as_draws_and_predicts_the_same():
         fresh.test.digest(),
         fresh.train.digest(),
     )
+    assert not stored.joint
+    assert np.array_equal(rebuilt.joint["draws"], fresh.joint["draws"])

@@ -22,6 +22,7 @@ from harness.execution.fits.fitting import (
     Fitted,
     add_predictions,
     checked_prediction,
+    draws_behind,
     facts_of,
     problem_of,
 )
@@ -62,10 +63,11 @@ def with_test_rows_predicted(fitted: Fitted, task: Task, seed: int) -> Fitted:
     scaling = Scaling.of(task)
     test = checked_prediction(fit.predict, scaling.inputs(task.x_test), task.model)
     problem = problem_of(task, seed)
+    fitted = replace(fitted, draws=draws_behind(fit, task))
     predicted = add_predictions(fitted, fit, task, problem, test, scaling)
     predicted = replace(predicted, shifted=predict_shifted(fit, task, problem, scaling))
     with contextlib.suppress(NotStorable):  # methods are scored in their stored form, if any
-        return Fitted.from_bytes(predicted.to_bytes())
+        return Fitted.from_bytes(predicted.to_bytes()).with_predictions(task, known=predicted)
     return predicted
 
 

@@ -5,7 +5,7 @@ import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 from harness.base.arrays import Array, evenly_spaced
 from harness.base.errors import InputError, Unsupported
@@ -23,6 +23,14 @@ from harness.execution.fits.compile_time import Stopwatch, timed
 from harness.execution.fits.global_state import seed_globals
 from harness.execution.fits.halves import distance_between_halves
 from harness.execution.fits.joint_draws import joint_draws
+from harness.execution.fits.stored_forms import (
+    restored_joint,
+    restored_posterior,
+    restored_prediction,
+    stored_joint,
+    stored_posterior,
+    stored_prediction,
+)
 from harness.execution.fits.tuning import TunedFit, tuned_fit
 from harness.execution.fits.uncertainty import uncertainty_at
 from harness.plugins.options import Tune
@@ -34,6 +42,7 @@ from harness.tabular.draws.chains import FileDraws
 Method = Callable[..., object]
 
 _SUBSET_POINTS = 1000
+_SAME_AS_DRAWS = "draws"  # is stored in place of `mixed_draws`
 # By the kind of task: what to tell a method that predicts another form.
 _FORMS_TAKEN = {
     "classification": "labels take a Bernoulli",
@@ -69,6 +78,7 @@ class Fitted(Record):
     test, train: its predictions of the test rows, and of a `subset` of the training rows.
     draws: of the task's model, where `test` and `train` follow from them and take more room.
     joint: see `joint_draws.py`.
+    joint_seed: where `joint` follows from `draws` too, the seed that gives it.
     uncertainty: the two parts of `test`'s, where the fit has them; see `uncertainty.py`.
     posterior: where the fit has draws of the task's model that can be compared with others.
     floor: the distance between the predictions of the two halves of its draws.
@@ -84,6 +94,7 @@ class Fitted(Record):
     train: Predictive | None = None
     draws: Array | None = None
     joint: dict[str, Array] = field(default_factory=dict)
+    joint_seed: int | None = None
     uncertainty: dict[str, Array] = field(default_factory=dict)
     posterior: Posterior | None = None
     floor: float | None = None
@@ -107,23 +118,51 @@ class Fitted(Record):
     def stored_fields(self) -> dict[str, Any]:
         stored = super().stored_fields()
         stored["fit"] = None
-        if self.draws is not None:  # `with_predictions` makes these again
-            stored.update(test=None, train=None)
+        stored["posterior"] = stored_posterior(self.posterior)
+
+        # `with_predictions` makes again what follows from the draws.
+        for name in ("test", "train"):
+            stored[name] = stored_prediction(stored[name]) if self.draws is None else None
+        stored["joint"] = stored_joint(self.joint) if self.joint_seed is None else {}
+
+        # Where a fit has both, they are the same draws.
+        if self.draws is not None and self.mixed_draws is not None:
+            stored["mixed_draws"] = _SAME_AS_DRAWS
         return stored
+
+    @classmethod
+    def from_stored(cls, stored: dict[str, Any]) -> Self:
+        for name in ("test", "train"):
+            stored[name] = restored_prediction(stored[name])
+        stored["posterior"] = restored_posterior(stored["posterior"])
+        stored["joint"] = restored_joint(stored["joint"])
+        if isinstance(stored["mixed_draws"], str):
+            stored["mixed_draws"] = stored["draws"]
+        return cls(**stored)
 
     def with_predictions(self, task: Task, known: "Fitted | None" = None) -> "Fitted":
         """With the predictions that storing left out: those of `known`, or else made again."""
         if self.draws is None:
             return self
         if known:
-            return replace(self, test=known.test, train=known.train)
+            joint = self.joint if self.joint_seed is None else known.joint
+            return replace(self, test=known.test, train=known.train, joint=joint)
         scaling = Scaling.of(task)
         predict = MixtureOfDraws(task.model, self.draws)
         x_test = scaling.inputs(task.x_test)
         x_train = scaling.inputs(task.x_train)[subset(len(task.x_train))]
         test = scaling.restore(predict(x_test))
         train = scaling.restore(predict(x_train))
-        return replace(self, test=test, train=train)
+        return replace(self, test=test, train=train).with_joint_of_draws(task)
+
+    def with_joint_of_draws(self, task: Task) -> "Fitted":
+        """With the `joint` draws that its `draws` and its `joint_seed` give, if it has both."""
+        if self.draws is None or self.joint_seed is None:
+            return self
+        scaling = Scaling.of(task)
+        fit = Fit.from_draws(task.model, self.draws)
+        x = scaling.inputs(task.x_test[subset(len(task.x_test))])
+        return replace(self, joint=joint_draws(fit, x, problem_of(task, self.joint_seed), scaling))
 
 
 def subset(n: int) -> Array:
@@ -218,11 +257,19 @@ def fit_and_predict(method: Method, options: Mapping[str, Any], task: Task, seed
     fitted = Fitted(facts, posterior=posterior, fit=fit)
     if test is None:
         return fitted
-    fitted = replace(fitted, draws=_draws_behind(fit, task))
+    fitted = replace(fitted, draws=draws_behind(fit, task))
+    if fitted.draws is not None and _draws_jointly_from_them(fit):
+        fitted = replace(fitted, joint_seed=seed).with_joint_of_draws(task)
+        fit = replace(fit, sample_joint=None)  # so that they are not drawn twice
     return add_predictions(fitted, fit, task, problem, test, scaling)
 
 
-def _draws_behind(fit: Fit, task: Task) -> Array | None:
+def _draws_jointly_from_them(fit: Fit) -> bool:
+    """Whether the fit's joint draws come from the same mixture as its predictions."""
+    return isinstance(fit.predict, MixtureOfDraws) and fit.sample_joint == fit.predict.sample_joint
+
+
+def draws_behind(fit: Fit, task: Task) -> Array | None:
     """The draws to store in place of the predictions, where they take less room."""
     model = task.model
     predict = fit.predict

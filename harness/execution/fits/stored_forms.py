@@ -1,0 +1,149 @@
+"""The forms in which a fit's many draws are cached: of its predictions, jointly, and of weights.
+
+Draws are rounded only where that stays far below their Monte Carlo error. A fresh fit is scored
+from what was stored too, so a cached one gives the same numbers.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from harness.base.arrays import Array
+from harness.base.records import Record
+from harness.core.posterior import Posterior
+from harness.execution.fits.small_arrays import LowRank, Stepped, StoredArray, restored_array
+from harness.predictives import Bernoulli, NormalMixture, Predictive
+from harness.predictives.parts.draws import STORED_EXACTLY_UP_TO
+from harness.predictives.parts.ownership import sealed
+from harness.predictives.parts.summary import Summary
+from harness.predictives.parts.views import Points
+
+_LARGEST_STEP = 1e-3  # of a component's sd, or of the distance between a weight's quartiles
+_QUARTILES = (0.25, 0.75)
+_ERROR_OF_FORMULA = 1e-9  # of a component's sd: the most by which a low rank may be off
+_FEWEST_DRAWN = 100  # components. A mixture with fewer is no Monte Carlo estimate
+_LEAST_EIGENVALUE = 1e-5  # of the correlations of draws, to which stepping adds about 1e-8
+_OF_DRAWS = ("p_sd", "p_low", "p_high")  # all that a summary takes from draws of p, but their mean
+_ANY_LEVEL = 0.9  # a summary needs one; none of those arrays does
+
+
+@dataclass(frozen=True, eq=False)
+class StoredMixture(Record):
+    """A `NormalMixture` with many components."""
+
+    means: StoredArray
+    sd: StoredArray
+
+
+@dataclass(frozen=True, eq=False)
+class StoredPosterior(Record):
+    """A `Posterior` whose `weights` are stepped, one a row. Its named values stay exact."""
+
+    weights: Stepped
+    rest: Posterior
+
+
+@dataclass(frozen=True, eq=False, init=False)
+class SummarisedBernoulli(Bernoulli):
+    """The mean of draws of p, with the `spread` that their summary has. No target changes that."""
+
+    spread: Points
+
+    @classmethod
+    def of(cls, drawn: Bernoulli) -> Self:
+        points = drawn.summarise(np.zeros(len(drawn)), _ANY_LEVEL, seed=0).points
+        spread = {name: points[name] for name in _OF_DRAWS}
+        return cls(points["p"])._with(log_odds=drawn.log_odds, spread=spread)
+
+    def stored_fields(self) -> dict[str, Any]:
+        return super().stored_fields() | {"spread": self.spread}
+
+    @classmethod
+    def from_stored(cls, stored: dict[str, Any]) -> Self:
+        return super().from_stored(stored)._with(spread=stored["spread"])
+
+    def _take(self, rows: Array) -> Self:
+        spread = {name: values[rows] for name, values in self.spread.items()}
+        return super()._take(rows)._with(spread=spread)
+
+    def _summarise(self, y: Array, level: float, seed: int, for_distances: bool) -> Summary:
+        return super()._summarise(y, level, seed, for_distances).with_points(self.spread)
+
+
+def stored_prediction(predictive: Predictive | None) -> Record | None:
+    """The smallest form from which a prediction can be scored."""
+    if type(predictive) is Bernoulli and predictive.p.ndim == 2:
+        return SummarisedBernoulli.of(predictive)
+    if type(predictive) is NormalMixture:
+        return _stored_mixture(predictive)
+    return predictive
+
+
+def restored_prediction(stored: Predictive | StoredMixture | None) -> Predictive | None:
+    if not isinstance(stored, StoredMixture):
+        return stored
+    return NormalMixture(sealed(restored_array(stored.means)), sealed(restored_array(stored.sd)))
+
+
+def stored_joint(joint: dict[str, Array]) -> dict[str, StoredArray]:
+    """A fit's joint draws, stepped if they are of numbers. Labels take little room as they are."""
+    stored: dict[str, StoredArray] = dict(joint)
+    if "batches" in joint and (stepped := Stepped.of(joint["draws"])):
+        by_batch = joint["draws"][joint["batches"]]  # (batches, points, any outputs, draws)
+        if not _are_nearly_dependent(by_batch.reshape(len(by_batch), -1, by_batch.shape[-1])):
+            stored["draws"] = stepped
+    return stored
+
+
+def restored_joint(stored: dict[str, StoredArray]) -> dict[str, Array]:
+    return {name: restored_array(array) for name, array in stored.items()}
+
+
+def stored_posterior(posterior: Posterior | None) -> Record | None:
+    """A posterior with its weights stepped, unless they have far outliers or a thin ridge."""
+    if posterior is None or posterior.weights is None:
+        return posterior
+    by_weight = np.ascontiguousarray(posterior.weights.T)
+    low, high = np.quantile(by_weight, _QUARTILES, axis=1, keepdims=True)
+    stepped = Stepped.of(by_weight, largest_step=_LARGEST_STEP * (high - low))
+    if stepped is None or _are_nearly_dependent(by_weight):
+        return posterior
+    return StoredPosterior(stepped, replace(posterior, weights=None))
+
+
+def restored_posterior(stored: Posterior | StoredPosterior | None) -> Posterior | None:
+    if not isinstance(stored, StoredPosterior):
+        return stored
+    return replace(stored.rest, weights=np.ascontiguousarray(stored.weights.values().T))
+
+
+def _stored_mixture(mixture: NormalMixture) -> Record:
+    """A mixture by its few factors if a formula made it, or stepped if it is of many draws."""
+    least_sd = mixture.sd.min(axis=1, keepdims=True)
+    largest_error = _ERROR_OF_FORMULA * least_sd
+    means: StoredArray | None = LowRank.of(mixture.means, largest_error)
+
+    _, components = mixture.means.shape
+    is_large = mixture.means.size >= STORED_EXACTLY_UP_TO and components >= _FEWEST_DRAWN
+    if means is None and is_large:
+        means = Stepped.of(mixture.means, largest_step=_LARGEST_STEP * least_sd)
+    if means is None:
+        return mixture
+    return StoredMixture(means, LowRank.of(mixture.sd, largest_error) or mixture.sd)
+
+
+def _are_nearly_dependent(draws: Array) -> bool:
+    """Whether some quantities go together so closely that stepping would blur how they differ.
+
+    That would move a KL or a joint NLL. The shape is (..., quantities, draws).
+    """
+    with np.errstate(over="ignore", invalid="ignore"):  # the draws of a diverged fit are huge
+        centred = draws - draws.mean(axis=-1, keepdims=True)
+        covariances = centred @ centred.swapaxes(-1, -2)
+    diagonal = np.arange(draws.shape[-2])
+    covariances[..., diagonal, diagonal] *= 1 - _LEAST_EIGENVALUE
+    try:
+        return not np.isfinite(np.linalg.cholesky(covariances)).all()
+    except np.linalg.LinAlgError:
+        return True
