@@ -26,8 +26,13 @@ def pack_task(task: Task) -> Archive:
     That leaves out `truth` and the model's code, and the training rows' groups and time, which only
     guide the methods' tuning.
     """
+    rows = _pack_without_model(task)
+    return Archive({"model": task.model.description(), **rows.header}, rows.groups)
+
+
+def _pack_without_model(task: Task) -> Archive:
+    """This copies no array, whereas to describe a program takes evaluating its density."""
     header: dict[str, Any] = {
-        "model": task.model.description(),
         "features": list(task.features),
         "target": task.target,
         "standardise": task.standardise,
@@ -46,7 +51,7 @@ def pack_task(task: Task) -> Archive:
 
 def rows_digest(task: Task) -> str:
     """A digest of the task's training, test and shifted rows, whatever its model."""
-    packed = pack_task(task)
+    packed = _pack_without_model(task)
     data = packed.group("data")
     data.pop("true_weights", None)
     return Archive(groups={**packed.groups, "data": data}).digest()
@@ -57,7 +62,7 @@ def task_bytes(task: Task) -> bytes:
 
     These bytes hold the pickled model, so they never enter a cache or a run folder.
     """
-    packed = pack_task(task)
+    packed = _pack_without_model(task)
     groups = {
         **packed.groups,
         "training": task.train_dependence.arrays(),
