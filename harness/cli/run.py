@@ -117,6 +117,9 @@ def command(
     keep_draws: Annotated[
         bool, switch("--keep-draws", "Store every fit's draws, for ArviZ.", under=OUTPUT)
     ] = False,
+    keep_predictions: Annotated[
+        bool, switch("--keep-predictions", "Store all predictions of a large run.", under=OUTPUT)
+    ] = False,
     jobs: Annotated[
         int | None, flag("Worker processes.", "N", "one a core", under=_EXECUTION)
     ] = None,

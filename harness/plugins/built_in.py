@@ -1,4 +1,7 @@
-"""The methods and rules that may share a process, because they are tested to leave it as it was.
+"""The plugins that come with the harness.
+
+Its methods and rules may share a process, because they are tested to leave it as it was. A large
+run may abridge its tasks, because anyone can make their data again.
 
 They are listed by name: in a checkout, users' own plugins may lie in the same folders.
 """
@@ -33,6 +36,32 @@ BUILT_IN = {
         "tagi",
     },
     "rule": {"diverse", "map", "random", "variance"},
+    "task": {
+        "arm",
+        "banana",
+        "breast-cancer",
+        "collinear",
+        "concrete",
+        "counts",
+        "diabetes",
+        "digits",
+        "eight-schools",
+        "energy",
+        "funnel",
+        "heavy-tails",
+        "hinge",
+        "hyperspectral",
+        "kin8nm",
+        "parabola",
+        "posteriordb",
+        "power-plant",
+        "quartic",
+        "ridge",
+        "softplus",
+        "two-modes",
+        "wine-red",
+        "yacht",
+    },
 }
 
 

@@ -199,6 +199,7 @@ class TaskRecord(BaseModel):
     classes: list[str] = []  # the labels of three or more; formats 1 and 2 do not say
     shifted: list[ShiftedRecord] = []
     read_by: dict[str, str] = {}  # where the map is over the prediction: the flags that find it
+    is_abridged: bool = False  # its predictions are rounded, and only some repeats' are kept
     notes: list[str] = []
     reference_rows: dict[str, str] = {}
     truth: TruthRecord | None = None
@@ -226,6 +227,10 @@ class TaskRecord(BaseModel):
         held = [record for record in of_map if record.input]
         fill_each_other = len({record.input for record in held}) > 1
         return [] if fill_each_other else held
+
+    def keeps_predictions(self, repeat: int | None) -> bool:
+        """Whether `points/` holds the predictions of a repeat, or with None the pooled ones."""
+        return not self.is_abridged or self.shares_rows or repeat in (None, 0)
 
     @property
     def has_fixed_data(self) -> bool:

@@ -94,12 +94,13 @@ class ShownMap:
 
 
 def shown_map(folder: RunFolder, task: TaskRecord, *, pooled: bool = True) -> ShownMap | None:
-    """The pooled map, or else the first of the repeats that most methods finished."""
+    """The pooled map, or else the first of the kept repeats that most methods finished."""
     maps = folder.table("maps")
     maps = maps[(maps["task"] == task.label) & (maps["method"] != TRUTH)]
     if pooled and (maps["map"] == "pooled").any():
         return ShownMap(folder, task, None)
     repeats = maps["repeat"].dropna()
+    repeats = repeats[[task.keeps_predictions(repeat) for repeat in repeats]]
     if repeats.empty:
         return None
     return ShownMap(folder, task, int(repeats.mode().min()))

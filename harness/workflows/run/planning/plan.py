@@ -46,6 +46,7 @@ class Plan:
     draws: the files of draws that are scored as rows.
     reference_draws: the files of draws that are the truth.
     keeps_draws: whether the run folder stores every fit's draws.
+    keeps_predictions: whether it stores every fit's predictions, however large the run.
     study: what a study adds to the report.
     command: the command line for the run folder. Like the labels, it names files by `file_names`.
     typed_command: the same with whole paths. It is never stored.
@@ -63,6 +64,7 @@ class Plan:
     draws: list[DrawsFlag]
     reference_draws: DrawsFlag | None
     keeps_draws: bool
+    keeps_predictions: bool
     study: StudyRecord | None
     command: str
     typed_command: str
@@ -165,6 +167,7 @@ def make_plan(request: Request) -> Plan:
         draws=draws,
         reference_draws=reference_draws,
         keeps_draws=request.keep_draws,
+        keeps_predictions=request.keep_predictions,
         study=study.record() if study else None,
         command=command_line("run", flags, names=file_names),
         typed_command=typed_command("run", flags),

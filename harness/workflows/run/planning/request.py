@@ -67,6 +67,7 @@ class Request:
     settings: those of the evaluator's that were given, by name.
     draws: other engines' files of draws, one NAME=FILE each.
     keep_draws: whether the run folder stores every fit's draws.
+    keep_predictions: whether it stores every fit's predictions, however large the run.
     execution: how the fits are carried out.
     """
 
@@ -81,6 +82,7 @@ class Request:
     settings: Mapping[str, Any] = field(default_factory=dict)
     draws: Sequence[str] = ()
     keep_draws: bool = False
+    keep_predictions: bool = False
     execution: Execution = field(default_factory=Execution)
 
     def as_flags(self) -> dict[str, object]:
@@ -97,5 +99,6 @@ class Request:
             **self.settings,
             "draws": self.draws or None,
             "keep_draws": self.keep_draws or None,
+            "keep_predictions": self.keep_predictions or None,
         }
         return {name: value for name, value in flags.items() if value is not None}

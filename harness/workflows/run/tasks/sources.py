@@ -16,6 +16,7 @@ from harness.core.gaps import Shift
 from harness.core.networks.choices import NetworkChoices
 from harness.core.repeat import Repeat
 from harness.core.task import Task
+from harness.plugins.built_in import is_built_in
 from harness.plugins.load import activate, forget
 from harness.plugins.select import Selected
 from harness.stats.markers import Marker
@@ -33,6 +34,7 @@ class TaskSource:
     summary, options, notes: for the task's entry in the run folder.
     make: gives one repeat.
     code_digest: of the user's files, which may hold the model's code.
+    is_built_in: whether the task comes with the harness.
     encoding: how a table's columns became the inputs. None unless it is a user's table.
     markers: a table's ids and dates, for all its rows.
     """
@@ -43,6 +45,7 @@ class TaskSource:
     options: dict[str, Any]
     make: Callable[[Repeat], Task]
     code_digest: str = ""
+    is_built_in: bool = False
     encoding: Encoding | None = None
     markers: list[Marker] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -77,6 +80,7 @@ def plugin_source(selected: Selected) -> TaskSource:
         options=selected.resolved_options,
         make=make,
         code_digest=selected.source.digest,
+        is_built_in=is_built_in(selected.plugin),
     )
 
 
