@@ -70,7 +70,8 @@ def merge(folders: Sequence[RunFolder], writer: FolderWriter) -> None:
 def _holders(folders: Sequence[RunFolder]) -> _Holders:
     """The folders that hold each map's test rows.
 
-    Those that know more of the rows' dependence come first, as their regions allow for it.
+    Abridged ones come first, since their maps cannot be made again. Then come those that know more
+    of the rows' dependence, as their regions allow for it.
     """
     holders: _Holders = {}
     for folder in folders:
@@ -78,20 +79,22 @@ def _holders(folders: Sequence[RunFolder]) -> _Holders:
         for row in bounds.to_dict("records"):
             holders.setdefault(_MapKey.of(row), []).append(folder)
     for key, holding in holders.items():
-        holding.sort(key=partial(_count_known_dependence, task=key.task), reverse=True)
+        holding.sort(key=partial(_precedence, task=key.task), reverse=True)
     return holders
 
 
-def _count_known_dependence(folder: RunFolder, task: str) -> int:
-    """How many of the two, groups and a time, the task has in this folder."""
+def _precedence(folder: RunFolder, task: str) -> tuple[bool, int]:
+    """Whether the task is abridged in this folder, and how many of groups and a time it has."""
     record = folder.manifest.task(task)
-    return (record.n_groups is not None) + record.is_series
+    return record.is_abridged, (record.n_groups is not None) + record.is_series
 
 
 def _copy_test_rows(folders: Sequence[RunFolder], writer: FolderWriter, holders: _Holders) -> None:
     """Write each map's data file, and the bounds of the regions that are kept."""
     for key, holding in holders.items():
-        writer.add_file(points_file(key.task, key.repeat), _merged_data(holding, key).archive)
+        data = _merged_data(holding, key).archive
+        is_abridged = holding[0].manifest.task(key.task).is_abridged
+        writer.add_file(points_file(key.task, key.repeat), data, compress=is_abridged)
 
     for folder in dict.fromkeys(folders):
         for row in folder.table("bounds").to_dict("records"):
@@ -118,11 +121,13 @@ def _copy_maps(
         if key not in other_data:
             other_data[key] = _merged_data_if_other(folder, holders[key], key)
         data = other_data[key]
-        if data is None:
-            writer.add_file(points_file(task, repeat, method), folder.points(task, repeat, method))
-        else:
+        record = folder.manifest.task(task)
+        if data is not None:
             remap(folder, data, writer, task=task, method=method, repeat=repeat)
             remade.add((key, method))
+        elif record.keeps_predictions(repeat) or folder.has_points(task, repeat, method):
+            name = points_file(task, repeat, method)
+            writer.add_file(name, folder.archive(name), compress=record.is_abridged)
     return remade
 
 
@@ -141,19 +146,21 @@ def _copy_table_rows(
 def _merged_data(holding: list[RunFolder], key: _MapKey) -> DataFile:
     """The first folder's test rows and regions, with the groups, times and markers of them all.
 
-    One model's errors may show that rows depend on each other, where another's do not.
+    One model's errors may show that rows depend on each other, where another's do not. And
+    one folder may hold rows that an abridged one has left out.
     """
     kept, *others = (DataFile.read(folder, key.task, key.repeat) for folder in holding)
     test = kept.test
+    groups = dict(kept.archive.groups)
     markers = {marker.key: marker for marker in kept.markers}
     for other in others:  # where both have one, the earlier folder's stays
-        dependence = {name: codes for name, codes in other.test.items() if name in _DEPENDENCE}
-        test = dependence | test
+        test = other.test | test
+        groups = dict(other.archive.groups) | groups
         markers = {marker.key: marker for marker in other.markers} | markers
 
     stored_markers = Markers(list(markers.values())).to_archive()
     header = kept.archive.header | {"markers": stored_markers.header}
-    groups = {**kept.archive.groups, "test": test, "markers": stored_markers.group("arrays")}
+    groups.update(test=test, markers=stored_markers.group("arrays"))
     return DataFile(Archive(header, groups))
 
 

@@ -62,6 +62,7 @@ class MergedRecords:
 
         merged.n_groups = merged.n_groups or task.n_groups
         merged.is_series |= task.is_series
+        merged.is_abridged |= task.is_abridged
         merged.plain_errors = merged.plain_errors or task.plain_errors  # new in format 3
         merged.classes = merged.classes or task.classes
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import pandas as pd
 
+from harness.base.errors import InputError
 from harness.results.storage.data_file import DataFile
 from harness.results.storage.folder import RunFolder
 from harness.results.storage.write import FolderWriter
@@ -31,6 +32,12 @@ def remap(
 
     Only the metrics that count regions change, and the standard errors.
     """
+    if folder.manifest.task(task).is_abridged:
+        raise InputError(
+            f"'{task}' has other regions in {folder.path} than in another folder, and that large "
+            "run keeps too few predictions to map them again. Repeat it with --keep-predictions; "
+            "its fits are cached."
+        )
     settings = folder.manifest.settings
     findings = folder.map_rows("findings", task, method, repeat).to_dict("records")
     markers = with_found_labels(DataFile.read(folder, task, repeat).markers, findings)
