@@ -20,7 +20,9 @@ from harness.results.storage.folder import RunFolder
 from harness.results.storage.write import FolderWriter, open_folder
 from harness.workflows.drawing import draw
 from harness.workflows.load import Results
+from harness.workflows.run.collecting.abridging import abridge_if_large
 from harness.workflows.run.collecting.manifest import collect_run
+from harness.workflows.run.collecting.settled import plan_settling
 from harness.workflows.run.fits import complete_fits
 from harness.workflows.run.planning.draws_flag import TypedDraws, typed_draws
 from harness.workflows.run.planning.plan import Plan, make_plan
@@ -58,6 +60,7 @@ def run(
     reference: Typed | None = None,
     draws: TypedDraws | None = None,
     keep_draws: bool = False,
+    keep_predictions: bool = False,
     out: str | Path | None = None,
     overwrite: bool = False,
     pdf: bool = False,
@@ -107,6 +110,8 @@ def run(
         draws: other engines' files of draws, by the names of their rows: {"stan": "out_*.csv"}.
             The methods are then "nuts" by default, and may be "none".
         keep_draws: store every fit's draws in the run folder, for `Results.draws`.
+        keep_predictions: store every fit's predictions unrounded, for `Results.predictions`. Of
+            built-in tasks, a large run otherwise keeps only what its report shows.
         out: the run folder; by default a new one under reports/.
         overwrite: replace a run in `out`.
         pdf: write the figures as PDF too.
@@ -158,6 +163,7 @@ def run(
         settings=given_settings(settings),
         draws=typed_draws(draws),
         keep_draws=bool(keep_draws),
+        keep_predictions=bool(keep_predictions),
         execution=execution,
     )
 
@@ -188,6 +194,9 @@ def _prepare(plan: Plan, spool: Path, cache: Cache) -> list[PreparedTask]:
         fits.sort(key=lambda fit: fit.instance.repeat)
         prepared.append(PreparedTask(record, fits))
 
+    if not plan.keeps_predictions:
+        abridge_if_large(prepared)
+    plan_settling(prepared)
     if plan.study is not None:
         sets = {name for fit in all_fits(prepared) for name in fit.instance.shifted_keys}
         warn_of_unknown_sets(plan.study, sets)

@@ -20,6 +20,7 @@ from harness.execution.pool import Executor, QueuedJob
 from harness.execution.worker import SHARED
 from harness.plugins.built_in import is_built_in
 from harness.results.storage.schema import TRUTH
+from harness.workflows.run.collecting.settled import references_first, settled_keys
 from harness.workflows.run.planning.plan import Plan
 from harness.workflows.run.preparing.instances import Instance
 from harness.workflows.run.preparing.planned_fits import PlannedFit
@@ -37,8 +38,8 @@ def complete_fits(fits: Sequence[PlannedFit], plan: Plan, cache: Cache, executor
     with progress_bar(len(fits), shown=is_shown) as advance:
         kept = _KeptFits(cache, InputVersions(cache, fits_are_local=executor.is_local))
         waiting: dict[QueuedJob, PlannedFit] = {}
-        for fit in fits:
-            if scored := kept.get(fit, fit.score_key, ScoredFit):
+        for fit in references_first(fits):
+            if scored := kept.score_of(fit):
                 fit.finish_from_cache(scored)
                 advance(fit)
             else:
@@ -61,29 +62,35 @@ class _KeptFits:
     def __init__(self, cache: Cache, versions: InputVersions) -> None:
         self._cache = cache
         self._versions = versions
-        self._found_versions: dict[PlannedFit, str] = {}  # of the fits taken from the cache
         self._warned_of: set[str] = set()
 
+    def score_of(self, fit: PlannedFit) -> bytes | None:
+        """The fit's settled score, or else the one that its worker sent."""
+        for key in (*settled_keys(fit), fit.score_key):
+            if scored := self.get(fit, key, ScoredFit):
+                return scored
+        return None
+
     def get(self, fit: PlannedFit, key: str, kind: type[Record]) -> bytes | None:
-        """The entry under one of the fit's two keys, if all that the fit read is as it was."""
+        """The entry under one of the fit's keys, if all that the fit read is as it was."""
         version = self._present_version(fit)
         if version is None:
             return None
         entry = self._cache.get(digest(key, version), kind)
         if entry is None:
             return None
-        self._found_versions[fit] = version
+        fit.version = version
         content, _ = entry
         return content
 
     def put(self, fit: PlannedFit, outcome: Outcome) -> None:
         """Keep what a job fitted and scored, unless it is unknown what the fit read."""
-        version = self._version_of(fit, outcome)
-        if version is None:
+        fit.version = self._version_of(fit, outcome)
+        if fit.version is None:
             return
         for name, key in (("fitted", fit.key), ("scored", fit.score_key)):
             if name in outcome.results:
-                self._cache.put(digest(key, version), outcome.results[name])
+                self._cache.put(digest(key, fit.version), outcome.results[name])
 
     def _present_version(self, fit: PlannedFit) -> str | None:
         if fit.method is None:
@@ -102,7 +109,7 @@ class _KeptFits:
             case NotFollowed(reason):
                 self._warn(fit, reason)
             case None:  # it failed, or it came from the cache and was only scored
-                return self._found_versions.get(fit)
+                return fit.version
         return None
 
     def _warn(self, fit: PlannedFit, reason: str) -> None:

@@ -5,7 +5,8 @@ decides their score. So a new reference is scored against without a refit.
 """
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -43,8 +44,11 @@ class PlannedFit:
     key, score_key: under which the cache holds the fit, and its score.
     score_path: where the score waits.
     draws_name: the name of its row, if it is a file of draws.
+    references: the fits of its repeat that it is compared with, by the references' names.
+    keeps_predictions: whether the run folder will hold them.
     finished: whether it has a score or a `failure`.
     cached: whether the fit came from the cache.
+    version: the state of what it read, which completes its keys. None if it cannot be cached.
     """
 
     instance: Instance
@@ -55,8 +59,11 @@ class PlannedFit:
     score_key: str
     score_path: Path
     draws_name: str = ""
+    references: "dict[str, PlannedFit] | None" = field(default=None, repr=False)
+    keeps_predictions: bool = True
     finished: bool = False
     cached: bool = False
+    version: str | None = None
     failure: Outcome | None = None
 
     @property
@@ -80,6 +87,22 @@ class PlannedFit:
         if isinstance(self.method.protocol, Active):
             return [self.method, self.method.protocol.rule]
         return [self.method]
+
+    @property
+    def is_reference(self) -> bool:
+        """Whether others are compared with its score, which is the same under any label."""
+        references = self.references or {}
+        return any(self.score_key == reference.score_key for reference in references.values())
+
+    @property
+    def is_in_cache(self) -> bool:
+        """Whether it has a score, which a later run can find."""
+        return self.finished and self.failure is None and self.version is not None
+
+    @cached_property
+    def score_digest(self) -> str:
+        """A digest of the score that waits on disk."""
+        return digest(self.score_path.read_bytes())
 
     def finish(self, outcome: Outcome) -> None:
         """Take the score that its job sent, or note why there is none."""
