@@ -71,6 +71,11 @@ class Cache:
         if self._bytes_since_trim > self._limit_bytes / _TRIMS_A_FILLING:
             self.trim()
 
+    def remove(self, key: str) -> None:
+        """Delete an entry, if it is there and may be deleted."""
+        with contextlib.suppress(OSError):
+            (self._folder / f"{key}.npz").unlink()
+
     def trim(self) -> None:
         """Delete the least recently used entries, until the rest fit within the limit."""
         self._bytes_since_trim = 0
@@ -115,6 +120,9 @@ class NoCache(Cache):
         return None
 
     def put(self, key: str, data: bytes) -> None:
+        pass
+
+    def remove(self, key: str) -> None:
         pass
 
     def trim(self) -> None:

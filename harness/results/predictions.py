@@ -32,6 +32,12 @@ def stored_predictions(folder: RunFolder, task: str, method: str, repeat: int) -
     if folder.map_rows("maps", task, method, repeat).empty:
         raise InputError(f"'{method}' predicted no test rows of '{task}'. See fits.csv.")
     if not folder.has_points(task, repeat, method):
+        if not record.keeps_predictions(repeat):
+            raise InputError(
+                f"This run is large, so it keeps the predictions of '{task}' only for repeat 0. "
+                "Repeat it with --keep-predictions (keep_predictions=True in Python); its fits "
+                "are cached."
+            )
         raise InputError(f"{folder.path} was passed on without its points/, which holds them.")
 
     data = DataFile.read(folder, task, repeat)

@@ -129,7 +129,8 @@ class Results:
 
         The columns are `set` ("test" for the ordinary rows), the inputs, `y`, the prediction (such
         as `mean` and `sd`, or `p`), and its parts `epistemic` and `aleatoric`. Those are NaN where
-        a method gives only a total.
+        a method gives only a total. Without `keep_predictions`, a large run rounds the predictions
+        of built-in tasks, and of simulated ones it keeps only repeat 0.
 
         Args:
             task, method, repeat: the fit, as in `fits`.

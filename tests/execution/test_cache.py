@@ -36,6 +36,34 @@ def test_an_unchanged_rerun_starts_no_worker(run, plugin, monkeypatch):
     assert run(method).metrics.equals(first.metrics)
 
 
+def test_a_cached_distance_follows_its_reference(run, plugin, workspace):
+    a = plugin("a")
+    b = plugin("b", "mean += float(open('shift.txt').read())")
+    (workspace / "shift.txt").write_text("1")
+    run(a)
+
+    for shift, expected in ((1, {"b"}), (1, set()), (3, {"b"}), (1, set())):
+        (workspace / "shift.txt").write_text(str(shift))
+        results = run([a, b], reference="b")
+        assert refitted(results) == expected
+        distance = results.metrics.query("method == 'a' and metric == 'wasserstein_b'")
+        assert distance["value"].item() == pytest.approx(shift)
+
+
+def test_a_large_run_is_repeated_from_the_cache_with_or_without_its_predictions(run, monkeypatch):
+    monkeypatch.setattr("harness.workflows.run.collecting.abridging._MOST_PREDICTIONS", 0)
+    task = "collinear[n_test=100]"
+    first = run("linear", task, repeats=2)
+    whole = run("linear", task, repeats=2, keep_predictions=True)
+    assert not refitted(whole)
+    assert len(whole.predictions(task, "linear", repeat=1)) == 100
+
+    monkeypatch.setattr("harness.execution.worker.Worker.perform", None)
+    for again in (whole, run("linear", task, repeats=2)):
+        assert again.metrics.equals(first.metrics)
+        assert again.regions.equals(first.regions)
+
+
 def test_every_edit_is_refitted(run, plugin, workspace, monkeypatch):
     body = "sd *= helper.FACTOR * float(open('factor.txt').read())"
     method = plugin("code/a", body, top="import helper", options="k: int = 1")

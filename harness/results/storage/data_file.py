@@ -3,7 +3,8 @@
 `MapWriter.add_data` writes it. Its header has the inputs' encoding and the markers, and its groups
 of arrays include:
 
-    test         x, y, each row's region and, where rows depend on each other, groups and time
+    test         x, y, each row's region and, where rows depend on each other, groups and time;
+                 no x and y in a repeat whose predictions are not kept
     partition    the tree of regions
     markers      the markers' values
 

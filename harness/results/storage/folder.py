@@ -4,6 +4,7 @@ import io
 import warnings
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from pandas.errors import ParserWarning
 
@@ -82,7 +83,8 @@ class RunFolder:
 
     def points(self, task: str, repeat: int | None, method: str | None = None) -> Archive:
         """A map's data or, with `method`, its predictions. No repeat means the pooled map."""
-        return self.archive(points_file(task, repeat, method))
+        file = self.archive(points_file(task, repeat, method))
+        return _in_double_precision(file) if file.header.get("is_rounded") else file
 
     def has_points(self, task: str, repeat: int | None, method: str | None = None) -> bool:
         """Whether that file is there. A folder may be passed on without its points."""
@@ -133,6 +135,16 @@ class RunFolder:
         in_map = rows["map"] == "pooled" if repeat is None else rows["repeat"].eq(repeat)
         rows = rows[(rows["task"] == task) & in_map.fillna(False)]
         return rows if method is None else rows[rows["method"] == method]
+
+
+def _in_double_precision(file: Archive) -> Archive:
+    """A file of rounded predictions, with doubles where it has saved room by singles."""
+    groups = {group: file.group(group) for group in file.groups}
+    for arrays in groups.values():
+        for name, array in arrays.items():
+            if array.dtype == np.float32:
+                arrays[name] = array.astype(float)
+    return Archive(file.header, groups)
 
 
 def _parse_table(content: bytes, path: Path, columns: dict[str, str]) -> pd.DataFrame:

@@ -52,9 +52,9 @@ class FolderWriter:
     def add_row(self, table: str, row: Mapping[str, object]) -> None:
         self._rows[table].append(fit_without_folders(row) if table == "fits" else row)
 
-    def add_file(self, name: str, points: Archive) -> None:
+    def add_file(self, name: str, points: Archive, *, compress: bool = False) -> None:
         """Stage a file under `points/`, by its path within the folder."""
-        content = points.to_bytes()
+        content = points.to_bytes(compress=compress)
         self._stage(name, content)
         self._points_checksums[name] = points_checksum(content)
 

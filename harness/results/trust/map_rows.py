@@ -43,11 +43,7 @@ def bound_rows(held_out: HeldOut) -> list[Row]:
 def map_rows(score: Score, held_out: HeldOut, level: float) -> dict[str, list[Row]]:
     """The rows of `maps`, `regions` and `findings`, without the columns that name the map."""
     trust = score.trust
-    sets = RowSets(held_out.members)
-    distances = {
-        f"wasserstein_{reference}": sets.mean(by_point[sets.rows])
-        for reference, by_point in score.distances.items()
-    }
+    distances = distance_statistics(score, held_out)
 
     def row_of(judgement: Judgement, index: int) -> Row:
         """The row of one region or, at the last index, of the whole space."""
@@ -78,6 +74,17 @@ def map_rows(score: Score, held_out: HeldOut, level: float) -> dict[str, list[Ro
         columns = _finding_columns(finding, score.summary.views)
         findings.append({"rank": rank, "description": words, **columns})
     return {"maps": [whole], "regions": regions, "findings": findings}
+
+
+def distance_statistics(score: Score, held_out: HeldOut) -> dict[str, Array]:
+    """The mean distance to each reference in each region, and last in the whole space."""
+    if not score.distances:
+        return {}
+    sets = RowSets(held_out.members)
+    return {
+        f"wasserstein_{reference}": sets.mean(by_point[sets.rows])
+        for reference, by_point in score.distances.items()
+    }
 
 
 def _values_at(columns: Mapping[str, Array], index: int) -> Row:

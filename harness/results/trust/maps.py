@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import islice
 
 from harness.base.archive import Archive
 from harness.base.arrays import Array
+from harness.results.storage.rounding import rounded, rounded_points
 from harness.results.storage.schema import points_file
 from harness.results.storage.write import FolderWriter
 from harness.results.trust.map_rows import Row, bound_rows, map_rows
@@ -14,13 +16,18 @@ from harness.tabular.features.encoding import Encoding
 from harness.trust.held_out import HeldOut
 
 _ONLY_FOR_PAIRING = ("nll", "crps")  # arrays that are stored only to compare models row by row
+_MOST_DRAWN_INPUTS = 2  # a task with more has no figure that shows its training rows
+
+_Groups = Mapping[str, Mapping[str, Array]]
 
 
 @dataclass(frozen=True)
 class MapWriter:
     """Writes the maps of one repeat of a task. No `repeat` means the pooled map.
 
-    Where models will be `paired_by_row`, every row's scores are kept too.
+    Where models will be `paired_by_row`, every row's scores are kept too. An abridged task
+    keeps what its figures show, rounded, and only in the repeats where it `keeps_predictions`. Of
+    the others it keeps the regions, for lookups.
     """
 
     writer: FolderWriter
@@ -29,6 +36,8 @@ class MapWriter:
     held_out: HeldOut
     level: float
     paired_by_row: bool = False
+    is_abridged: bool = False
+    keeps_predictions: bool = True
 
     def add_data(self, y: Array, encoding: Encoding, **groups: Mapping[str, Array]) -> None:
         """Add the points and regions that all methods share, with further `groups` of arrays.
@@ -41,14 +50,20 @@ class MapWriter:
 
         markers = Markers(held_out.all_markers).to_archive()
         header = {"task": self.task, "encoding": encoding.to_json(), "markers": markers.header}
-        test = {"x": held_out.x, "y": y, "region": held_out.region, **held_out.dependence.arrays()}
+        test = {"region": held_out.region, **held_out.dependence.arrays()}
+        if self.keeps_predictions:
+            test = {"x": held_out.x, "y": y, **test}
+        else:
+            groups = {}
+        if self.is_abridged and len(held_out.features) > _MOST_DRAWN_INPUTS:
+            groups.pop("train", None)
         arrays = {
             "test": test,
             "partition": held_out.partition.stored_fields(),
             "markers": markers.group("arrays"),
             **groups,
         }
-        self.writer.add_file(points_file(self.task, self.repeat), Archive(header, arrays))
+        self._add_file(Archive(header, arrays))
 
     def add_map(self, method: str, score: Score, **groups: Mapping[str, Array]) -> None:
         """Add one method's map and predictions and, unless it is pooled, its metrics."""
@@ -58,7 +73,8 @@ class MapWriter:
                 self.writer.add_row(table, key | row)
         if self.repeat is not None:
             self._add_metrics(method, score)
-        self._add_predictions(method, score, groups)
+        if self.keeps_predictions:
+            self._add_predictions(method, score, groups)
 
     def _add_metrics(self, method: str, score: Score) -> None:
         fit = {"task": self.task, "method": method, "repeat": self.repeat}
@@ -68,9 +84,7 @@ class MapWriter:
                 row["standard_error"] = score.errors[name]
             self.writer.add_row("metrics", row)
 
-    def _add_predictions(
-        self, method: str, score: Score, groups: Mapping[str, Mapping[str, Array]]
-    ) -> None:
+    def _add_predictions(self, method: str, score: Score, groups: _Groups) -> None:
         """Add the method's file under `points/`, which `RunFolder.summary` reads back."""
         summary = score.summary
         views = [view.to_json() for view in summary.views]
@@ -80,7 +94,28 @@ class MapWriter:
         for group, arrays in {"test": summary.points, **groups}.items():
             stored[group] = self._worth_keeping(group, arrays)
         stored["wasserstein"] = score.distances
-        self.writer.add_file(points_file(self.task, self.repeat, method), Archive(header, stored))
+        if self.is_abridged:
+            self._add_file(Archive(header | {"is_rounded": True}, self._abridged(stored)), method)
+        else:
+            self._add_file(Archive(header, stored), method)
+
+    def _abridged(self, groups: _Groups) -> _Groups:
+        """What figures show of a method's arrays, rounded."""
+        abridged = dict(groups)
+        abridged["test"] = rounded_points(groups["test"])
+        train = abridged.pop("train", {})
+        if len(self.held_out.features) == 1:  # a band runs through the training rows too
+            abridged["train"] = rounded_points(train)
+        if "weights" in groups:
+            abridged["weights"] = {"draws": rounded(groups["weights"]["draws"])}
+
+        to_first_reference = islice(groups["wasserstein"].items(), 1)
+        abridged["wasserstein"] = {name: rounded(values) for name, values in to_first_reference}
+        return abridged
+
+    def _add_file(self, file: Archive, method: str | None = None) -> None:
+        name = points_file(self.task, self.repeat, method)
+        self.writer.add_file(name, file, compress=self.is_abridged)
 
     def _worth_keeping(self, group: str, arrays: Mapping[str, Array]) -> dict[str, Array]:
         """Those of a group's arrays that go into the method's file.

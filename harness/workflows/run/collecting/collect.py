@@ -1,6 +1,6 @@
 """Write one task's scored fits to the run folder: their rows, metrics and trust maps."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
 
@@ -23,8 +23,9 @@ from harness.scoring.yardsticks import ONE_TARGET, plain_error, shared_test_rows
 from harness.trust.held_out import HeldOut
 from harness.trust.regions.reference_intervals import reference_partition
 from harness.workflows.run.collecting.collect_shifted import ShiftedSets, point_groups
-from harness.workflows.run.collecting.distances import distance, final_score, posterior_metrics
+from harness.workflows.run.collecting.distances import distance
 from harness.workflows.run.collecting.pooled import PooledFolds
+from harness.workflows.run.collecting.settled import SettledFit, cache_settled
 from harness.workflows.run.preparing.instances import Instance
 from harness.workflows.run.preparing.planned_fits import PlannedFit, PreparedTask
 
@@ -36,50 +37,63 @@ def collect_task(
 
     One repeat's scores are in memory at a time.
     """
-    collector = _TaskCollector(writer, prepared.record, settings)
+    collector = _TaskCollector(writer, prepared.record, settings, cache)
     for instance, fits in groupby(prepared.fits, key=lambda fit: fit.instance):
-        collector.add_repeat(instance, fits)
-    collector.finish([fit.instance for fit in prepared.fits], cache)
+        collector.add_repeat(instance, list(fits))
+    collector.finish([fit.instance for fit in prepared.fits])
 
 
 class _TaskCollector:
     """Writes a task's repeats one by one, and gathers what is then said of all of them."""
 
-    def __init__(self, writer: FolderWriter, record: TaskRecord, settings: Settings) -> None:
+    def __init__(
+        self, writer: FolderWriter, record: TaskRecord, settings: Settings, cache: Cache
+    ) -> None:
         self._writer = writer
         self._record = record
         self._settings = settings
+        self._cache = cache
         self._folds = PooledFolds()
         self._test_rows: list[Array] = []  # of each repeat, as numbers of a table's rows
         self._accuracies: dict[str, dict[int, FitAccuracy]] = {}  # by method and repeat
 
-    def add_repeat(self, instance: Instance, fits: Iterable[PlannedFit]) -> None:
+    def add_repeat(self, instance: Instance, fits: Sequence[PlannedFit]) -> None:
         """Write each finished fit's row, its metrics, and its trust map if it has one."""
         task = instance.load()
         self._add_data(task, instance)
 
-        succeeded: dict[str, ScoredFit] = {}  # by method
+        succeeded: dict[PlannedFit, ScoredFit] = {}
         for fit in fits:
             if fit.finished:
                 scored = fit.scored()
                 self._write_fit(fit, scored)
                 if scored.facts.status == "ok":
-                    succeeded[fit.label] = scored
-        reference_rows = {TRUTH: TRUTH, **self._record.reference_rows}
-        references = {
-            name: succeeded[row] for name, row in reference_rows.items() if row in succeeded
-        }
+                    succeeded[fit] = scored
+        planned = fits[0].references or {}  # which all fits of a repeat share
+        references = {name: succeeded[fit] for name, fit in planned.items() if fit in succeeded}
 
-        with_predictions = {}
-        for method, scored in succeeded.items():
-            if scored.score is None:  # the task has no test rows, or a file predicts none
-                for name, value in posterior_metrics(scored, references).items():
-                    self._add_row("metrics", method, instance, {"metric": name, "value": value})
-            else:
-                with_predictions[method] = scored
-        self._write_maps(instance, task, with_predictions, references)
+        regions = RepeatRegions.from_bytes(instance.regions_path.read_bytes())
+        held_out = regions.all
+        if held_out is not None and self._settings.partition == "reference":
+            held_out = self._in_reference_intervals(held_out, references)
 
-    def finish(self, instances: Sequence[Instance], cache: Cache) -> None:
+        settled = {}  # by method
+        for fit, scored in succeeded.items():
+            if not isinstance(scored, SettledFit):
+                scored = SettledFit.of(
+                    scored,
+                    references,
+                    held_out,
+                    self._settings,
+                    keeps_predictions=fit.keeps_predictions,
+                )
+                cache_settled(fit, scored, self._cache)
+            settled[fit.label] = scored
+            for name, value in scored.metrics.items():
+                self._add_row("metrics", fit.label, instance, {"metric": name, "value": value})
+        self._write_maps(instance, task, replace(regions, all=held_out), settled)
+
+    def finish(self, instances: Sequence[Instance]) -> None:
         """Write what pools the repeats: each method's accuracy, and its map of all rows."""
         if self._test_rows:
             self._record.shared_test_rows = shared_test_rows(self._test_rows)
@@ -92,7 +106,7 @@ class _TaskCollector:
                 encoding=first.encoding,
                 markers=first.source.markers,
                 settings=self._settings,
-                cache=cache,
+                cache=self._cache,
             )
 
     def _add_data(self, task: Task, instance: Instance) -> None:
@@ -124,17 +138,14 @@ class _TaskCollector:
         self,
         instance: Instance,
         task: Task,
-        fits: Mapping[str, ScoredFit],
-        references: Mapping[str, ScoredFit],
+        regions: RepeatRegions,
+        fits: Mapping[str, SettledFit],
     ) -> None:
         """Write a repeat's data, and each method's map and scores. Without test rows, nothing."""
         settings = self._settings
-        regions = RepeatRegions.from_bytes(instance.regions_path.read_bytes())
         held_out = regions.all
         if held_out is None or instance.encoding is None:
             return
-        if settings.partition == "reference":
-            held_out = self._in_reference_intervals(held_out, references)
 
         maps = MapWriter(
             self._writer,
@@ -143,6 +154,8 @@ class _TaskCollector:
             held_out,
             settings.level,
             paired_by_row=self._record.has_fixed_data,  # repeats cannot show the test rows' error
+            is_abridged=self._record.is_abridged,
+            keeps_predictions=self._record.keeps_predictions(instance.repeat),
         )
         shifted = ShiftedSets(task, instance.repeat, regions, settings.level)
         self._record.shifted += shifted.records
@@ -157,11 +170,12 @@ class _TaskCollector:
         )
 
         for method, scored in fits.items():
-            final = final_score(scored, references, held_out, settings)
-            maps.add_map(method, final, **scored.pictured, **point_groups(scored))
+            if scored.score is None:
+                continue
+            maps.add_map(method, scored.score, **scored.pictured, **point_groups(scored))
             for row in shifted.verdict_rows(scored):
                 self._add_row("shifted", method, instance, row)
-            self._folds.add_fit(method, final, scored.for_pooling)
+            self._folds.add_fit(method, scored.score, scored.for_pooling)
 
     def _in_reference_intervals(
         self, held_out: HeldOut, references: Mapping[str, ScoredFit]

@@ -93,7 +93,9 @@ class PooledFolds:
             return
 
         y, held_out = self._all_rows(encoding, markers, settings)
-        maps = MapWriter(writer, task.label, None, held_out, settings.level)
+        maps = MapWriter(
+            writer, task.label, None, held_out, settings.level, is_abridged=task.is_abridged
+        )
         maps.add_data(y, encoding, extras=join_columns(self._extras))
 
         shared_key = [
