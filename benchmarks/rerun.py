@@ -1,30 +1,66 @@
-"""`--methods all` from a cold cache and again unchanged, and the start-up of the quick commands.
+"""`--methods all` from cold caches, again unchanged, and again with the methods in another order.
 
-python -m benchmarks.rerun [DIR to keep the cold run in]
+It also prints the size of the run folder and of the cache, and the start-up of the quick commands.
+
+python -m benchmarks.rerun [DIR to keep the cold run in] [further flags of run]
 """
 
 import sys
 import tempfile
 from pathlib import Path
 
+import pandas as pd
+
 import harness
-from benchmarks._timing import time_module
+from benchmarks._timing import Timing, time_module
+from harness.results.storage.folder import RunFolder
+
+_BYTES_AN_MB = 1e6
+_STARTS = 5  # of each quick command, of which the median counts
 
 
-def main(keep: str | None) -> None:
+def main(keep: str | None, flags: list[str]) -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        cache, folders = Path(scratch, "cache"), [keep or Path(scratch, "a"), Path(scratch, "b")]
-        cold, warm = (time_module("harness", "run", "--out", out, cache=cache) for out in folders)
-        first, second = map(harness.load, folders)
-        print(f"cold: {cold}; again: {warm}; ratio {cold.wall / warm.wall:.1f}")
-        print(f"same numbers: {first.metrics.equals(second.metrics)}")
+        cache = Path(scratch, "cache")
+        folder = Path(keep or Path(scratch, "cold"))
+        cold = time_module("harness", "run", "--out", folder, *flags, cache=cache)
+        print(f"cold: {cold}")
+        print(f"folder: {_megabytes(folder)}, of which points/ {_megabytes(folder / 'points')}")
+        print(f"cache: {_megabytes(cache)}; compiled code: {_megabytes(Path(f'{cache}-compiled'))}")
+
+        first = harness.load(folder)
+        methods = [method.label for method in RunFolder(folder).manifest.methods]
+        reruns = {"unchanged": [], "in another order": ["--methods", ",".join(reversed(methods))]}
+        for name, order in reruns.items():
+            out = Path(scratch, name)
+            again = time_module("harness", "run", "--out", out, *order, *flags, cache=cache)
+            is_same = _numbers(first).equals(_numbers(harness.load(out)))
+            print(f"{name}: {again}; {_ratios(cold, again)}; same numbers: {is_same}")
+
         print(first.fits.status.value_counts().to_dict())
         hinge = first.fits.query("task == 'hinge'").groupby("method").seconds.median()
-        print(f"a warm fit on hinge: ep {hinge['ep']:.4f} s, nuts {hinge['nuts']:.4f} s")
-        for words in (["--help"], ["list"]):
-            walls = sorted(time_module("harness", *words, cache=cache).wall for _ in range(5))
-            print(f"{words[0]}: {walls[2]:.2f} s")
+        if len(hinge):
+            print(f"a warm fit on hinge: ep {hinge['ep']:.4f} s, nuts {hinge['nuts']:.4f} s")
+        for command in ("--help", "list"):
+            walls = [time_module("harness", command, cache=cache).wall for _ in range(_STARTS)]
+            print(f"{command}: {sorted(walls)[_STARTS // 2]:.2f} s")
+
+
+def _megabytes(folder: Path) -> str:
+    size = sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+    return f"{size / _BYTES_AN_MB:.1f} MB"
+
+
+def _ratios(cold: Timing, again: Timing) -> str:
+    return f"{cold.wall / again.wall:.1f} times faster ({cold.cpu / again.cpu:.1f} in CPU time)"
+
+
+def _numbers(results: harness.Results) -> pd.DataFrame:
+    """A run's metrics, whatever the order of its methods."""
+    return results.metrics.set_index(["task", "method", "repeat", "metric"]).sort_index()
 
 
 if __name__ == "__main__":
-    main(sys.argv[1] if len(sys.argv) > 1 else None)
+    words = sys.argv[1:]
+    has_folder = bool(words) and not words[0].startswith("-")
+    main(words.pop(0) if has_folder else None, words)
