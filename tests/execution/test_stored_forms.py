@@ -75,19 +75,30 @@ def test_joint_draws_keep_whole_numbers_and_close_ties():
 
 
 @pytest.mark.parametrize(("offset", "scale"), UNITS)
-def test_weights_are_stepped_and_named_values_are_not(offset, scale):
+def test_weights_are_stepped_with_the_named_values_that_repeat_them(offset, scale):
     weights = offset + scale * normals(4000, 10)
-    fitted, size = stored(posterior=Posterior(weights, ["a"], weights[:, :1], chains=4))
+    values = np.column_stack([weights[:, 3], 2 * weights[:, 0], weights[:, 1]])
+    fitted, size = stored(posterior=Posterior(weights, ["a", "b", "c"], values, chains=4))
     assert size < weights.nbytes / 2
     assert np.abs(fitted.posterior.weights - weights).max() < 2e-4 * scale
-    assert np.array_equal(fitted.posterior.values, weights[:, :1])
+    assert np.array_equal(fitted.posterior.values[:, [0, 2]], fitted.posterior.weights[:, [3, 1]])
+    assert np.array_equal(fitted.posterior.values[:, 1], values[:, 1])
     assert fitted.posterior.chains == 4
 
 
-def test_weights_with_a_thin_ridge_or_a_far_outlier_stay_exact():
+def test_weights_with_a_sharp_peak_keep_their_ranks():
+    draws = normals(4000, 4)
+    funnel = draws[:, 1:] * np.exp(1.5 * draws[:, :1])
+    fitted, size = stored(posterior=Posterior(funnel, [], np.empty((4000, 0))))
+    assert size < 0.6 * funnel.nbytes
+    moves = stats.rankdata(fitted.posterior.weights, axis=0) - stats.rankdata(funnel, axis=0)
+    assert np.abs(moves).max() <= 1
+
+
+def test_weights_with_a_thin_ridge_or_an_atom_stay_exact():
     plain = Posterior(normals(4000, 3), [], np.empty((4000, 0)))
     ridge = plain.weights[:, :1] + 1e-4 * plain.weights
-    with_outlier = np.vstack([plain.weights[1:], [1e4, 0, 0]])
-    for weights in (ridge, with_outlier):
+    with_atom = np.maximum(plain.weights, 0.1)
+    for weights in (ridge, with_atom):
         fitted, _ = stored(posterior=replace(plain, weights=weights))
         assert np.array_equal(fitted.posterior.weights, weights)

@@ -8,8 +8,7 @@ import numpy as np
 from harness.base.arrays import Array, evenly_spaced
 from harness.base.records import Record
 
-_FEWEST_NUMBERS = 10_000  # a smaller array is not worth it
-_MOST_STEPS = 32_000  # on either side of the centre, which 16 bits hold
+FEWEST_NUMBERS = 10_000  # a smaller array is not worth it
 _SAMPLED_ROWS = 48  # from which a basis is found
 _LARGEST_RANK = 24
 _NO_DIRECTION = 1e-13  # a singular value below this share of the largest is rounding
@@ -17,10 +16,10 @@ _NO_DIRECTION = 1e-13  # a singular value below this share of the largest is rou
 
 @dataclass(frozen=True, eq=False)
 class Stepped(Record):
-    """Draws along the last axis, as `centre + step * counts`, with 16 bits for each count.
+    """Draws along the last axis, as `centre + step * counts`, with whole numbers as the counts.
 
-    A draw moves by at most 1/64,000 of its row's range, whatever the units. The step is a power
-    of two and the centre a multiple of it, so whole numbers stay whole.
+    With 16 bits a draw moves by at most 1/65,000 of its row's range, whatever the units. The step
+    is a power of two and the centre a multiple of it, so whole numbers stay whole.
     """
 
     centre: Array
@@ -28,20 +27,26 @@ class Stepped(Record):
     counts: Array
 
     @classmethod
-    def of(cls, draws: Array, largest_step: Array | float = np.inf) -> Self | None:
+    def of(
+        cls,
+        draws: Array,
+        largest_step: Array | float = np.inf,
+        dtype: type[np.signedinteger] = np.int16,
+    ) -> Self | None:
         """None for few draws, and for those that would need more than the `largest_step`."""
-        if draws.size < _FEWEST_NUMBERS:
+        if draws.size < FEWEST_NUMBERS:
             return None
         low = draws.min(axis=-1, keepdims=True).astype(float)
         high = draws.max(axis=-1, keepdims=True).astype(float)
+        most_steps = np.iinfo(dtype).max - 1  # on either side. Rounding the centre takes one more
         with np.errstate(all="ignore"):  # a range may be 0, or beyond double precision
             reach = (high - low) / 2
-            step = np.exp2(np.ceil(np.log2(reach / _MOST_STEPS)))
+            step = np.exp2(np.ceil(np.log2(reach / most_steps)))
             step = np.maximum(step, np.spacing(np.abs(low)))
             centre = np.rint((low + reach) / step) * step
         if not (np.isfinite(centre).all() and (step <= largest_step).all()):
             return None
-        return cls(centre, step, np.rint((draws - centre) / step).astype(np.int16))
+        return cls(centre, step, np.rint((draws - centre) / step).astype(dtype))
 
     def values(self) -> Array:
         return self.centre + self.step * self.counts
@@ -61,7 +66,7 @@ class LowRank(Record):
     @classmethod
     def of(cls, matrix: Array, largest_error: Array) -> Self | None:
         """None for a small matrix, and for one that a few rows do not give closely enough."""
-        if matrix.size < _FEWEST_NUMBERS or min(matrix.shape) < _SAMPLED_ROWS:
+        if matrix.size < FEWEST_NUMBERS or min(matrix.shape) < _SAMPLED_ROWS:
             return None
         first = matrix[:, :1].astype(float)
         sampled = evenly_spaced(len(matrix), _SAMPLED_ROWS)

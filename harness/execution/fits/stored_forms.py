@@ -9,21 +9,28 @@ from typing import Any, Self
 
 import numpy as np
 
-from harness.base.arrays import Array
+from harness.base.arrays import Array, evenly_spaced
 from harness.base.records import Record
 from harness.core.posterior import Posterior
-from harness.execution.fits.small_arrays import LowRank, Stepped, StoredArray, restored_array
+from harness.execution.fits.small_arrays import (
+    FEWEST_NUMBERS,
+    LowRank,
+    Stepped,
+    StoredArray,
+    restored_array,
+)
 from harness.predictives import Bernoulli, NormalMixture, Predictive
-from harness.predictives.parts.draws import STORED_EXACTLY_UP_TO
 from harness.predictives.parts.ownership import sealed
 from harness.predictives.parts.summary import Summary
 from harness.predictives.parts.views import Points
 
-_LARGEST_STEP = 1e-3  # of a component's sd, or of the distance between a weight's quartiles
-_QUARTILES = (0.25, 0.75)
+_LARGEST_STEP = 1e-3  # of a component's sd
+_PERCENTILES = 101
+_OF_A_PERCENTILE = 0.1  # a weight's largest step, in the least distance between two percentiles
 _ERROR_OF_FORMULA = 1e-9  # of a component's sd: the most by which a low rank may be off
 _FEWEST_DRAWN = 100  # components. A mixture with fewer is no Monte Carlo estimate
-_LEAST_EIGENVALUE = 1e-5  # of the correlations of draws, to which stepping adds about 1e-8
+# Of the correlations of draws that are stepped. Steps add about 1e-4 to each, or with 16 bits 1e-9.
+_LEAST_EIGENVALUES = {np.int8: 0.02, np.int16: 1e-5}
 _OF_DRAWS = ("p_sd", "p_low", "p_high")  # all that a summary takes from draws of p, but their mean
 _ANY_LEVEL = 0.9  # a summary needs one; none of those arrays does
 
@@ -38,9 +45,13 @@ class StoredMixture(Record):
 
 @dataclass(frozen=True, eq=False)
 class StoredPosterior(Record):
-    """A `Posterior` whose `weights` are stepped, one a row. Its named values stay exact."""
+    """A `Posterior` with `weights`, which lie one a row here.
 
-    weights: Stepped
+    copied: for each named value, the weight that it equals, if any. `rest` has the others, exactly.
+    """
+
+    weights: StoredArray
+    copied: list[int | None]
     rest: Posterior
 
 
@@ -89,10 +100,14 @@ def restored_prediction(stored: Predictive | StoredMixture | None) -> Predictive
 def stored_joint(joint: dict[str, Array]) -> dict[str, StoredArray]:
     """A fit's joint draws, stepped if they are of numbers. Labels take little room as they are."""
     stored: dict[str, StoredArray] = dict(joint)
-    if "batches" in joint and (stepped := Stepped.of(joint["draws"])):
-        by_batch = joint["draws"][joint["batches"]]  # (batches, points, any outputs, draws)
-        if not _are_nearly_dependent(by_batch.reshape(len(by_batch), -1, by_batch.shape[-1])):
-            stored["draws"] = stepped
+    if "batches" not in joint:
+        return stored
+    draws = joint["draws"]
+    by_batch = draws[joint["batches"]].reshape(len(joint["batches"]), -1, draws.shape[-1])
+    for dtype, least_eigenvalue in _LEAST_EIGENVALUES.items():
+        if not _are_nearly_dependent(by_batch, least_eigenvalue):
+            stored["draws"] = Stepped.of(draws, dtype=dtype) or draws
+            break
     return stored
 
 
@@ -101,21 +116,48 @@ def restored_joint(stored: dict[str, StoredArray]) -> dict[str, Array]:
 
 
 def stored_posterior(posterior: Posterior | None) -> Record | None:
-    """A posterior with its weights stepped, unless they have far outliers or a thin ridge."""
+    """A posterior with its weights rounded, and without the named values that repeat them."""
     if posterior is None or posterior.weights is None:
         return posterior
     by_weight = np.ascontiguousarray(posterior.weights.T)
-    low, high = np.quantile(by_weight, _QUARTILES, axis=1, keepdims=True)
-    stepped = Stepped.of(by_weight, largest_step=_LARGEST_STEP * (high - low))
-    if stepped is None or _are_nearly_dependent(by_weight):
-        return posterior
-    return StoredPosterior(stepped, replace(posterior, weights=None))
+    by_name = posterior.values.T
+
+    weight_by_bytes = {draws.tobytes(): weight for weight, draws in enumerate(by_weight)}
+    copied = [weight_by_bytes.get(draws.tobytes()) for draws in by_name]
+    is_own = np.array([weight is None for weight in copied], dtype=bool)
+    rest = replace(posterior, weights=None, values=by_name[is_own].T)
+    return StoredPosterior(_stored_weights(by_weight), copied, rest)
 
 
 def restored_posterior(stored: Posterior | StoredPosterior | None) -> Posterior | None:
     if not isinstance(stored, StoredPosterior):
         return stored
-    return replace(stored.rest, weights=np.ascontiguousarray(stored.weights.values().T))
+    by_weight = restored_array(stored.weights)
+    own = iter(stored.rest.values.T)
+    by_name = np.empty((len(stored.copied), len(stored.rest)))
+    for position, weight in enumerate(stored.copied):
+        by_name[position] = next(own) if weight is None else by_weight[weight]
+    return replace(stored.rest, weights=np.ascontiguousarray(by_weight.T), values=by_name.T)
+
+
+def _stored_weights(by_weight: Array) -> StoredArray:
+    """Draws of shape (weights, draws), rounded where that hardly moves any rank or correlation.
+
+    Heavy tails and sharp peaks are too much for 16 bits, but mostly not for single precision.
+    """
+    _, n_draws = by_weight.shape
+    if by_weight.size < FEWEST_NUMBERS or n_draws < _PERCENTILES:
+        return by_weight
+    if _are_nearly_dependent(by_weight, _LEAST_EIGENVALUES[np.int16]):
+        return by_weight
+    percentiles = np.sort(by_weight, axis=1)[:, evenly_spaced(n_draws, _PERCENTILES)]
+    largest_step = _OF_A_PERCENTILE * np.diff(percentiles, axis=1).min(axis=1, keepdims=True)
+    if stepped := Stepped.of(by_weight, largest_step):
+        return stepped
+
+    with np.errstate(over="ignore"):
+        singles = by_weight.astype(np.float32).astype(float)  # a bundle stores these in 32 bits
+    return singles if (np.abs(singles - by_weight) <= largest_step / 2).all() else by_weight
 
 
 def _stored_mixture(mixture: NormalMixture) -> Record:
@@ -125,15 +167,14 @@ def _stored_mixture(mixture: NormalMixture) -> Record:
     means: StoredArray | None = LowRank.of(mixture.means, largest_error)
 
     _, components = mixture.means.shape
-    is_large = mixture.means.size >= STORED_EXACTLY_UP_TO and components >= _FEWEST_DRAWN
-    if means is None and is_large:
+    if means is None and components >= _FEWEST_DRAWN:
         means = Stepped.of(mixture.means, largest_step=_LARGEST_STEP * least_sd)
     if means is None:
         return mixture
     return StoredMixture(means, LowRank.of(mixture.sd, largest_error) or mixture.sd)
 
 
-def _are_nearly_dependent(draws: Array) -> bool:
+def _are_nearly_dependent(draws: Array, least_eigenvalue: float) -> bool:
     """Whether some quantities go together so closely that stepping would blur how they differ.
 
     That would move a KL or a joint NLL. The shape is (..., quantities, draws).
@@ -142,7 +183,7 @@ def _are_nearly_dependent(draws: Array) -> bool:
         centred = draws - draws.mean(axis=-1, keepdims=True)
         covariances = centred @ centred.swapaxes(-1, -2)
     diagonal = np.arange(draws.shape[-2])
-    covariances[..., diagonal, diagonal] *= 1 - _LEAST_EIGENVALUE
+    covariances[..., diagonal, diagonal] *= 1 - least_eigenvalue
     try:
         return not np.isfinite(np.linalg.cholesky(covariances)).all()
     except np.linalg.LinAlgError:
