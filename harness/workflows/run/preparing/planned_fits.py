@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from harness.base.seeds import derive_seed, digest
 from harness.execution.environment import code_digest, libraries_digest
@@ -33,6 +33,8 @@ from harness.workflows.run.preparing.instances import Instance, fit_seed
 # With all that they import, the modules of these functions decide a fit's numbers and its inputs.
 _FITTING_CODE = (fit_and_predict_every_set, task_from_bytes, forgetting_if_changed, start_watching)
 
+KeptPoints = Literal["all", "shown", "none"]
+
 
 @dataclass(kw_only=True, eq=False)
 class PlannedFit:
@@ -45,7 +47,7 @@ class PlannedFit:
     score_path: where the score waits.
     draws_name: the name of its row, if it is a file of draws.
     references: the fits of its repeat that it is compared with, by the references' names.
-    keeps_predictions: whether the run folder will hold them.
+    kept_points: how much of its per-point arrays the run folder takes.
     finished: whether it has a score or a `failure`.
     cached: whether the fit came from the cache.
     version: the state of what it read, which completes its keys. None if it cannot be cached.
@@ -60,7 +62,7 @@ class PlannedFit:
     score_path: Path
     draws_name: str = ""
     references: "dict[str, PlannedFit] | None" = field(default=None, repr=False)
-    keeps_predictions: bool = True
+    kept_points: KeptPoints = "all"
     finished: bool = False
     cached: bool = False
     version: str | None = None
