@@ -43,8 +43,8 @@ class Archive:
                 parts.append(array.tobytes())
         return digest(self.header, *parts)
 
-    def to_bytes(self, *, compress: bool = False) -> bytes:
-        """The file's content. To `compress` it pays only where the numbers were rounded."""
+    def to_bytes(self, *, compress: bool = False, compress_header: bool = False) -> bytes:
+        """The file's content. To `compress` all of it pays only where the numbers were rounded."""
         entries = {
             f"{group}/{name}": np.asarray(array)
             for group, arrays in self.groups.items()
@@ -52,9 +52,10 @@ class Archive:
         }
         entries[_HEADER] = np.frombuffer(json.dumps(self.header).encode(), dtype=np.uint8)
         buffer = io.BytesIO()
-        compression = zipfile.ZIP_DEFLATED if compress else zipfile.ZIP_STORED
-        with zipfile.ZipFile(buffer, "w", compression, compresslevel=_FASTEST) as file:
+        with zipfile.ZipFile(buffer, "w", compresslevel=_FASTEST) as file:
             for name, array in entries.items():
+                is_compressed = compress or (compress_header and name == _HEADER)
+                file.compression = zipfile.ZIP_DEFLATED if is_compressed else zipfile.ZIP_STORED
                 is_huge = array.nbytes > zipfile.ZIP64_LIMIT // 2
                 with file.open(f"{name}.npy", "w", force_zip64=is_huge) as entry:
                     np.lib.format.write_array(entry, array, allow_pickle=False)

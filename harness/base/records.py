@@ -58,7 +58,7 @@ class Record:
         encoded = _encode(self, arrays)
         layouts, content = bundled(arrays.values())
         header = {"record": encoded, "layouts": layouts}
-        return Archive(header, {"arrays": {"bundle": content}}).to_bytes()
+        return Archive(header, {"arrays": {"bundle": content}}).to_bytes(compress_header=True)
 
     def to_archive(self) -> Archive:
         arrays: dict[str, Array] = {}

@@ -96,7 +96,9 @@ def test_a_changed_input_brings_the_new_score(run, plugin, workspace, store_ever
     assert cached(run(methods[: len(FOLLOWED)])) == set(FOLLOWED)
     store_everywhere(2)
     assert sds(run(methods)) == pytest.approx(dict.fromkeys(readers, 2))
-    assert not any(b"swordfish" in entry.read_bytes() for entry in workspace.glob("cache/*/*"))
+    for entry in workspace.glob("cache/*/*"):
+        with np.load(entry) as file:
+            assert not any(b"swordfish" in array.tobytes() for array in file.values())
 
 
 def test_unknown_compiled_code_is_not_vouched_for(run, plugin, workspace, monkeypatch, caplog):

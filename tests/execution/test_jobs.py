@@ -104,5 +104,7 @@ def test_a_fit_from_draws_is_stored_as_draws_and_predicts_the_same():
         fresh.test.digest(),
         fresh.train.digest(),
     )
-    assert not stored.joint
+    assert not stored.joint and not stored.uncertainty
+    for part in ("epistemic", "aleatoric"):
+        assert np.array_equal(rebuilt.uncertainty[part], fresh.uncertainty[part])
     assert np.array_equal(rebuilt.joint["draws"], fresh.joint["draws"])

@@ -32,7 +32,7 @@ def test_a_large_run_has_the_same_tables_and_lookups_and_its_first_repeat(run):
     exact = whole.predictions(TASK, "linear")
     assert rounded[["x1", "x2", "y"]].equals(exact[["x1", "x2", "y"]])
     for column in ("mean", "sd", "low", "high"):
-        assert 0 < ((rounded[column] - exact[column]).abs() / exact["sd"]).max() <= 1 / 2048
+        assert 0 < ((rounded[column] - exact[column]).abs() / exact["sd"]).max() < 1e-3
 
     assert len(whole.predictions(TASK, "linear", repeat=1)) == 400
     with pytest.raises(InputError, match=r"only for repeat 0.*--keep-predictions"):

@@ -78,7 +78,7 @@ class Fitted(Record):
     test, train: its predictions of the test rows, and of a `subset` of the training rows.
     draws: of the task's model, where `test` and `train` follow from them and take more room.
     joint: see `joint_draws.py`.
-    joint_seed: where `joint` follows from `draws` too, the seed that gives it.
+    seed: the fit's, where `joint` and `uncertainty` follow from it and from `draws`.
     uncertainty: the two parts of `test`'s, where the fit has them; see `uncertainty.py`.
     posterior: where the fit has draws of the task's model that can be compared with others.
     floor: the distance between the predictions of the two halves of its draws.
@@ -94,7 +94,7 @@ class Fitted(Record):
     train: Predictive | None = None
     draws: Array | None = None
     joint: dict[str, Array] = field(default_factory=dict)
-    joint_seed: int | None = None
+    seed: int | None = None
     uncertainty: dict[str, Array] = field(default_factory=dict)
     posterior: Posterior | None = None
     floor: float | None = None
@@ -123,7 +123,10 @@ class Fitted(Record):
         # `with_predictions` makes again what follows from the draws.
         for name in ("test", "train"):
             stored[name] = stored_prediction(stored[name]) if self.draws is None else None
-        stored["joint"] = stored_joint(self.joint) if self.joint_seed is None else {}
+        if self.seed is None:
+            stored["joint"] = stored_joint(self.joint)
+        else:
+            stored.update(joint={}, uncertainty={})
 
         # Where a fit has both, they are the same draws.
         if self.draws is not None and self.mixed_draws is not None:
@@ -145,24 +148,30 @@ class Fitted(Record):
         if self.draws is None:
             return self
         if known:
-            joint = self.joint if self.joint_seed is None else known.joint
-            return replace(self, test=known.test, train=known.train, joint=joint)
+            fitted = replace(self, test=known.test, train=known.train)
+            if self.seed is None:
+                return fitted
+            return replace(fitted, joint=known.joint, uncertainty=known.uncertainty)
+
         scaling = Scaling.of(task)
-        predict = MixtureOfDraws(task.model, self.draws)
+        fit = Fit.from_draws(task.model, self.draws)
         x_test = scaling.inputs(task.x_test)
         x_train = scaling.inputs(task.x_train)[subset(len(task.x_train))]
-        test = scaling.restore(predict(x_test))
-        train = scaling.restore(predict(x_train))
-        return replace(self, test=test, train=train).with_joint_of_draws(task)
+        test = fit.predict(x_test)
+        train = fit.predict(x_train)
+        fitted = replace(self, test=scaling.restore(test), train=scaling.restore(train))
+        if self.seed is None:
+            return fitted
+        uncertainty = uncertainty_at(fit, x_test, test, task.model, scaling, self.seed)
+        return replace(fitted, uncertainty=uncertainty).with_joint_of_draws(task)
 
     def with_joint_of_draws(self, task: Task) -> "Fitted":
-        """With the `joint` draws that its `draws` and its `joint_seed` give, if it has both."""
-        if self.draws is None or self.joint_seed is None:
-            return self
+        """With the `joint` draws that its `draws` and its `seed` give."""
+        assert self.draws is not None and self.seed is not None
         scaling = Scaling.of(task)
         fit = Fit.from_draws(task.model, self.draws)
         x = scaling.inputs(task.x_test[subset(len(task.x_test))])
-        return replace(self, joint=joint_draws(fit, x, problem_of(task, self.joint_seed), scaling))
+        return replace(self, joint=joint_draws(fit, x, problem_of(task, self.seed), scaling))
 
 
 def subset(n: int) -> Array:
@@ -258,15 +267,18 @@ def fit_and_predict(method: Method, options: Mapping[str, Any], task: Task, seed
     if test is None:
         return fitted
     fitted = replace(fitted, draws=draws_behind(fit, task))
-    if fitted.draws is not None and _draws_jointly_from_them(fit):
-        fitted = replace(fitted, joint_seed=seed).with_joint_of_draws(task)
+    if fitted.draws is not None and _is_one_mixture(fit):
+        fitted = replace(fitted, seed=seed).with_joint_of_draws(task)
         fit = replace(fit, sample_joint=None)  # so that they are not drawn twice
     return add_predictions(fitted, fit, task, problem, test, scaling)
 
 
-def _draws_jointly_from_them(fit: Fit) -> bool:
-    """Whether the fit's joint draws come from the same mixture as its predictions."""
-    return isinstance(fit.predict, MixtureOfDraws) and fit.sample_joint == fit.predict.sample_joint
+def _is_one_mixture(fit: Fit) -> bool:
+    """Whether its joint draws and its uncertainty come from the same draws as its predictions."""
+    mixture = fit.predict
+    if not isinstance(mixture, MixtureOfDraws):
+        return False
+    return fit.sample_joint == mixture.sample_joint and fit.uncertainty == mixture.uncertainty
 
 
 def draws_behind(fit: Fit, task: Task) -> Array | None:

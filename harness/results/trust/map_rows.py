@@ -18,6 +18,7 @@ from harness.trust.trust_map import Finding, Judgement
 Row = dict[str, Any]  # of a table, by column
 
 _SIDE_NUMBERS = (1, 2)  # `findings` has columns for two sides of a box, as `low_1` and `low_2`
+_DISTANCE = "wasserstein_"  # and the name of a reference
 _NO_SIDE = Side("", -math.inf, math.inf)
 
 
@@ -43,7 +44,10 @@ def bound_rows(held_out: HeldOut) -> list[Row]:
 def map_rows(score: Score, held_out: HeldOut, level: float) -> dict[str, list[Row]]:
     """The rows of `maps`, `regions` and `findings`, without the columns that name the map."""
     trust = score.trust
-    distances = distance_statistics(score, held_out)
+
+    # A score may have its distances by region already. Their columns come last either way.
+    statistics = score.statistics | distance_statistics(score, held_out)
+    distances = {name: statistics.pop(name) for name in list(statistics) if _DISTANCE in name}
 
     def row_of(judgement: Judgement, index: int) -> Row:
         """The row of one region or, at the last index, of the whole space."""
@@ -51,7 +55,7 @@ def map_rows(score: Score, held_out: HeldOut, level: float) -> dict[str, list[Ro
             "n": judgement.n,
             "verdict": judgement.verdict,
             "reason": reason(judgement, trust.points_needed, level),
-            **_values_at(score.statistics, index),
+            **_values_at(statistics, index),
             **judgement.numbers,
             "p_value": judgement.p_value,
         }
@@ -82,7 +86,7 @@ def distance_statistics(score: Score, held_out: HeldOut) -> dict[str, Array]:
         return {}
     sets = RowSets(held_out.members)
     return {
-        f"wasserstein_{reference}": sets.mean(by_point[sets.rows])
+        _DISTANCE + reference: sets.mean(by_point[sets.rows])
         for reference, by_point in score.distances.items()
     }
 

@@ -15,7 +15,7 @@ from harness.stats.markers import Markers
 from harness.tabular.features.encoding import Encoding
 from harness.trust.held_out import HeldOut
 
-_ONLY_FOR_PAIRING = ("nll", "crps")  # arrays that are stored only to compare models row by row
+ONLY_FOR_PAIRING = ("nll", "crps")  # arrays that are stored only to compare models row by row
 _MOST_DRAWN_INPUTS = 2  # a task with more has no figure that shows its training rows
 
 _Groups = Mapping[str, Mapping[str, Array]]
@@ -124,7 +124,7 @@ class MapWriter:
         """
         left_out = ["y"]  # which is with the data
         if group in ("test", "train") and not self.paired_by_row:
-            left_out += _ONLY_FOR_PAIRING
+            left_out += ONLY_FOR_PAIRING
         return {name: array for name, array in arrays.items() if name not in left_out}
 
     def _key(self) -> Row:

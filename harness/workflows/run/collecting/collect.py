@@ -85,7 +85,7 @@ class _TaskCollector:
                     references,
                     held_out,
                     self._settings,
-                    keeps_predictions=fit.keeps_predictions,
+                    kept_points=fit.kept_points,
                 )
                 cache_settled(fit, scored, self._cache)
             settled[fit.label] = scored

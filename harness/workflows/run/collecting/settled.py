@@ -7,18 +7,23 @@ worker's in the cache. A reference's stays whole, so that further methods can be
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice
 
 from harness.base.seeds import digest
 from harness.base.settings import Settings
 from harness.execution.cache import Cache, NoCache
 from harness.execution.environment import code_digest
 from harness.execution.fits.fit_scoring import ScoredFit, ScoredSet
-from harness.results.storage.schema import TRUTH
+from harness.results.storage.rounding import rounded_points
+from harness.results.storage.schema import TRUTH, TaskRecord
 from harness.results.trust.map_rows import distance_statistics
+from harness.results.trust.maps import ONLY_FOR_PAIRING
 from harness.scoring.pipeline import Score
 from harness.trust.held_out import HeldOut
 from harness.workflows.run.collecting.distances import final_score, posterior_metrics
-from harness.workflows.run.preparing.planned_fits import PlannedFit, PreparedTask
+from harness.workflows.run.preparing.planned_fits import KeptPoints, PlannedFit, PreparedTask
+
+_NOT_SHOWN = ("y", *ONLY_FOR_PAIRING)  # the targets are with the data
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +43,7 @@ class SettledFit(ScoredFit):
         held_out: HeldOut | None,
         settings: Settings,
         *,
-        keeps_predictions: bool,
+        kept_points: KeptPoints,
     ) -> "SettledFit":
         """Compare a worker's score with those of the `references`, by their names."""
         shifted = {name: _without_quantiles_on(scored) for name, scored in fit.shifted.items()}
@@ -47,18 +52,21 @@ class SettledFit(ScoredFit):
             return replace(settled, metrics=posterior_metrics(fit, references))
 
         final = _without_quantiles(final_score(fit, references, held_out, settings))
-        if keeps_predictions:
-            return replace(settled, score=final)
-        return replace(settled, score=_without_points(final, held_out), pictured={})
+        final = replace(final, statistics=final.statistics | distance_statistics(final, held_out))
+        if kept_points == "none":
+            return replace(settled, score=_without_points(final), pictured={})
+        if kept_points == "shown":
+            return replace(settled, score=_with_shown_points(final))
+        return replace(settled, score=final)
 
 
 def plan_settling(tasks: Sequence[PreparedTask]) -> None:
-    """Tell each fit its references, and whether its predictions will be kept."""
+    """Tell each fit its references, and how much of its points will be kept."""
     for record, fits in tasks:
         rows = {TRUTH: TRUTH, **record.reference_rows}
         by_row = {(fit.instance, fit.label): fit for fit in fits}
         for fit in fits:
-            fit.keeps_predictions = record.keeps_predictions(fit.instance.repeat)
+            fit.kept_points = _kept_points(record, fit.instance.repeat)
             fit.references = {
                 name: by_row[fit.instance, row]
                 for name, row in rows.items()
@@ -82,8 +90,8 @@ def settled_keys(fit: PlannedFit) -> list[str]:
         return []
     measured_to = [(name, reference.score_digest) for name, reference in fit.references.items()]
     key = digest(fit.score_key, measured_to, code_digest(__name__))
-    with_predictions = digest(key, "with predictions")
-    return [with_predictions] if fit.keeps_predictions else [key, with_predictions]
+    serving = ["none", "all"] if fit.kept_points == "none" else [fit.kept_points]
+    return [digest(key, kept_points) for kept_points in serving]
 
 
 def cache_settled(fit: PlannedFit, settled: SettledFit, cache: Cache) -> None:
@@ -102,11 +110,19 @@ def _without_quantiles_on(scored: ScoredSet) -> ScoredSet:
     return replace(scored, score=_without_quantiles(scored.score)) if scored.score else scored
 
 
-def _without_points(score: Score, held_out: HeldOut) -> Score:
-    """The score with only what the tables take. Its distances become statistics of the regions."""
-    return replace(
-        score,
-        summary=replace(score.summary, points={}),
-        statistics=score.statistics | distance_statistics(score, held_out),
-        distances={},
-    )
+def _with_shown_points(score: Score) -> Score:
+    """The score with only the arrays that an abridged task's figures take, rounded."""
+    points = score.summary.points
+    shown = {name: values for name, values in points.items() if name not in _NOT_SHOWN}
+    summary = replace(score.summary, points=rounded_points(shown))
+    return replace(score, summary=summary, distances=dict(islice(score.distances.items(), 1)))
+
+
+def _without_points(score: Score) -> Score:
+    return replace(score, summary=replace(score.summary, points={}), distances={})
+
+
+def _kept_points(task: TaskRecord, repeat: int) -> KeptPoints:
+    if not task.is_abridged or task.shares_rows:  # a pooled map is scored from its folds' points
+        return "all"
+    return "shown" if task.keeps_predictions(repeat) else "none"
