@@ -30,7 +30,7 @@ _OF_A_PERCENTILE = 0.1  # a weight's largest step, in the least distance between
 _ERROR_OF_FORMULA = 1e-9  # of a component's sd: the most by which a low rank may be off
 _FEWEST_DRAWN = 100  # components. A mixture with fewer is no Monte Carlo estimate
 # Of the correlations of draws that are stepped. Steps add about 1e-4 to each, or with 16 bits 1e-9.
-_LEAST_EIGENVALUES = {np.int8: 0.02, np.int16: 1e-5}
+_LEAST_EIGENVALUES: dict[type[np.signedinteger], float] = {np.int8: 0.02, np.int16: 1e-5}
 _OF_DRAWS = ("p_sd", "p_low", "p_high")  # all that a summary takes from draws of p, but their mean
 _ANY_LEVEL = 0.9  # a summary needs one; none of those arrays does
 
