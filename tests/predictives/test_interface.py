@@ -1,6 +1,5 @@
 """What every form must do alike."""
 
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,7 +7,7 @@ from numpy.testing import assert_allclose
 from scipy.special import expit
 
 from harness import Bernoulli, Normal, NormalMixture, Predictive, Samples
-from harness.base.archive import Archive, DamagedArchive
+from harness.base.archive import DamagedArchive
 
 VALUES = np.random.default_rng(0).normal(size=(6, 40))
 Y = np.array([0.0, 1, 1, 0, 1, 0])
@@ -49,6 +48,6 @@ def test_its_draws_have_its_mean_and_sd(form):
 
 
 def test_an_unknown_tag_is_an_error_and_never_another_form():
-    stored = Archive.from_bytes(Samples(VALUES).to_bytes())
+    stored = Samples(VALUES).to_archive()
     with pytest.raises(DamagedArchive, match="Novel"):
-        Predictive.from_bytes(replace(stored, header=stored.header | {"tag": "Novel"}).to_bytes())
+        Predictive.from_json(stored.header | {"tag": "Novel"}, stored.group("arrays"))
