@@ -2,10 +2,10 @@
 
 It also prints the size of the run folder and of the cache, and the start-up of the quick commands.
 
-python -m benchmarks.rerun [DIR to keep the cold run in] [further flags of run]
+python -m benchmarks.rerun [--keep DIR for the cold run] [--methods A,B] [further flags of run]
 """
 
-import sys
+import argparse
 import tempfile
 from pathlib import Path
 
@@ -19,27 +19,31 @@ _BYTES_AN_MB = 1e6
 _STARTS = 5  # of each quick command, of which the median counts
 
 
-def main(keep: str | None, flags: list[str]) -> None:
+def main(keep: str | None, methods: str, flags: list[str]) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         cache = Path(scratch, "cache")
         folder = Path(keep or Path(scratch, "cold"))
-        cold = time_module("harness", "run", "--out", folder, *flags, cache=cache)
+        cold = time_module(
+            "harness", "run", "--out", folder, "--methods", methods, *flags, cache=cache
+        )
         print(f"cold: {cold}")
         print(f"folder: {_megabytes(folder)}, of which points/ {_megabytes(folder / 'points')}")
         print(f"cache: {_megabytes(cache)}; compiled code: {_megabytes(Path(f'{cache}-compiled'))}")
 
         first = harness.load(folder)
-        methods = [method.label for method in RunFolder(folder).manifest.methods]
-        reruns = {"unchanged": [], "in another order": ["--methods", ",".join(reversed(methods))]}
+        labels = [method.label for method in RunFolder(folder).manifest.methods]
+        reruns = {"unchanged": methods, "in another order": ",".join(reversed(labels))}
         for name, order in reruns.items():
             out = Path(scratch, name)
-            again = time_module("harness", "run", "--out", out, *order, *flags, cache=cache)
+            again = time_module(
+                "harness", "run", "--out", out, "--methods", order, *flags, cache=cache
+            )
             is_same = _numbers(first).equals(_numbers(harness.load(out)))
             print(f"{name}: {again}; {_ratios(cold, again)}; same numbers: {is_same}")
 
         print(first.fits.status.value_counts().to_dict())
         hinge = first.fits.query("task == 'hinge'").groupby("method").seconds.median()
-        if len(hinge):
+        if {"ep", "nuts"} <= set(hinge.index):
             print(f"a warm fit on hinge: ep {hinge['ep']:.4f} s, nuts {hinge['nuts']:.4f} s")
         for command in ("--help", "list"):
             walls = [time_module("harness", command, cache=cache).wall for _ in range(_STARTS)]
@@ -61,6 +65,8 @@ def _numbers(results: harness.Results) -> pd.DataFrame:
 
 
 if __name__ == "__main__":
-    words = sys.argv[1:]
-    has_folder = bool(words) and not words[0].startswith("-")
-    main(words.pop(0) if has_folder else None, words)
+    parser = argparse.ArgumentParser(allow_abbrev=False)
+    parser.add_argument("--keep")
+    parser.add_argument("--methods", default="all")
+    given, further_flags = parser.parse_known_args()
+    main(given.keep, given.methods, further_flags)
