@@ -1,7 +1,9 @@
 """The plugins that ship with the harness.
 
-Its methods and rules may share a process, because they are tested to leave it as it was. All are
-listed by name: in a checkout, users' own plugins may lie in the same folders.
+Its methods and rules may share a process, because they are tested to leave it as it was. A large
+run may abridge its tasks, because anyone can make their data again.
+
+All are listed by name: in a checkout, users' own plugins may lie in the same folders.
 """
 
 from harness.plugins.describe import Plugin

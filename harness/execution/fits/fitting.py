@@ -5,7 +5,7 @@ import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 from harness.base.arrays import Array, evenly_spaced
 from harness.base.errors import InputError, Unsupported
@@ -24,6 +24,14 @@ from harness.execution.fits.free_memory import release_free_memory
 from harness.execution.fits.global_state import seed_globals
 from harness.execution.fits.halves import distance_between_halves
 from harness.execution.fits.joint_draws import joint_draws
+from harness.execution.fits.stored_forms import (
+    restored_joint,
+    restored_posterior,
+    restored_prediction,
+    stored_joint,
+    stored_posterior,
+    stored_prediction,
+)
 from harness.execution.fits.tuning import TunedFit, tuned_fit
 from harness.execution.fits.uncertainty import uncertainty_at
 from harness.plugins.options import Tune
@@ -37,6 +45,7 @@ _MANY_TEST_ROWS = 10_000  # whose mixture takes 40 MB
 Method = Callable[..., object]
 
 _SUBSET_POINTS = 1000
+_SAME_AS_DRAWS = "draws"  # is stored in place of `mixed_draws`
 # By the kind of task: what to tell a method that predicts another form.
 _FORMS_TAKEN = {
     "classification": "labels take a Bernoulli",
@@ -72,6 +81,7 @@ class Fitted(Record):
     test, train: its predictions of the test rows, and of a `subset` of the training rows.
     draws: of the task's model, where `test` and `train` follow from them and take more room.
     joint: see `joint_draws.py`.
+    seed: the fit's, where `joint` and `uncertainty` follow from it and from `draws`.
     uncertainty: the two parts of `test`'s, where the fit has them; see `uncertainty.py`.
     posterior: where the fit has draws of the task's model that can be compared with others.
     floor: the distance between the predictions of the two halves of its draws.
@@ -87,6 +97,7 @@ class Fitted(Record):
     train: Predictive | None = None
     draws: Array | None = None
     joint: dict[str, Array] = field(default_factory=dict)
+    seed: int | None = None
     uncertainty: dict[str, Array] = field(default_factory=dict)
     posterior: Posterior | None = None
     floor: float | None = None
@@ -110,23 +121,64 @@ class Fitted(Record):
     def stored_fields(self) -> dict[str, Any]:
         stored = super().stored_fields()
         stored["fit"] = None
-        if self.draws is not None:  # `with_predictions` makes these again
-            stored.update(test=None, train=None)
+        stored["posterior"] = stored_posterior(self.posterior)
+
+        # `with_predictions` makes again what follows from the draws.
+        for name in ("test", "train"):
+            stored[name] = stored_prediction(stored[name]) if self.draws is None else None
+        if self.seed is None:
+            stored["joint"] = stored_joint(self.joint)
+        else:
+            stored.update(joint={}, uncertainty={})
+
+        # Where a fit has both, they are the same draws.
+        if self.draws is not None and self.mixed_draws is not None:
+            stored["mixed_draws"] = _SAME_AS_DRAWS
         return stored
+
+    @classmethod
+    def from_stored(cls, stored: dict[str, Any]) -> Self:
+        for name in ("test", "train"):
+            stored[name] = restored_prediction(stored[name])
+        stored["posterior"] = restored_posterior(stored["posterior"])
+        stored["joint"] = restored_joint(stored["joint"])
+        if isinstance(stored["mixed_draws"], str):
+            stored["mixed_draws"] = stored["draws"]
+        return cls(**stored)
 
     def with_predictions(self, task: Task, known: "Fitted | None" = None) -> "Fitted":
         """With the predictions that storing left out: those of `known`, or else made again."""
         if self.draws is None:
             return self
         if known:
-            return replace(self, test=known.test, train=known.train)
+            fitted = replace(self, test=known.test, train=known.train)
+            if self.seed is None:
+                return fitted
+            return replace(fitted, joint=known.joint, uncertainty=known.uncertainty)
+
         scaling = Scaling.of(task)
-        predict = MixtureOfDraws(task.model, self.draws)
+        fit = Fit.from_draws(task.model, self.draws)
         x_test = scaling.inputs(task.x_test)
         x_train = scaling.inputs(task.x_train)[subset(len(task.x_train))]
-        test = scaling.restore(predict(x_test), in_place=True)
-        train = scaling.restore(predict(x_train))
-        return replace(self, test=test, train=train)
+        test = fit.predict(x_test)
+        uncertainty = self.uncertainty
+        if self.seed is not None:
+            uncertainty = uncertainty_at(fit, x_test, test, task.model, scaling, self.seed)
+        fitted = replace(
+            self,
+            test=scaling.restore(test, in_place=True),  # many rows leave no room for a copy
+            train=scaling.restore(fit.predict(x_train)),
+            uncertainty=uncertainty,
+        )
+        return fitted if self.seed is None else fitted.with_joint_of_draws(task)
+
+    def with_joint_of_draws(self, task: Task) -> "Fitted":
+        """With the `joint` draws that its `draws` and its `seed` give."""
+        assert self.draws is not None and self.seed is not None
+        scaling = Scaling.of(task)
+        fit = Fit.from_draws(task.model, self.draws)
+        x = scaling.inputs(task.x_test[subset(len(task.x_test))])
+        return replace(self, joint=joint_draws(fit, x, problem_of(task, self.seed), scaling))
 
 
 def subset(n: int) -> Array:
@@ -223,11 +275,22 @@ def fit_and_predict(method: Method, options: Mapping[str, Any], task: Task, seed
     fitted = Fitted(facts, posterior=posterior, fit=fit)
     if test is None:
         return fitted
-    fitted = replace(fitted, draws=_draws_behind(fit, task))
+    fitted = replace(fitted, draws=draws_behind(fit, task))
+    if fitted.draws is not None and _is_one_mixture(fit):
+        fitted = replace(fitted, seed=seed).with_joint_of_draws(task)
+        fit = replace(fit, sample_joint=None)  # so that they are not drawn twice
     return add_predictions(fitted, fit, task, problem, test, scaling)
 
 
-def _draws_behind(fit: Fit, task: Task) -> Array | None:
+def _is_one_mixture(fit: Fit) -> bool:
+    """Whether its joint draws and its uncertainty come from the same draws as its predictions."""
+    mixture = fit.predict
+    if not isinstance(mixture, MixtureOfDraws):
+        return False
+    return fit.sample_joint == mixture.sample_joint and fit.uncertainty == mixture.uncertainty
+
+
+def draws_behind(fit: Fit, task: Task) -> Array | None:
     """The draws to store in place of the predictions, where they take less room."""
     model = task.model
     predict = fit.predict

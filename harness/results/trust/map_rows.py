@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from harness.base.arrays import Array
 from harness.predictives.parts.views import View
 from harness.results.trust.advice import advice
 from harness.results.trust.reasons import description, reason, whole_reason
@@ -18,6 +19,7 @@ from harness.trust.trust_map import Finding, Judgement
 Row = dict[str, Any]  # of a table, by column
 
 _SIDE_NUMBERS = (1, 2)  # `findings` has columns for two sides of a box, as `low_1` and `low_2`
+_DISTANCE = "wasserstein_"  # and the name of a reference
 _NO_SIDE = Side("", -math.inf, math.inf)
 
 
@@ -49,13 +51,11 @@ def bound_rows(held_out: HeldOut) -> list[Row]:
 def map_rows(score: Score, held_out: HeldOut, level: float) -> dict[str, list[Row]]:
     """The rows of `maps`, `regions` and `findings`, without the columns that name the map."""
     trust = score.trust
-    sets = held_out.sets
-    distances = {
-        f"wasserstein_{reference}": sets.mean(by_point[sets.rows]).tolist()
-        for reference, by_point in score.distances.items()
-    }
 
-    statistics = {name: values.tolist() for name, values in score.statistics.items()}
+    # A score may have its distances by region already. Their columns come last either way.
+    by_region = score.statistics | distance_statistics(score, held_out)
+    statistics = {name: values.tolist() for name, values in by_region.items()}
+    distances = {name: statistics.pop(name) for name in list(statistics) if _DISTANCE in name}
 
     def row_of(judgement: Judgement, index: int) -> Row:
         """The row of one region or, at the last index, of the whole space."""
@@ -86,6 +86,17 @@ def map_rows(score: Score, held_out: HeldOut, level: float) -> dict[str, list[Ro
         columns = _finding_columns(finding, score.summary.views)
         findings.append({"rank": rank, "description": words, **columns})
     return {"maps": [whole], "regions": regions, "findings": findings}
+
+
+def distance_statistics(score: Score, held_out: HeldOut) -> dict[str, Array]:
+    """The mean distance to each reference in each region, and last in the whole space."""
+    if not score.distances:
+        return {}
+    sets = held_out.sets
+    return {
+        _DISTANCE + reference: sets.mean(by_point[sets.rows])
+        for reference, by_point in score.distances.items()
+    }
 
 
 def _values_at(columns: Mapping[str, list[Any]], index: int) -> Row:

@@ -43,7 +43,7 @@ class Price(NamedTuple):
 def price_of_fit(method: MethodRow, task: TaskSource, evaluations: float) -> Price:
     """The price of one further fit. `evaluations` is the mean of its first ones, or else NaN."""
     is_usual_method = is_built_in(method.plugin) and not method.options
-    is_usual_task = task.is_bundled and task.label in DEFAULT_TASKS.split(",")
+    is_usual_task = task.is_built_in and task.label in DEFAULT_TASKS.split(",")
     account = Account(
         method="" if is_usual_method else method.label,
         task="" if is_usual_task else task.label,

@@ -5,9 +5,10 @@ decides their score. So a new reference is scored against without a refit.
 """
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from harness.base.records import Record
 from harness.base.seeds import derive_seed, digest
@@ -34,6 +35,8 @@ from harness.workflows.run.preparing.instances import Instance, fit_seed
 # With all that they import, the modules of these functions decide a fit's numbers and its inputs.
 _FITTING_CODE = (fit_and_predict_every_set, task_from_bytes, forgetting_if_changed, start_watching)
 
+KeptPoints = Literal["all", "shown", "none"]
+
 
 @dataclass(kw_only=True, eq=False)
 class PlannedFit:
@@ -46,8 +49,11 @@ class PlannedFit:
     score_path: where the score waits.
     draws_name: the name of its row, if it is a file of draws.
     only_metric: in a further repeat, the one metric that it is scored by.
+    references: the fits of its repeat that it is compared with, by the references' names.
+    kept_points: how much of its per-point arrays the run folder takes.
     finished: whether it has a score or a `failure`.
     cached: whether the fit came from the cache.
+    version: the state of what it read, which completes its keys. None if it cannot be cached.
     """
 
     instance: Instance
@@ -59,8 +65,11 @@ class PlannedFit:
     score_path: Path
     draws_name: str = ""
     only_metric: str = ""
+    references: "dict[str, PlannedFit] | None" = field(default=None, repr=False)
+    kept_points: KeptPoints = "all"
     finished: bool = False
     cached: bool = False
+    version: str | None = None
     failure: Outcome | None = None
 
     @property
@@ -88,6 +97,22 @@ class PlannedFit:
     @property
     def kind_of_score(self) -> type[Record]:
         return MainScore if self.only_metric else ScoredFit
+
+    @property
+    def is_reference(self) -> bool:
+        """Whether others are compared with its score, which is the same under any label."""
+        references = self.references or {}
+        return any(self.score_key == reference.score_key for reference in references.values())
+
+    @property
+    def is_in_cache(self) -> bool:
+        """Whether it has a score, which a later run can find."""
+        return self.finished and self.failure is None and self.version is not None
+
+    @cached_property
+    def score_digest(self) -> str:
+        """A digest of the score that waits on disk."""
+        return digest(self.score_path.read_bytes())
 
     def finish(self, outcome: Outcome) -> None:
         """Take the score that its job sent, or note why there is none."""
