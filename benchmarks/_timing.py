@@ -1,9 +1,11 @@
 """Time a command with all the processes that it starts."""
 
+import io
 import os
 import resource
 import subprocess
 import sys
+import tarfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +20,17 @@ class Timing:
     def __str__(self) -> str:
         return f"{self.wall:.2f} s ({self.cpu:.1f} s of CPU)"
 
+    def over(self, other: "Timing") -> str:
+        """The ratio of the two, in words."""
+        return f"{self.wall / other.wall:.2f} times ({self.cpu / other.cpu:.2f} in CPU time)"
+
+
+def check_out(commit: str, folder: Path) -> None:
+    """Write the files of an earlier commit into a folder."""
+    archive = subprocess.check_output(["git", "archive", commit])
+    with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+        files.extractall(folder, filter="data")
+
 
 def time_module(
     *words: object,
@@ -29,7 +42,8 @@ def time_module(
     """`python -m WORDS`, with its own caches, of fits and of compiled code."""
     caches = {"HARNESS_CACHE": str(cache)}
     if keeps_code:
-        caches["JAX_COMPILATION_CACHE_DIR"] = f"{cache}-compiled"
+        # Naming JAX's own folder instead would also change which code it keeps.
+        caches["XDG_CACHE_HOME"] = f"{cache}-compiled"
     began, used = time.perf_counter(), _children_cpu()
     done = subprocess.run(
         [sys.executable, "-m", *map(str, words)],

@@ -1,48 +1,49 @@
-"""The first release's default run, then and today, from cold caches: its times and its scores.
+"""The second release's default run, then and today, from cold caches: its times and its scores.
 
 python -m benchmarks.against_release [DIR to keep the runs in]
 """
 
-import io
 import subprocess
 import sys
-import tarfile
 import tempfile
 from pathlib import Path
 
 import pandas as pd
 
 import harness
-from benchmarks._timing import time_module
+from benchmarks._timing import Timing, check_out, time_module
 from harness.workflows.run.planning.plan import DEFAULT_TASKS_WITH_ROWS
 
-_FIRST_RELEASE = "49528e6"
+_SECOND_RELEASE = "2d1ed0b"
 
 
 def main(folder: Path) -> None:
     checkout = folder / "checkout"
-    archive = subprocess.check_output(["git", "archive", _FIRST_RELEASE])
-    with tarfile.open(fileobj=io.BytesIO(archive)) as files:
-        files.extractall(checkout, filter="data")
+    check_out(_SECOND_RELEASE, checkout)
     for code in (checkout, Path()):
         subprocess.run([sys.executable, "-m", "compileall", "-q", code / "harness"], check=True)
 
-    def run(name: str, methods: str, where: Path | None = None) -> tuple[float, harness.Results]:
-        words = ["harness", "run", "--methods", methods, "--out", folder / name]
-        words += ["--tasks", DEFAULT_TASKS_WITH_ROWS]
-        timing = time_module(
-            *words, cache=folder / f"{name}-cache", checkout=where, keeps_code=not where
-        )
+    def run(name: str, *flags: str, where: Path | None = None) -> Timing:
+        words = ["harness", "run", *flags, "--out", folder / name]
+        timing = time_module(*words, cache=folder / f"{name}-cache", checkout=where)
         print(f"{name}: {timing}", flush=True)
-        return timing.cpu, harness.load(folder / name)
+        return timing
 
-    first_cpu, first = run("first", "all", checkout)
-    cpu, today = run("today", ",".join(sorted(set(first.fits.method) - {"truth"})))
-    all_cpu, _ = run("all", "all")
-    print(f"the same methods: {first_cpu / cpu:.2f} times faster in CPU time")
-    print(f"all methods: {all_cpu / first_cpu:.2f} times the first release's CPU time")
-    both = {"first": first, "today": today}
-    table = pd.concat({name: _by_method(results) for name, results in both.items()}, axis=1)
+    release = run("release", "--methods", "all", where=checkout)
+    then = harness.load(folder / "release")
+    methods = ",".join(sorted(set(then.fits.method) - {"truth"}))
+    same_work = run(
+        "same-work", "--methods", methods, "--tasks", DEFAULT_TASKS_WITH_ROWS, "--repeats", "5"
+    )
+    five_repeats = run("five-repeats", "--methods", "all", "--repeats", "5")
+    default = run("default", "--methods", "all")
+    (folder / "default.txt").write_text(default.output)
+
+    print(f"the release's time over that of the same work today: {release.over(same_work)}")
+    print(f"today's default run in 5 repeats, over the release's: {five_repeats.over(release)}")
+    print(f"with its further repeats, over without: {default.over(five_repeats)}")
+    today = harness.load(folder / "same-work")
+    table = pd.concat({"release": _by_method(then), "today": _by_method(today)}, axis=1)
     print(table.round(3).to_string())
 
 

@@ -6,12 +6,10 @@ python -m benchmarks.evaluate release    only the comparison with the first rele
 The peer needs `pip install uncertainty-toolbox`.
 """
 
-import io
 import os
 import resource
 import subprocess
 import sys
-import tarfile
 import tempfile
 import time
 import tracemalloc
@@ -72,10 +70,10 @@ def ask(server: "subprocess.Popen[str]", n: int, seed: int) -> float:
 
 def against_first_release(checkout: Path) -> None:
     """Time both in turns, so that they meet the same load on the machine."""
-    archive = subprocess.check_output(["git", "archive", _FIRST_RELEASE])
-    with tarfile.open(fileobj=io.BytesIO(archive)) as files:
-        files.extractall(checkout, filter="data")
+    # Imported here, since this file also runs beside the first release's `benchmarks`.
+    from benchmarks._timing import check_out
 
+    check_out(_FIRST_RELEASE, checkout)
     with start_server(checkout) as first, start_server(Path.cwd()) as today:
         for n in _CALLS:
             turns = [(ask(first, n, seed), ask(today, n, seed)) for seed in range(_TURNS)]

@@ -12,7 +12,7 @@ from pathlib import Path
 import pandas as pd
 
 import harness
-from benchmarks._timing import Timing, time_module
+from benchmarks._timing import time_module
 from harness.results.storage.folder import RunFolder
 
 _BYTES_AN_MB = 1e6
@@ -39,7 +39,7 @@ def main(keep: str | None, methods: str, flags: list[str]) -> None:
                 "harness", "run", "--out", out, "--methods", order, *flags, cache=cache
             )
             is_same = _numbers(first).equals(_numbers(harness.load(out)))
-            print(f"{name}: {again}; {_ratios(cold, again)}; same numbers: {is_same}")
+            print(f"{name}: {again}; faster by {cold.over(again)}; same numbers: {is_same}")
 
         print(first.fits.status.value_counts().to_dict())
         hinge = first.fits.query("task == 'hinge'").groupby("method").seconds.median()
@@ -53,10 +53,6 @@ def main(keep: str | None, methods: str, flags: list[str]) -> None:
 def _megabytes(folder: Path) -> str:
     size = sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
     return f"{size / _BYTES_AN_MB:.1f} MB"
-
-
-def _ratios(cold: Timing, again: Timing) -> str:
-    return f"{cold.wall / again.wall:.1f} times faster ({cold.cpu / again.cpu:.1f} in CPU time)"
 
 
 def _numbers(results: harness.Results) -> pd.DataFrame:
