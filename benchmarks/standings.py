@@ -9,15 +9,16 @@ from typing import Any
 
 import numpy as np
 
+from benchmarks._cross_validation import PAIRS, log_ratios
 from benchmarks._simulations import DEFAULTS, command_line_options, print_table
 from harness.base.arrays import Array
-from harness.core.folds import split_rows
+from harness.core.folds import FOLDS, split_rows
 from harness.results.comparisons.repeats import Repeats
 from harness.results.storage.schema import TaskRecord
 from harness.scoring.comparisons.against_reference import rank_against_reference
 from harness.scoring.comparisons.draw_noise import DrawNoise
 from harness.scoring.comparisons.fixed_rows import errors_from_rows, row_influences
-from harness.scoring.comparisons.looks import LADDER, Looks
+from harness.scoring.comparisons.looks import LADDER, SHORT_LADDER, Looks
 from harness.scoring.comparisons.losses import SCORE_MARGIN
 from harness.scoring.comparisons.standings import Standing, rank_over_repeats
 from harness.scoring.metrics.registry import describe_metric
@@ -64,7 +65,9 @@ def rows(options: Any) -> Iterator[tuple[str, Any]]:
         yield name, [per_run, *false, worse[:, 11:].mean(), tied[:, :10].mean()]
 
 
-def outcomes_on_ladder(values: Array, shares: Mapping[int, float]) -> list[str]:
+def outcomes_on_ladder(
+    values: Array, shares: Mapping[int, float], overlap: float = 0.0
+) -> list[str]:
     """The outcomes against the first row, where every open standing gets every further look."""
     first = min(shares)
     seen = np.full_like(values, np.nan)
@@ -74,7 +77,7 @@ def outcomes_on_ladder(values: Array, shares: Mapping[int, float]) -> list[str]:
         seen[is_open, :repeats] = values[is_open, :repeats]
         looks = Looks(shares, may_look_again, seen[:, first:repeats])
         standings = rank_against_reference(
-            values[:, :first], 0, describe_metric("crps"), DEFAULTS, looks=looks
+            values[:, :first], 0, describe_metric("crps"), DEFAULTS, overlap=overlap, looks=looks
         )
         outcomes = [standing.outcome for standing in standings]
         if "undecided" not in outcomes:
@@ -123,6 +126,33 @@ def rows_against_reference(options: Any) -> Iterator[tuple[str, list[float]]]:
         name = f"skewness {skewness}, {len(shares)} looks, {column}"
         rng = options.generator(name)
         yield name, against_reference(column, skewness, shares, options.runs, rng)
+
+
+def shuffled_again(pair: str, runs: int, rng: np.random.Generator) -> list[float]:
+    """One of the `PAIRS` on table after table, with a second shuffle where it stays open.
+
+    The method's scores are scaled so that, over all tables, it equals the reference or lies at the
+    margin. Gives the shares of tables with a false `worse`, `better` and `tied`; and the share that
+    stays undecided as the scores are, with one look and with two.
+    """
+    as_they_are = log_ratios(pair, max(SHORT_LADDER), runs, rng)
+    equal = as_they_are - as_they_are.mean()
+
+    def outcomes(tables: Array, shares: Mapping[int, float] = SHORT_LADDER) -> Array:
+        of_reference = np.ones(max(shares))
+        found = []
+        for own in np.exp(tables[:, : max(shares)]):
+            found += outcomes_on_ladder(np.array([of_reference, own]), shares, 1 / (FOLDS - 1))
+        return np.array(found)
+
+    of_equal = outcomes(equal)
+    return [
+        np.mean(of_equal == "worse"),
+        np.mean(of_equal == "better"),
+        max(np.mean(outcomes(equal + edge) == "tied") for edge in (MARGIN, -MARGIN)),
+        np.mean(outcomes(as_they_are, ONE_LOOK) == "undecided"),
+        np.mean(outcomes(as_they_are) == "undecided"),
+    ]
 
 
 def fresh_tables(repeats: int, runs: int, rng: np.random.Generator) -> list[float]:
@@ -281,11 +311,17 @@ def print_same_data(options: Any) -> None:
 
 
 def main() -> None:
-    tables = ["reference", "standings", "errors", "noise", "same-data"]
+    tables = ["reference", "shuffles", "standings", "errors", "noise", "same-data"]
     options = command_line_options(__doc__, tables)
     if "reference" in options.tables:
         header = ["", "false worse", "false better", "false tied", "undecided"]
         print_table("against the reference", header, rows_against_reference(options))
+    if "shuffles" in options.tables:
+        header = ["", "false worse", "false better", "false tied", "undecided: one look", "two"]
+        found = (
+            (pair, shuffled_again(pair, options.runs, options.generator(pair))) for pair in PAIRS
+        )
+        print_table("a second shuffle", header, found)
     if "standings" in options.tables:
         false = ["false among worse: a run", "all runs", "false among tied"]
         print_table("standings", ["", *false, "clearly bad found", "equal tied"], rows(options))

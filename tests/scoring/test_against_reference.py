@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from benchmarks.standings import against_reference
+from benchmarks.standings import against_reference, shuffled_again
 from harness.base.settings import Settings
 from harness.scoring.comparisons.against_reference import can_be_reference, rank_against_reference
 from harness.scoring.comparisons.looks import LADDER, Looks, chance_to_decide
@@ -75,6 +75,16 @@ def test_each_whole_look_has_its_share(is_entitled, n_further, repeats, share):
 def test_looking_again_makes_few_false_standings(column):
     *false_shares, _ = against_reference(column, 0, LADDER, 100, np.random.default_rng(0))
     assert max(false_shares) <= 0.05
+
+
+def test_a_second_shuffle_decides_more_and_makes_few_false_standings():
+    *false_shares, one_look, two = shuffled_again("a useful input", 60, np.random.default_rng(0))
+    assert max(false_shares) <= 0.05 and two < one_look
+
+
+def test_no_shuffle_is_expected_to_undo_the_overlap():
+    excess = Estimate.over_repeats(np.array(0.05), np.array(0.1), np.array(5), overlap=0.25)
+    assert chance_to_decide(excess, 1000, 0.03, 0.01, overlap=0.25) < 0.1
 
 
 def test_the_chance_to_decide_is_that_of_a_simulation():

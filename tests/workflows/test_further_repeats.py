@@ -67,11 +67,23 @@ def test_merged_runs_keep_their_further_repeats(run):
     assert standing.repeats == scores_of(with_further).standings("crps")["gp"].repeats > 5
 
 
-def test_folds_and_a_plugin_of_unknown_cost_keep_one_look(run, plugin):
+def test_a_table_or_a_plugin_of_unknown_cost_keeps_one_look(run, plugin):
     results = run(["linear", plugin("mine")], **OPEN)
     assert results.further.empty and scores_of(results).task.ladder is None
     folds = run("linear,laplace", **OPEN | {"tasks": "diabetes[n_train=30]"})
     assert scores_of(folds).task.ladder is None
+
+
+def test_a_default_table_gets_a_second_shuffle(run, monkeypatch):
+    monkeypatch.setattr("harness.workflows.run.further.choice._LEAST_CHANCE", 0)
+    on_table = OPEN | {"tasks": "diabetes"}
+    looked = scores_of(run("linear,gp", **on_table))
+    assert looked.task.ladder.shares == {5: 0.5, 10: 0.5}
+
+    crps = scores_of(run("linear,gp", **on_table | {"repeats": 10})).by_repeat("crps")
+    log_ratios = np.log(crps["gp"] / crps["linear"])
+    standing = looked.standings("crps")["gp"]
+    assert standing.repeats == 10 and standing.excess == pytest.approx(log_ratios.mean())
 
 
 def test_an_account_pays_only_for_its_own_fits():

@@ -37,19 +37,22 @@ class Looks:
     further: Array
 
 
-def chance_to_decide(excess: Estimate, repeats: int, margin: float, error_rate: float) -> Array:
+def chance_to_decide(
+    excess: Estimate, repeats: int, margin: float, error_rate: float, *, overlap: float = 0.0
+) -> Array:
     """About how likely each open standing is to be decided at a look with so many `repeats`.
 
-    `excess` is from the n independent repeats so far, with the sd s. The mean at that look is
-    taken to be normal around today's, with the variance s² (1/n − 1/repeats). It decides if it is
-    far enough from 0, or far enough inside the margin. `error_rate` is that of one claim
-    at that look.
+    `excess` is from the n repeats so far, with the sd s and the `overlap` of `over_repeats`. The
+    mean at that look is taken to be normal around today's, with the variance s² (1/n − 1/repeats).
+    It decides if it is far enough from 0, or far enough inside the margin. `error_rate` is that of
+    one claim at that look.
 
     This only guides where repeats are spent. No error rate rests on it.
     """
     count = excess.degrees + 1
-    later_error = excess.error * np.sqrt(count / repeats)
-    spread = excess.error * np.sqrt(1 - count / repeats)
+    sd = excess.error / np.sqrt(1 / count + overlap)
+    later_error = sd * np.sqrt(1 / repeats + overlap)
+    spread = sd * np.sqrt(1 / count - 1 / repeats)
 
     def chance_within(size: Array) -> Array:
         with np.errstate(divide="ignore", invalid="ignore"):  # repeats may agree exactly

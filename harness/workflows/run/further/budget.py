@@ -40,13 +40,17 @@ class Price(NamedTuple):
         return Price(self.account, count * self.work)
 
 
+def has_known_cost(task: TaskSource) -> bool:
+    """Whether it is one of the default tasks, without options."""
+    return task.is_built_in and task.label in DEFAULT_TASKS.split(",")
+
+
 def price_of_fit(method: MethodRow, task: TaskSource, evaluations: float) -> Price:
     """The price of one further fit. `evaluations` is the mean of its first ones, or else NaN."""
     is_usual_method = is_built_in(method.plugin) and not method.options
-    is_usual_task = task.is_built_in and task.label in DEFAULT_TASKS.split(",")
     account = Account(
         method="" if is_usual_method else method.label,
-        task="" if is_usual_task else task.label,
+        task="" if has_known_cost(task) else task.label,
     )
     return Price(account, _FIT + (0 if math.isnan(evaluations) else evaluations))
 

@@ -17,19 +17,22 @@ from harness.scoring.comparisons.looks import LADDER, SHORT_LADDER, Looks, chanc
 from harness.scoring.comparisons.losses import losses_of, thresholds_of
 from harness.scoring.metrics.registry import describe_metric
 from harness.stats.estimates import Estimate
-from harness.workflows.run.further.budget import Budget, Price
+from harness.workflows.run.further.budget import Budget, Price, has_known_cost
+from harness.workflows.run.tasks.sources import TaskSource
 
 FIRST_LOOK = min(LADDER)
 
 
-def can_look_again(numbers: TaskNumbers, settings: Settings) -> bool:
+def can_look_again(numbers: TaskNumbers, source: TaskSource, settings: Settings) -> bool:
     """Whether further repeats could tell more of the task's main standings.
 
-    That takes a reference, and fresh data in each repeat. Another shuffle of a table brings no new
-    rows, and gains less than the further looks would cost.
+    That takes a reference, and other rows or another split in each repeat. A table of unknown cost
+    is left out: it may be large, and another shuffle could double the run's time for a small gain.
     """
     task = numbers.task
-    if not task.n_test or task.shares_rows or numbers.sampling.have_copies:
+    if not task.n_test or numbers.sampling.have_copies:
+        return False
+    if task.shares_rows and not has_known_cost(source):
         return False
     is_under_protocol = not numbers.curves.empty
     if is_under_protocol or len(numbers.repeats) != FIRST_LOOK:
@@ -47,7 +50,8 @@ class OpenTask:
 
     prices: of one further fit, for each method that the run can fit again.
     shares: its ladder of looks. On a task of unknown cost, one method or the making of its data may
-        take all the time. It has the short ladder, so that this time at most doubles.
+        take all the time. It has the short ladder, so that this time at most doubles. So has a
+        table, whose second shuffle doubles the degrees of freedom, and whose third adds little.
     entitled: the methods of which the `budget` affords a second look. That does not depend on
         their scores. Any other keeps the whole error rate for its one look.
     repeats: by method, how many it has been fitted in.
@@ -61,7 +65,9 @@ class OpenTask:
         self.reference = numbers.exact_reference
         self.metric = describe_metric(numbers.main_score)
         self.prices = prices
-        self.shares = SHORT_LADDER if prices[self.reference].account.task else LADDER
+        is_cost_unknown = bool(prices[self.reference].account.task)
+        self.shares = SHORT_LADDER if is_cost_unknown or numbers.task.shares_rows else LADDER
+        self._overlap = numbers.sampling.overlap
         self._settings = settings
 
         first = _main_scores(numbers)
@@ -109,6 +115,7 @@ class OpenTask:
             self._methods.index(self.reference),
             self.metric,
             self._settings,
+            overlap=self._overlap,
             looks=Looks(self.shares, is_entitled, self._values[:, FIRST_LOOK:]),
         )
         outcomes = dict(zip(self._methods, (each.outcome for each in standings), strict=True))
@@ -122,11 +129,11 @@ class OpenTask:
         own, of_reference = losses_of(both, self.metric, self._settings.level)
         differences = own - of_reference
         excess = Estimate.over_repeats(
-            differences.mean(), differences.std(ddof=1), np.array(count), overlap=0.0
+            differences.mean(), differences.std(ddof=1), np.array(count), self._overlap
         )
         margin = thresholds_of(self.metric, of_reference).margin
         error_rate = CLAIM_SHARE * self.shares[look] * self._settings.error_rate
-        return float(chance_to_decide(excess, look, margin, error_rate))
+        return float(chance_to_decide(excess, look, margin, error_rate, overlap=self._overlap))
 
     def _scores(self, method: str) -> Array:
         return self._values[self._methods.index(method), : self.repeats[method]]

@@ -23,6 +23,7 @@ from harness.workflows.run.preparing.instances import (
     further_instance,
 )
 from harness.workflows.run.preparing.planned_fits import PlannedFit, plan_further_fits
+from harness.workflows.run.tasks.sources import TaskSource
 
 _log = logging.getLogger("harness")
 
@@ -44,7 +45,7 @@ class FurtherRepeats:
             if not (record.n_test and record.reference_rows):
                 continue
             numbers = TaskNumbers(folder, record)
-            if can_look_again(numbers, plan.settings):
+            if can_look_again(numbers, self._source(record.label), plan.settings):
                 task = OpenTask(numbers, prices[record.label], self._budget, plan.settings)
                 if task.entitled:
                     record.ladder = task.ladder
@@ -88,11 +89,14 @@ class FurtherRepeats:
                 fits += plan_further_fits(self._plan, instance, due, task.metric.name)
         return fits
 
+    def _source(self, label: str) -> TaskSource:
+        return next(source for source in self._plan.tasks if source.label == label)
+
     def _instance(self, label: str, repeat: int) -> Instance:
-        """A further repeat of a task, made once. Raises `InputError` unless its rows are new."""
+        """A further repeat of a task, made once. Raises `InputError` if it copies another."""
         if (label, repeat) in self._instances:
             return self._instances[label, repeat]
-        source = next(source for source in self._plan.tasks if source.label == label)
+        source = self._source(label)
         record = self._manifest.task(label)
         path = self._spool / f"further-{len(self._instances)}.task"
         instance = further_instance(source, record, repeat, self._plan.seed, path)
