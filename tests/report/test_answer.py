@@ -8,6 +8,8 @@ import pytest
 
 from harness.report.content.answer.opening import run_answer
 from harness.report.content.common.scores import score_tasks
+from harness.report.content.common.task_numbers import PER_GRADIENTS
+from harness.report.content.truth.cells import leader
 from harness.report.render.as_json import folder_as_json
 from harness.report.render.write import write_report
 from tests.report.folders import THIRTEEN, task, write_folder
@@ -119,7 +121,7 @@ def test_the_worst_task_is_shown_and_not_a_mean(tmp_path):
         write_folder(tmp_path, tasks, ["gp", "nuts", "ep"], fits=fits, metrics=metrics)
     )
     assert column(answer, "Worst") == {"ep": "1.00", "gp": "3.00", "nuts": "3.00"}
-    assert "2 or more times the best score: gp and nuts on a." in said(answer)
+    assert "At least 2 times the best method's error: gp and nuts on a." in said(answer)
 
 
 def test_online_advice_is_among_the_methods_that_update_and_names_twins(tmp_path):
@@ -171,3 +173,22 @@ def test_each_own_method_gets_a_sentence_and_a_shared_failure_is_told_once(tmp_p
     assert {line.split()[0] for line in answer.advice} >= set(own)
     assert answer.alarms == ["10 fits failed: broken on a and b."]
     assert prose(folder).count("KeyError") == 1
+
+
+def test_no_speed_is_bold_where_the_intervals_overlap(tmp_path):
+    results = {
+        "close": {"nuts": Judged(ACCURATE, 800), "hmc": Judged(ACCURATE, 900)},
+        "clear": {"nuts": Judged(ACCURATE, 20), "hmc": Judged(ACCURATE, 9000)},
+    }
+    tasks = score_tasks(write_posteriors(tmp_path, results))
+    assert [leader(scores, PER_GRADIENTS) for scores in tasks] == [None, "hmc"]
+
+
+@pytest.mark.parametrize("unsure", ["nuts", "swag"])
+def test_the_legend_blames_the_reference_only_if_it_did_not_converge(tmp_path, unsure):
+    metrics = {("swag", "kl_nuts"): [3.0] * 5, ("nuts", "kl_nuts_floor"): [0.01] * 5}
+    fits = {("a", unsure, 0): {"converged": False}}
+    folder = write_folder(
+        tmp_path, [task("a")], ["swag", "nuts"], fits=fits, metrics=metrics, references=["nuts"]
+    )
+    assert ("or the reference, did not" in prose(folder)) == (unsure == "nuts")

@@ -98,6 +98,7 @@ def test_gaps_stand_beside_the_ordinary_rows_and_each_by_itself(run, methods):
     console = Console(file=io.StringIO(), width=100)
     print_summary(folder, console)
     assert re.search(r"\n  sure.* rejected 1/3 ", console.file.getvalue())
+    assert "2/5 means in 2 of 5 fits" in console.file.getvalue()
 
     *_, dots_of_sure, _ = results.plot("each-gap").axes[0].lines  # in alphabetical order
     assert dots_of_sure.get_xdata()[1:] == pytest.approx(np.arcsinh(in_gaps))

@@ -74,3 +74,16 @@ def test_the_relative_precision_of_two_sets_of_draws_is_the_ratio_of_their_sizes
     noise = noise_of_distance([of_reference, between_halves(100)])
     distance = describe_metric("parameter_distance_nuts")
     assert relative_precision(distance, noise, of_reference) == pytest.approx(0.25, rel=0.1)
+
+
+@pytest.mark.parametrize(("spread", "is_open"), [(1.01, False), (3, True)])
+def test_a_lead_in_speed_names_the_rivals_whose_intervals_overlap(tmp_path, spread, is_open):
+    metrics = {("nuts", "kl_nuts_floor"): [FLOOR] * 3, ("nuts", "ess"): [1000] * 3}
+    metrics["walk", "ess"] = [2000 / spread, 2000, 2000 * spread]
+    metrics["walk", "kl_nuts"] = metrics["walk", "noise_of_kl_nuts"] = [FLOOR] * 3
+    methods = ["nuts", "walk"]
+    fits = {("a", method, repeat): {"seconds": 1.0} for method in methods for repeat in range(3)}
+    options = {"repeats": 3, "fits": fits, "metrics": metrics, "references": ["nuts"]}
+    answer = " ".join(compose(write_folder(tmp_path, [task("a")], methods, **options)).answer)
+    assert "walk is 2 times faster" in answer
+    assert ("nuts is not shown to be slower" in answer) == is_open

@@ -19,6 +19,7 @@ from harness.results.storage.schema import TRUTH
 from harness.scoring.metrics.registry import describe_metric
 
 _CALIBRATION = ("accuracy", "anees", "coverage", "ece", "ece_top_label", "qce")
+_LEAST_SHOWN = 0.01  # a smaller share of rejected regions would read as none
 
 
 def brief_table(scores: TaskScores, tasks: list[TaskScores]) -> TextTable:
@@ -77,12 +78,12 @@ def _plain_cells(scores: TaskScores, metric: str) -> dict[str, Cell]:
 
 
 def _trusted_cell(scores: TaskScores, method: str) -> Cell:
-    """The share of trusted regions or, where that would say nothing, the rejected ones."""
+    """The share of trusted regions or, where that would say nothing, that of rejected ones."""
     share = scores.trusted(method)
     if not math.isnan(share):
-        return Cell(f"{share:.2f}")
+        return Cell(f"{share:.0%}")
     rejected, count = scores.rejected(method)
     if rejected:
-        return Cell(f"{rejected}/{count} rejected")
+        return Cell(f"{max(rejected / count, _LEAST_SHOWN):.0%} rejected")
     has_all_fits = scores.fits[method].done and not scores.is_partial(method)
     return Cell("too few points" if has_all_fits else ABSENT)

@@ -51,18 +51,19 @@ def remarks(tasks: list[TaskScores]) -> list[str]:
     if len(failures) > _MOST_FAILURES + 1:
         rest = counted(len(failures) - _MOST_FAILURES, "further cause")
         failures = [*failures[:_MOST_FAILURES], f"fits.csv has {rest}."]
-    return [*failures, *_by_task({scores: scores.task.notes for scores in tasks})]
+    notes = _by_task({scores: scores.task.notes for scores in tasks}, lead="Note on ")
+    return [*failures, *notes]
 
 
-def _by_task(notes: dict[TaskScores, list[str]]) -> list[str]:
-    """Each note once, after the tasks that have it, unless the run has only one."""
+def _by_task(notes: dict[TaskScores, list[str]], lead: str = "") -> list[str]:
+    """Each note once, after the `lead` and the tasks that have it, unless the run has one."""
     labels_by_note: dict[str, list[str]] = {}
     for scores, of_task in notes.items():
         for note in of_task:
             labels_by_note.setdefault(note, []).append(scores.task.label)
     if len(notes) == 1:
         return list(labels_by_note)
-    return [f"{listing(labels, most=3)}: {note}" for note, labels in labels_by_note.items()]
+    return [f"{lead}{listing(labels, most=3)}: {note}" for note, labels in labels_by_note.items()]
 
 
 def details(document: Document) -> list[Detail]:

@@ -12,6 +12,7 @@ from harness.report.content.standing_words import who_and_where
 from harness.scoring.comparisons.standings import Standing
 
 _MANY_UNDECIDED = 0.25  # of the standings: from there on, more repeats are worth a word
+_MOST_REPEATS = 50  # that are worth advising
 
 
 def failed_fits(tallies: list[Tally]) -> list[str]:
@@ -28,7 +29,7 @@ def faults(tallies: list[Tally]) -> list[str]:
         for tally in tallies
     }
     found = {
-        f"Far behind, with {GROSS_RATIO} or more times the best score": who_and_where(gross),
+        f"At least {GROSS_RATIO} times the best method's error": who_and_where(gross),
         "Did not always converge": _where(tallies, _did_not_converge),
         "Underfits its training rows badly": _where(
             tallies, lambda scores, method: method in scores.underfitting
@@ -117,15 +118,16 @@ def undecided_notes(scores: TaskScores) -> list[str]:
         for method, standing in standings.items()
         if standing.outcome == "undecided"
     }
-    wins = [
-        f"{method} {standing.won}"
-        for method, standing in undecided.items()
-        if standing.is_tested and standing.won is not None
-    ]
-    if not wins:
-        return []
     repeats = scores.sampling
     count = len(repeats.indices) if repeats.differ_by_seed_alone else repeats.distinct
+    wins = []
+    for method, standing in undecided.items():
+        if standing.is_tested and standing.won is not None:
+            has_further = (standing.repeats or 0) > count
+            out_of = f" of {standing.repeats}" if has_further else ""
+            wins.append(f"{method} {standing.won}{out_of}")
+    if not wins:
+        return []
     rival = scores.contest(scores.headline).reference or "the best"
     lead = f"Repeats, of {count}, in which an undecided method beat {rival}"
     return [f"{lead}: {', '.join(wins)}. {_to_decide(list(undecided.values()))}"]
@@ -135,7 +137,10 @@ def _to_decide(undecided: list[Standing]) -> str:
     """A sentence on how many repeats it would take to decide half of these standings."""
     needs = [math.inf if math.isnan(standing.needed) else standing.needed for standing in undecided]
     needed = statistics.median_low(needs)
+    if needed <= _MOST_REPEATS:
+        half = "it" if len(needs) == 1 else "half of them"
+        return f"About {needed} repeats in all would decide {half}."
+    most = "it" if len(needs) == 1 else "most of them"
     if math.isinf(needed):
-        return "More repeats would leave most of the undecided so: that takes more data."
-    which = "it" if len(needs) == 1 else "half of the undecided"
-    return f"About {needed:,} repeats would decide {which}."
+        return f"It takes more data to decide {most}, not more repeats."
+    return f"Even {_MOST_REPEATS} repeats would not decide {most}."

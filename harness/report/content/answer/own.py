@@ -3,13 +3,12 @@
 from typing import NamedTuple
 
 from harness.base.wording import factor, listing
-from harness.report.content.answer.posteriors import is_above
 from harness.report.content.answer.tally import FAILED, Tally, against_in_words, reference_row
 from harness.report.content.common.scores import TaskScores
 from harness.report.content.common.task_numbers import PER_GRADIENTS, PER_SECOND
 from harness.report.content.comparison.overview import format_ratio
 from harness.report.content.standing_words import either, joined, tasks_in_words
-from harness.report.content.truth.cells import VERDICT_WORDS
+from harness.report.content.truth.cells import VERDICT_WORDS, is_above
 from harness.scoring.accuracy.pooled import Estimate
 from harness.scoring.accuracy.verdicts import ACCURATE
 
@@ -76,7 +75,7 @@ def _about(tally: Tally, subject: str, tallies: list[Tally]) -> list[str]:
         if worst and tally.ratios[worst] > 1:
             where = f"At worst, on {worst.short_label}, its" if len(tally.ratios) > 1 else "Its"
             sentences.append(
-                f"{where} score is {format_ratio(tally.ratios[worst])} times the best."
+                f"{where} error is {format_ratio(tally.ratios[worst])} times the best method's."
             )
     return sentences + _costs(tally, tallies)
 

@@ -20,7 +20,7 @@ from harness.report.content.standing_words import (
     who_and_where,
     with_outcome,
 )
-from harness.scoring.accuracy.pooled import Estimate
+from harness.report.content.truth.cells import is_above
 from harness.scoring.accuracy.verdicts import ACCURATE, SILENT
 
 SAME_SPEED = 1.3  # times on a busy machine differ by so much
@@ -104,16 +104,6 @@ def _fastest(scores: TaskScores, methods: list[str]) -> list[str]:
     ]
 
 
-def is_above(first: Estimate, second: Estimate) -> bool:
-    """Whether the first's whole interval lies above the second's.
-
-    A figure at the truth's ceiling has no upper end.
-    """
-    if second.is_lower_bound or math.isnan(first.low + second.high):
-        return False
-    return first.low > second.high
-
-
 def _none_accurate(scores: TaskScores, tallies: list[Tally]) -> str:
     """That no method is always accurate, and who is in the most repeats."""
     counts = {
@@ -184,7 +174,7 @@ def _matching(group: Group, reference: str, tallies: list[Tally]) -> str:
         sentences = [f"On {group.name}, {len(names)} methods match {posterior}."]
     else:
         sentences = [f"On {group.name}, {they(names, 'matches', 'match')} {posterior}."]
-    sentences += _fastest_match(group, matching)
+    sentences += _fastest_match(group, reference, matching)
     return " ".join([*sentences, *_shown_further(group, tallies)])
 
 
@@ -223,7 +213,8 @@ def _shown_further(group: Group, tallies: list[Tally]) -> list[str]:
     return [f"Shown to be worse{scope}: {who_and_where(worse)}."]
 
 
-def _fastest_match(group: Group, tallies: list[Tally]) -> list[str]:
+def _fastest_match(group: Group, reference: str, tallies: list[Tally]) -> list[str]:
+    """A sentence on the greatest speed-up, with all that the repeats cannot set behind it."""
     medians = {}
     for tally in tallies:
         by_task = speed_ups_of(tally)
@@ -231,11 +222,24 @@ def _fastest_match(group: Group, tallies: list[Tally]) -> list[str]:
             medians[tally.method] = statistics.median(by_task[scores] for scores in group.tasks)
     if not medians:
         return []
-    best = max(medians.values())
+    leader = max(medians, key=medians.__getitem__)
+    best = medians[leader]
     fastest = [method for method, median in medians.items() if median * SAME_SPEED >= best]
     if len(medians) == len(fastest):
-        return [f"For equal accuracy, {are(fastest, len(fastest))} {_pace(best)}."]
-    return [f"The fastest for equal accuracy: {either(fastest)}, {_pace(best)}."]
+        line = f"For equal accuracy, {are(fastest, len(fastest))} {_pace(best)}"
+    else:
+        line = f"The fastest for equal accuracy: {either(fastest)}, {_pace(best)}"
+
+    intervals = {
+        method: speed.with_interval(median, group.tasks, method)
+        for method, median in (medians | {reference: 1.0}).items()
+    }
+    rivals = [
+        method
+        for method, own in intervals.items()
+        if own.value * SAME_SPEED < best and not is_above(intervals[leader], own)
+    ]
+    return [f"{line}; {are(rivals)} not shown to be slower." if rivals else f"{line}."]
 
 
 def _pace(speed_up: float) -> str:

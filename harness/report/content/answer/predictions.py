@@ -18,6 +18,7 @@ from harness.report.content.standing_words import (
     either,
     lead_in_words,
     others_in_words,
+    tasks_in_words,
     they,
     who_and_where,
 )
@@ -69,20 +70,17 @@ def _on_one_task(scores: TaskScores, tallies: list[Tally]) -> list[str]:
 
 
 def _same_as_reference(group: Group, tallies: list[Tally]) -> list[str]:
-    """Who is tied with the reference on each task, or else on most and undecided on the rest.
+    """Who is tied with the reference on most tasks, and undecided on any other.
 
     Those with a wrong posterior are set apart.
     """
-    always = []
-    mostly = []
+    same = []
     for tally in tallies:
         outcomes = [tally.outcomes.get(scores) for scores in group.tasks]
-        if "tied" in outcomes and set(outcomes) <= {"tied", "reference", "undecided"}:
-            if "undecided" not in outcomes:
-                always.append(tally)
-            elif 2 * outcomes.count("undecided") < len(outcomes):
-                mostly.append(tally)
-    same = always or mostly
+        is_mostly_decided = 2 * outcomes.count("undecided") < len(outcomes)
+        never_differs = set(outcomes) <= {"tied", "reference", "undecided"}
+        if "tied" in outcomes and never_differs and is_mostly_decided:
+            same.append(tally)
     if not same:
         return []
     off = [tally.method for tally in same if set(tally.off) & set(group.tasks)]
@@ -90,8 +88,13 @@ def _same_as_reference(group: Group, tallies: list[Tally]) -> list[str]:
 
     who = they(sound or off, "predicts", "predict", _MOST_EQUALS)
     line = f"On {group.name}, {who} the same as {against_in_words(group.tasks)}"
-    if not always:
-        line += " wherever the repeats decide"
+    still_open = [
+        scores
+        for scores in group.tasks
+        if any(tally.outcomes[scores] == "undecided" for tally in same)
+    ]
+    if still_open:
+        line += f", apart from undecided standings on {tasks_in_words(still_open)}"
     if not sound:
         return [f"{line}, though not from the same posterior."]
     if off:
@@ -182,8 +185,8 @@ def online_advice(tasks: list[TaskScores], tallies: list[Tally]) -> list[str]:
         worst = _worst_ratio(group, best)
         if worst >= GROSS_RATIO:
             sentences.append(
-                f"{opening} {group.name}, every method that can update scores at least "
-                f"{GROSS_RATIO} times the best."
+                f"{opening} {group.name}, every method that can update has at least "
+                f"{GROSS_RATIO} times the best method's error."
             )
         elif sentences:
             choice = either(list(_quickest(group, best)))
@@ -213,7 +216,8 @@ def _online_choice(group: Group, best: list[Tally], updating: list[Tally]) -> st
         step = "an update" if _time_metric(group) == "update_seconds" else "a fit"
         line += f", at {amount(1000 * seconds)} ms {step}"
     if len(group.tasks) > 1:
-        line += f" and at worst {format_ratio(_worst_ratio(group, chosen))} times the best score"
+        worst = format_ratio(_worst_ratio(group, chosen))
+        line += f", with at most {worst} times the best method's error"
     if slower := [tally.method for tally in best if tally not in chosen]:
         line += f"; {are(slower)} as good but slower"
     return f"{line}{_open_rivals(group, best, updating)}."

@@ -199,10 +199,12 @@ def _nearness(tallies: list[Tally]) -> _Part:
         if len(tasks) == 1:
             cells[tally.method] = Cell("yes" if tally.matched else "no")
         if any(reference_doubt(scores, reference_row(scores)) for scores in tally.matches):
-            cells[tally.method] = replace(cells[tally.method], flags=NOT_CONVERGED)
+            cell = cells[tally.method]
+            cells[tally.method] = replace(cell, flags=NOT_CONVERGED, doubts_reference=True)
 
     references = either(list(dict.fromkeys(map(reference_row, tasks))))
-    note = f"Match: where it converged and its posterior cannot be told from that of {references}."
+    where = "whether" if len(tasks) == 1 else "tasks on which"
+    note = f"Match: {where} it converged to the same posterior as {references}, within the noise."
     column = MethodColumn(TableColumn("Match", group=_POSTERIOR), cells)
     return _Part([column], note, {"compared": totals, "matches": matched})
 
@@ -251,7 +253,7 @@ def _standings(tallies: list[Tally]) -> _Part:
         MethodColumn(TableColumn("As good", group=_PREDICTIONS), as_good),
         MethodColumn(TableColumn("Worse", group=_PREDICTIONS), worse),
     ]
-    note = f"As good, Worse: tasks on which its {score} is shown to be so, against {against}."
+    note = f"As good, Worse: tasks on which it is shown to predict as well as {against}, or worse."
     return _Part(columns, note, numbers)
 
 
@@ -267,12 +269,13 @@ def _worst_ratios(tallies: list[Tally]) -> _Part:
         cells[tally.method] = Cell(
             format_ratio(tally.worst_ratio), flags=signs({COLLAPSES: collapses})
         )
+    score = headline_names(tasks)
     if len(tasks) == 1:
         heading = "Ratio"
-        note = f"Ratio: its {headline_names(tasks)} over the best method's."
+        note = f"Ratio: its {score} divided by the best method's."
     else:
         heading = "Worst"
-        note = "Worst: its score over the best method's, on its worst task."
+        note = f"Worst: its error ({score}) on its worst task, if the best method's is 1."
     column = MethodColumn(TableColumn(heading, group=_PREDICTIONS), cells)
     return _Part(
         [column], note, {"worst_ratio": {each.method: each.worst_ratio for each in scored}}

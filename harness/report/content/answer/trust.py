@@ -66,7 +66,9 @@ class TrustShares:
         if who := who_and_where(self.by_scan_alone):
             lines.append(f"No region is rejected, yet the scan finds a faulty place: {who}.")
         if self.tasks and not self.shares:
-            lines.append("No task has the test points that it takes to show a region trusted.")
+            has_shifted = any(scores.task.shifted_sets for scores in self.tasks)
+            rows = "ordinary test rows, without the shifted ones," if has_shifted else "test rows"
+            lines.append(f"The {rows} are too few to show a region trusted.")
         elif len(self.shares) > 1 and max(self.shares.values()) < _LITTLE_TRUST:
             most = percent(round(max(self.shares.values()), 2))
             lines.append(

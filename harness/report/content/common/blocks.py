@@ -91,6 +91,7 @@ class Cell:
     verdict: colours the cell, where the medium has colour.
     spread: in brackets: an interval, or a publication's own error.
     basis: what the legend must say of its error and its mark.
+    doubts_reference: whether its † stands for the reference's fits.
     """
 
     text: str
@@ -100,6 +101,7 @@ class Cell:
     verdict: str = ""
     spread: str = ""
     basis: Basis = Basis()
+    doubts_reference: bool = False
 
     @property
     def flagged(self) -> str:

@@ -36,7 +36,7 @@ _FLAGS = {
     WITHIN_NOISE: "no more than the noise of the draws can give, so not ranked",
     OFF: "off the true posterior in some repeat, so it leads no table of inference",
     NOT_SHOWN_ACCURATE: "undecided: shown neither to be accurate nor to be off",
-    NOT_CONVERGED: "it, or the reference, did not always converge",
+    NOT_CONVERGED: "did not always converge",
     OWN_MODEL: "fits its own model, not the task's",
     UNDERFITS: "underfits its training rows",
     COLLAPSES: "collapses in some repeat",
@@ -72,7 +72,7 @@ def legend(tables: Sequence[TextTable], best: str, tied: str) -> list[str]:
 
     flags = "".join(cell.flags for cell in cells)
     flags += "".join(column.flags for column in columns)
-    lines += flag_meanings(flags)
+    lines += flag_meanings(flags, doubts_reference=any(cell.doubts_reference for cell in cells))
     if any(row[0].text == TRUTH for row in rows):
         lines.append(f"The row {TRUTH} shows what perfect scores, and does not compete.")
     return lines
@@ -148,9 +148,15 @@ def _details_of_tests(tested: Sequence[Basis]) -> list[str]:
     return lines
 
 
-def flag_meanings(flags: str) -> list[str]:
-    """A sentence for each of the footnote signs in `flags`, in a fixed order."""
-    return [f"{flag} {meaning}." for flag, meaning in _FLAGS.items() if flag in flags]
+def flag_meanings(flags: str, *, doubts_reference: bool = False) -> list[str]:
+    """A sentence for each of the footnote signs in `flags`, in a fixed order.
+
+    doubts_reference: whether some † stands for the reference's fits.
+    """
+    meanings = dict(_FLAGS)
+    if doubts_reference:
+        meanings[NOT_CONVERGED] = f"it, or the reference, {_FLAGS[NOT_CONVERGED]}"
+    return [f"{flag} {meaning}." for flag, meaning in meanings.items() if flag in flags]
 
 
 def _untested_column(basis: Basis) -> str:

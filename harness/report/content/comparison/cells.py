@@ -110,6 +110,7 @@ def metric_cells(scores: TaskScores, metric: str, *, contest: bool = True) -> di
             mark=mark_of(standing) if standing else "",
             flags=_number_flags(scores, metric, method, standing, contest=contest),
             basis=basis,
+            doubts_reference=scores.unconverged_reference(metric),
         )
     return cells
 

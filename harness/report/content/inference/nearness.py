@@ -268,7 +268,7 @@ def _distance_cells(medians: _Medians, metric: str) -> dict[str, Cell]:
     cells = {}
     for method, value in medians.by_method.items():
         applies = {WITHIN_NOISE: _is_noise(metric, medians.tasks, method), NOT_CONVERGED: is_unsure}
-        cells[method] = Cell(amount(value), flags=signs(applies))
+        cells[method] = Cell(amount(value), flags=signs(applies), doubts_reference=is_unsure)
     return cells
 
 

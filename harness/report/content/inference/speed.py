@@ -7,9 +7,11 @@ a method that cannot be told from the reference has a speed-up, and it pays for 
 import math
 
 import numpy as np
+from scipy.special import stdtrit
 
 from harness.report.content.common.scores import TaskScores
 from harness.report.content.inference.doubt import reference_doubt
+from harness.scoring.accuracy.pooled import Estimate
 from harness.scoring.metrics.registry import describe_metric
 from harness.scoring.yardsticks import relative_precision
 
@@ -17,6 +19,7 @@ MEANING = (
     "Speed-up is for equal accuracy: a sampler's is for each effective draw. A method has none "
     "unless, on each of those tasks, both converged and their distance is within the noise."
 )
+_UPPER_END = 0.95  # of a 90% interval, as the true ESS has
 _LEAST_LOGGED = 1e-9  # a smaller value counts as this, since 0 has no logarithm
 
 
@@ -65,6 +68,27 @@ def speed_up(scores: TaskScores, method: str, reference: str) -> float:
     precision = relative_precision(about, scores.noise(about.name, method), floor)
     # More draws of an approximation do not show it to be more accurate than the reference is.
     return time_ratio * min(precision, 1)
+
+
+def with_interval(speed: float, tasks: list[TaskScores], method: str) -> Estimate:
+    """A method's `speed` over these tasks, with a t-interval from its own fits' log speeds.
+
+    A fit's speed is its ESS, or else 1, over its time. With one fit on a task there is no interval.
+    """
+    variances = []
+    degrees = 0
+    for scores in tasks:
+        costs = scores.by_repeat("seconds").get(method, np.empty(0))
+        if len(scores.values("ess", method)):
+            costs = costs / scores.by_repeat("ess")[method]
+        logs = np.log(np.maximum(costs[np.isfinite(costs)], _LEAST_LOGGED))
+        if len(logs) < 2:
+            return Estimate(speed, math.nan, math.nan)
+        variances.append(logs.var(ddof=1) / len(logs))
+        degrees += len(logs) - 1
+    error = math.sqrt(sum(variances)) / len(tasks)
+    factor = math.exp(stdtrit(degrees, _UPPER_END) * error)
+    return Estimate(speed, speed / factor, speed * factor)
 
 
 def _distances(scores: TaskScores, reference: str) -> list[str]:

@@ -24,6 +24,7 @@ from harness.scoring.metrics.registry import describe_metric
 _VERDICT = "Verdict"  # stands among the names of metrics, for the column of verdicts
 _ORDINARY = ""  # stands among the names of sets
 _CALIBRATION = ("coverage", "ece_top_label")
+_COUNT_NOTE = "A verdict is on the whole set; 2/5 means in 2 of 5 fits."
 
 
 class _Column(NamedTuple):
@@ -77,7 +78,13 @@ def brief_shift_tables(scores: TaskScores) -> list[TextTable]:
             on_the_set = [column for column in _columns(scores, metric) if column.shifted_set]
             columns += [_column_without_errors(column) for column in on_the_set]
         tables = _table(scores, "Ordinary and shifted rows", columns)
-    return [replace(table, notes=[]) for table in (*tables, *gap_score_tables(scores))]
+    return [_with_brief_notes(table) for table in (*tables, *gap_score_tables(scores))]
+
+
+def _with_brief_notes(table: TextTable) -> TextTable:
+    """The table with no note but what its verdicts count, if they count anything."""
+    has_counts = any(cell.verdict and "/" in cell.text for row in table.rows for cell in row)
+    return replace(table, notes=[_COUNT_NOTE] if has_counts else [])
 
 
 def _one_a_metric(scores: TaskScores, metrics: Sequence[str]) -> list[TextTable]:

@@ -69,15 +69,31 @@ def interval_words(estimate: Estimate) -> str:
     return f"{two_digits(estimate.low)}–{two_digits(estimate.high)}"
 
 
+def is_above(first: Estimate, second: Estimate) -> bool:
+    """Whether the first's whole interval lies above the second's.
+
+    A figure at the truth's ceiling has no upper end.
+    """
+    if second.is_lower_bound or math.isnan(first.low + second.high):
+        return False
+    return first.low > second.high
+
+
 def leader(scores: TaskScores, metric: str) -> str | None:
-    """Of the methods that were always accurate and never failed, the one that is highest."""
-    values = {}
+    """The method that is shown to be highest, of those that were always accurate and never failed.
+
+    None where the intervals overlap.
+    """
+    estimates = {}
     for method in scores.competitors:
         estimate = scores.pooled(metric, method)
         fits = scores.fits[method]
         if estimate and fits.verdict == ACCURATE and not fits.failed:
-            values[method] = estimate.value
-    return max(values, key=values.__getitem__, default=None)
+            estimates[method] = estimate
+    for method, own in estimates.items():
+        if all(is_above(own, estimates[other]) for other in estimates if other != method):
+            return method
+    return None
 
 
 def pooled_cells(scores: TaskScores, metric: str, *, names_verdict: bool = True) -> dict[str, Cell]:
