@@ -59,7 +59,8 @@ def draw(tasks: list[TaskScores], names: Names) -> Iterator[Drawing]:
             legend[name] = method_style(manifest, method, linestyle="")
             all_flags += flags
     legend["floor"] = DASHED
-    if any(scores.unconverged_reference(scores.distance_metric) for scores in shown):
+    is_unsure = any(scores.unconverged_reference(scores.distance_metric) for scores in shown)
+    if is_unsure:
         all_flags += NOT_CONVERGED
 
     figure, all_axes = separate_panels([panel.frame for panel in panels], legend=legend)
@@ -75,7 +76,7 @@ def draw(tasks: list[TaskScores], names: Names) -> Iterator[Drawing]:
     ]
     if len(measured) > len(shown):
         caption.append(f"Shown: the first {len(shown)} of {len(measured)} tasks.")
-    caption += flag_meanings(all_flags)
+    caption += flag_meanings(all_flags, doubts_reference=is_unsure)
     yield Drawing("distances", "Distance to the reference against time", " ".join(caption), figure)
 
 

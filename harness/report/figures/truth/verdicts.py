@@ -88,7 +88,7 @@ def draw(tasks: list[TaskScores], names: Names) -> Iterator[Drawing]:
     caption = [
         "Each method's gravest verdict over the repeats; 2/5 means in 2 of 5. A bar and its number "
         "are the true ESS per 1,000 gradients, on one logarithmic scale, so longer is better. Bold "
-        "is the highest among the accurate, with no test."
+        "is the highest among the accurate, where no other's interval reaches its own."
     ]
     if is_roomy:
         caption.append("The seconds are those of one fit, without compilation.")
