@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from harness.base.errors import Unsupported
 from harness.base.records import Record
+from harness.core.fit import MixtureOfDraws
 from harness.core.scaling import Scaling
 from harness.core.task import Task
 from harness.execution.fit_job import FitJob
@@ -61,7 +62,11 @@ class MainScoreJob(FitJob):
                 test = checked_prediction(fit.predict, x_test, problem.model)
         except Unsupported as reason:
             return Fitted.unsupported(reason)
-        return Fitted(facts_of(fit, stopwatch), test=scaling.restore(test))
+        fitted = Fitted(facts_of(fit, stopwatch), test=scaling.restore(test))
+        if isinstance(fit.predict, MixtureOfDraws):  # the cache holds its draws, exactly
+            return fitted
+        # Any other fit is scored as the cache would hold it, as in the first repeats.
+        return Fitted.from_stored(fitted.stored_fields())
 
     def _score(self, fitted: Fitted, task: Task) -> float:
         if fitted.test is None:

@@ -26,7 +26,7 @@ def test_each_method_names_only_its_own_framework(folder):
     with_torch = {name for name, source in found.items() if "torch" in source.libraries}
     without_jax = {name for name, source in found.items() if "jax" not in source.libraries}
     assert with_torch == {"mfvi", "fullrank_vi"}
-    assert without_jax == {"gp", "linear", "gibbs", *with_torch}
+    assert without_jax == {"gp", "linear", "gibbs", "pathfinder"}  # VI takes JAX programs' slopes
 
 
 def test_a_worker_imports_no_other_framework():

@@ -140,7 +140,7 @@ def test_online_advice_is_among_the_methods_that_update_and_names_twins(tmp_path
     }
     text = said(answer_of(write_folder(tmp_path, [task("a")], methods, fits=fits, metrics=metrics)))
     assert "For fast online prediction on a, use kbnn or perceptron." in text
-    assert "at 2 ms a fit; gp is as good but slower" in text
+    assert "at 2 ms a fit; gp is within 3% but slower" in text
     assert "kbnn and perceptron give identical results." in text
 
 
@@ -192,3 +192,26 @@ def test_the_legend_blames_the_reference_only_if_it_did_not_converge(tmp_path, u
         tmp_path, [task("a")], ["swag", "nuts"], fits=fits, metrics=metrics, references=["nuts"]
     )
     assert ("or the reference, did not" in prose(folder)) == (unsure == "nuts")
+
+
+def crps_of(**scores):
+    return {(method, "crps"): score * WOBBLE for method, score in scores.items()}
+
+
+def test_a_method_far_behind_does_not_predict_best_just_because_it_converged(tmp_path):
+    warned = {(name, "near", repeat): {"converged": False} for name in "ab" for repeat in range(5)}
+    metrics = crps_of(near=1, far=4)
+    tasks = [task("a"), task("b")]
+    folder = write_folder(tmp_path, tasks, ["near", "far"], fits=warned, metrics=metrics)
+    text = said(answer_of(folder))
+    assert "near predicts best" in text and "far predicts best" not in text
+
+
+def test_a_method_that_failed_most_fits_is_not_recommended(tmp_path):
+    failure = {"status": "error", "message": "ValueError"}
+    failed = {(name, "lucky", repeat): failure for name in "ab" for repeat in range(1, 5)}
+    metrics = crps_of(lucky=0.5, steady=1)
+    tasks = [task("a"), task("b")]
+    folder = write_folder(tmp_path, tasks, ["lucky", "steady"], fits=failed, metrics=metrics)
+    text = said(answer_of(folder))
+    assert "steady predicts best" in text and "lucky predicts best" not in text

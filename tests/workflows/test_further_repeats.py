@@ -50,6 +50,14 @@ def test_only_open_standings_get_the_scores_that_more_repeats_would_give(run):
     )
 
 
+def test_a_reference_with_options_is_still_what_the_others_are_tested_against(run):
+    results = run("linear[degree=1],tagi", "collinear", reference="linear", repeats=3)
+    rows = [row for row in summary_rows(scores_of(results)) if row["metric"] == "crps"]
+    (tagi,) = [row for row in rows if row["method"] == "tagi"]
+    assert tagi["tested_against"] == "linear[degree=1]"
+    assert scores_of(results).contest("crps").reference == "linear[degree=1]"
+
+
 def test_workers_the_cache_and_the_order_change_nothing(run):
     first = run("linear,gp", **OPEN, debug=False).further
     again = run("gp,linear", **OPEN, debug=False, jobs=2).further

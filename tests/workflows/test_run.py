@@ -76,7 +76,7 @@ def test_a_mistake_that_only_some_models_reveal_is_an_error(plugin, capfd, witho
     words = ["run", "--methods", typo, "--tasks", "arm[n_test=50],counts[n_test=50]"]
     status = app([*words, "--repeats", "1", "--debug", "--out", "out"], standalone_mode=False)
     assert status == 1
-    assert "no attribute 'modle' (typo.py, line" in capfd.readouterr().out
+    assert "no attribute 'modle' (typo.py, line" in " ".join(capfd.readouterr().out.split())
     assert harness.load("out").fits.query("method == 'typo'").status.tolist() == ["error"] * 2
 
 

@@ -63,8 +63,8 @@ def _on_one_task(scores: TaskScores, tallies: list[Tally]) -> list[str]:
     if not set(scores.leaders(metric)) <= off:
         return [f"On {label}, {lead}. {others}".rstrip()]
     caveat = f"{lead}, though it is off the posterior."
-    sound = [tally for tally in tallies if tally.is_sound_on([scores])]
-    first = _best_on_average(Group(label, [scores]), sound)
+    group = Group(label, [scores])
+    first = _best_on_average(group, _sound(group, tallies))
     opening = f"{first[0]} {caveat}" if first else f"On {label}, {caveat}"
     return [f"{opening} {others}".rstrip()]
 
@@ -104,11 +104,15 @@ def _same_as_reference(group: Group, tallies: list[Tally]) -> list[str]:
 
 
 def _mean_ratios(group: Group, tallies: list[Tally]) -> dict[str, float]:
-    """The geometric mean ratio to the best, for the methods with one on each of the tasks."""
+    """The geometric mean ratio to the best, for the methods with one on each of the tasks.
+
+    One that lacks repeats is left out: those in which it failed may be the hard ones.
+    """
     return {
         tally.method: statistics.geometric_mean(tally.ratios[scores] for scores in group.tasks)
         for tally in tallies
         if all(0 < tally.ratios.get(scores, math.nan) < math.inf for scores in group.tasks)
+        and not any(scores.is_partial(tally.method) for scores in group.tasks)
     }
 
 
@@ -144,11 +148,21 @@ def _open_rivals(group: Group, best: list[Tally], tallies: list[Tally]) -> str:
     return f"; {are(rivals)} not shown to be worse" if rivals else ""
 
 
+def _sound(group: Group, tallies: list[Tally]) -> list[Tally]:
+    """Those with sound fits. That is no reason to prefer one that is far behind."""
+    return [
+        tally
+        for tally in tallies
+        if tally.is_sound_on(group.tasks)
+        and all(tally.ratios.get(scores, math.inf) < GROSS_RATIO for scores in group.tasks)
+    ]
+
+
 def _best_on_average(group: Group, tallies: list[Tally]) -> list[str]:
     """Who predicts best, among the methods with sound fits if there are such."""
     means = _mean_ratios(group, tallies)
     whole = [tally for tally in tallies if tally.method in means]
-    sound = [tally for tally in whole if tally.is_sound_on(group.tasks)]
+    sound = _sound(group, whole)
     best = _best_with_equals(group, sound or whole)
     if not best:
         return []
@@ -199,7 +213,9 @@ def online_advice(tasks: list[TaskScores], tallies: list[Tally]) -> list[str]:
 def _updates(tally: Tally, group: Group) -> bool:
     method = tally.method
     return all(
-        scores in tally.ratios and scores.fits[method].any_done("has_update")
+        scores in tally.ratios
+        and scores.fits[method].any_done("has_update")
+        and not scores.is_partial(method)
         for scores in group.tasks
     )
 
@@ -219,7 +235,7 @@ def _online_choice(group: Group, best: list[Tally], updating: list[Tally]) -> st
         worst = format_ratio(_worst_ratio(group, chosen))
         line += f", with at most {worst} times the best method's error"
     if slower := [tally.method for tally in best if tally not in chosen]:
-        line += f"; {are(slower)} as good but slower"
+        line += f"; {are(slower)} within {exact_percent(_NEAR)} but slower"
     return f"{line}{_open_rivals(group, best, updating)}."
 
 

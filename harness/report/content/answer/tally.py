@@ -133,14 +133,15 @@ def _enter(tally: Tally, scores: TaskScores, ratio_by_method: Mapping[str, float
 
 def reference_row(scores: TaskScores) -> str:
     """The method whose posterior stands in for the truth on this task, or ""."""
-    return scores.task.reference_rows.get(scores.exact_reference or "", "")
+    return scores.exact_reference_row or ""
 
 
 def speed_ups_of(tally: Tally) -> dict[TaskScores, float]:
-    """A method's speed over the reference's, on the tasks where it has one."""
+    """A method's speed over the reference's, on the tasks where it has one and every fit."""
     found = {
         scores: speed.speed_up(scores, tally.method, scores.exact_reference or "")
         for scores in tally.matched
+        if not scores.is_partial(tally.method)
     }
     return {scores: ratio for scores, ratio in found.items() if not math.isnan(ratio)}
 

@@ -48,7 +48,7 @@ class TaskScores(TaskNumbers):
 
         fitted = {method: self.fits[method].done_repeats for method in self.competitors}
         self._contests = Contests(
-            folder, task, self.sampling, fitted, reference=self.exact_reference
+            folder, task, self.sampling, fitted, reference=self.exact_reference_row
         )
         self.by_row = self._contests.by_row
         self._set_contests = {

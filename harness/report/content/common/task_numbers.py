@@ -218,6 +218,11 @@ class TaskNumbers:
         """The first reference that has inferred this task's own model."""
         return next(filter(self.has_exact_reference, self.task.reference_rows), None)
 
+    @property
+    def exact_reference_row(self) -> str | None:
+        """The label of the `exact_reference`, which has its options too."""
+        return self.task.reference_rows.get(self.exact_reference or "")
+
     def has_exact_reference(self, reference: str) -> bool:
         """Whether the reference of this name has a result here, and for the task's own model."""
         row = self.task.reference_rows.get(reference)

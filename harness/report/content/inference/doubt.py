@@ -20,7 +20,7 @@ def doubt_answer(tasks: list[TaskScores]) -> list[str]:
     """One line for each reference that is in doubt on some task."""
     reasons_by_row: dict[str, dict[str, str]] = {}
     for scores in tasks:
-        row = scores.task.reference_rows.get(scores.exact_reference or "")
+        row = scores.exact_reference_row
         if row is None or len(scores.competitors) < 2:
             continue
         if why := reference_doubt(scores, row):

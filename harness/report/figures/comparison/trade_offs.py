@@ -51,7 +51,7 @@ def draw(data: MapData) -> Iterator[Drawing]:
         f"Mean {heading} with its standard error; lower and further left is better. Times leave "
         "out compilation and start-up. A grey line joins the variants of one method."
     ]
-    reference = scores.task.reference_rows.get(scores.exact_reference or "")
+    reference = scores.exact_reference_row
     distances = bars_of(scores, scores.distance_metric)
     distances = {method: distances[method] for method in times if method in distances}
     if reference and distances:

@@ -38,9 +38,9 @@ def can_look_again(numbers: TaskNumbers, source: TaskSource, settings: Settings)
     if is_under_protocol or len(numbers.repeats) != FIRST_LOOK:
         return False
     values = _main_scores(numbers)
-    if numbers.exact_reference not in values:
+    if numbers.exact_reference_row not in values:
         return False
-    reference = list(values).index(numbers.exact_reference)
+    reference = list(values).index(numbers.exact_reference_row)
     metric = describe_metric(numbers.main_score)
     return can_be_reference(np.array(list(values.values())), reference, metric, settings.level)
 
@@ -60,9 +60,9 @@ class OpenTask:
     def __init__(
         self, numbers: TaskNumbers, prices: Mapping[str, Price], budget: Budget, settings: Settings
     ) -> None:
-        assert numbers.exact_reference
+        assert numbers.exact_reference_row
         self.label = numbers.task.label
-        self.reference = numbers.exact_reference
+        self.reference = numbers.exact_reference_row
         self.metric = describe_metric(numbers.main_score)
         self.prices = prices
         is_cost_unknown = bool(prices[self.reference].account.task)
