@@ -1,5 +1,7 @@
 """Time a command with all the processes that it starts."""
 
+import contextlib
+import ctypes
 import io
 import os
 import resource
@@ -9,6 +11,8 @@ import tarfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
+
+_PR_SET_CHILD_SUBREAPER = 36  # of Linux's prctl
 
 
 @dataclass(frozen=True)
@@ -44,7 +48,9 @@ def time_module(
     if keeps_code:
         # Naming JAX's own folder instead would also change which code it keeps.
         caches["XDG_CACHE_HOME"] = f"{cache}-compiled"
-    began, used = time.perf_counter(), _children_cpu()
+    _adopt_orphans()
+    used = _children_cpu()
+    began = time.perf_counter()
     done = subprocess.run(
         [sys.executable, "-m", *map(str, words)],
         env=os.environ | caches,
@@ -54,7 +60,17 @@ def time_module(
         stderr=subprocess.DEVNULL,
         text=True,
     )
-    return Timing(time.perf_counter() - began, _children_cpu() - used, done.stdout)
+    wall = time.perf_counter() - began
+    with contextlib.suppress(ChildProcessError):  # until none is left
+        while True:
+            os.wait()
+    return Timing(wall, _children_cpu() - used, done.stdout)
+
+
+def _adopt_orphans() -> None:
+    """CPU time counts only once a process is waited for, and a run just kills its workers."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1)
 
 
 def _children_cpu() -> float:
