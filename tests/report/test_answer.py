@@ -215,3 +215,12 @@ def test_a_method_that_failed_most_fits_is_not_recommended(tmp_path):
     folder = write_folder(tmp_path, tasks, ["lucky", "steady"], fits=failed, metrics=metrics)
     text = said(answer_of(folder))
     assert "steady predicts best" in text and "lucky predicts best" not in text
+
+
+def test_with_many_posteriors_the_fastest_methods_are_counted(tmp_path):
+    methods = {f"m{i}": Judged(ACCURATE, 900) for i in range(8)}
+    folder = write_posteriors(tmp_path, {f"p{i}": methods for i in range(7)})
+    text = said(answer_of(folder))
+    assert re.search(
+        r"Of the 7 posteriors, among the fastest of the accurate methods: m\d on", text
+    )

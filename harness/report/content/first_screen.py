@@ -17,6 +17,7 @@ from harness.report.content.shift.side_by_side import brief_shift_tables
 
 _MOST_RESULTS = 40  # methods × tasks, of a small run
 _MOST_FAILURES = 5  # different ones, whose causes are shown
+_MOST_NOTES = 6  # of a large run's tasks; more would crowd the answer off the screen
 
 
 class Need(IntEnum):
@@ -52,6 +53,8 @@ def remarks(tasks: list[TaskScores]) -> list[str]:
         rest = counted(len(failures) - _MOST_FAILURES, "further cause")
         failures = [*failures[:_MOST_FAILURES], f"fits.csv has {rest}."]
     notes = _by_task({scores: scores.task.notes for scores in tasks}, lead="Note on ")
+    if len(notes) > _MOST_NOTES and not is_small(tasks):
+        notes = [f"The tasks have {len(notes)} notes, which the report shows."]
     return [*failures, *notes]
 
 

@@ -6,7 +6,7 @@ import statistics
 from collections import Counter
 from collections.abc import Sequence
 
-from harness.base.wording import amount, listing
+from harness.base.wording import amount, counted, listing
 from harness.report.content.answer.groups import Group, groups_of
 from harness.report.content.answer.tally import Tally, reference_row, speed_ups_of
 from harness.report.content.common.scores import TaskScores
@@ -126,10 +126,13 @@ def _fastest_counted(tasks: list[TaskScores], tallies: list[Tally]) -> list[str]
     counts = Counter(
         method for scores in tasks for method in _fastest(scores, _accurate(scores, tallies))
     )
-    ranked = [f"{method} on {count}" for method, count in counts.most_common()]
-    if len(ranked) < 2:
+    if len(counts) < 2:
         return []
-    return [f"Accurate, with no method shown faster: {listing(ranked, MOST_NAMED)} posteriors."]
+    ranked = [f"{method} on {count}" for method, count in counts.most_common(MOST_NAMED)]
+    if rest := len(counts) - len(ranked):
+        ranked.append(f"{counted(rest, 'other method')} on no more")
+    opening = f"Of the {len(tasks)} posteriors, among the fastest of the accurate methods"
+    return [f"{opening}: {listing(ranked, len(ranked))}."]
 
 
 def _most_accurate(tasks: Sequence[TaskScores], tallies: list[Tally]) -> str:

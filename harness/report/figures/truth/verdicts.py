@@ -131,7 +131,8 @@ def _write_cell(
     left, top = corner
     # The texts stay within their cells, and measuring each for the layout would be slow.
     shared: Style = {"y": top + 0.5, "va": "center_baseline", "in_layout": False}
-    is_bold = fits.verdict == SILENT or method == leader(scores, PER_GRADIENTS)
+    is_silent = fits.verdict == SILENT and is_roomy  # in a narrow cell, bold capitals are cut off
+    is_bold = is_silent or method == leader(scores, PER_GRADIENTS)
     axes.text(
         x=left + _TEXT_INSET,
         s=_cell_text(scores, method),
