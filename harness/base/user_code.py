@@ -10,6 +10,7 @@ from pathlib import Path
 
 from harness.base.errors import InputError
 from harness.base.paths import PACKAGE_FOLDER
+from harness.base.wording import on_one_line
 
 _LONGEST_MESSAGE = 500  # characters of an error's own text
 _LIBRARY_FOLDERS = tuple(
@@ -29,7 +30,7 @@ def is_installed(path: Path | str) -> bool:
 
 def explain(error: BaseException) -> str:
     """One line: the error, and the last line of the user's own code that led to it."""
-    text = " ".join(str(error).split())[:_LONGEST_MESSAGE]
+    text = on_one_line(error)[:_LONGEST_MESSAGE]
     if isinstance(error, MemoryError):
         text = f"There is too little memory; try fewer --jobs. {text}".strip()
     elif not isinstance(error, InputError):

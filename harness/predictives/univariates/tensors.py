@@ -10,6 +10,7 @@ import numpy as np
 from harness.base.arrays import Array, as_floats
 from harness.base.errors import InputError
 from harness.base.tensors import Tensor
+from harness.base.wording import on_one_line
 from harness.predictives.univariates.copies import double_copy, libraries_of
 from harness.predictives.univariates.families import flat_copy
 from harness.predictives.univariates.foreign import BatchFunction
@@ -59,7 +60,7 @@ class DoubleCopy:
         except NotImplementedError:
             raise
         except (ValueError, TypeError, RuntimeError, ImportError) as error:
-            cause = " ".join(str(error).split())[:_LONGEST_CAUSE]
+            cause = on_one_line(error)[:_LONGEST_CAUSE]
             raise InputError(
                 f"The distribution cannot be evaluated ({cause}). Pass draws of it as Samples."
             ) from None

@@ -18,6 +18,7 @@ import numpy as np
 
 from harness.base.arrays import Array
 from harness.base.set_names import on_set, split_set
+from harness.base.wording import on_one_line
 from harness.stats.dependence import Dependence, standard_error
 
 Goal = Literal["lower", "higher", "level", "one", "none"]
@@ -159,7 +160,7 @@ def metric(
 def _meaning(formula: Formula) -> str:
     """The first paragraph of its docstring, as a phrase that can stand within a sentence."""
     paragraph, _, _ = inspect.cleandoc(formula.__doc__ or "").partition("\n\n")
-    text = " ".join(paragraph.split()).removesuffix(".")
+    text = on_one_line(paragraph).removesuffix(".")
     starts_with_acronym = text[1:2].isupper()
     return text if starts_with_acronym else text[:1].lower() + text[1:]
 

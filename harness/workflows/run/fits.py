@@ -124,8 +124,8 @@ class _KeptFits:
         """Say why a fit is not kept, once for each method."""
         assert fit.method
         name = fit.method.plugin.name
-        was_said = name in self._warned_of or fit.only_metric  # or else of its first repeats
-        if was_said or isinstance(self._cache, NoCache):
+        is_further_repeat = bool(fit.only_metric)  # its first repeats have given the warning
+        if name in self._warned_of or is_further_repeat or isinstance(self._cache, NoCache):
             return
         self._warned_of.add(name)
         logging.getLogger("harness").warning(
